@@ -1,0 +1,1 @@
+"""What a dataclass declares: types, defaults and docstrings."""

@@ -1,0 +1,125 @@
+"""Help text from a class's source. Only help, schemas and completion import this."""
+
+from __future__ import annotations
+
+import ast
+import functools
+import inspect
+import linecache
+import re
+import sys
+
+from .schema import Field, Section, declaring_class
+
+# Comments that speak to a tool, not to a reader.
+_PRAGMA = re.compile(r"(noqa|type:|pylint:|pyright:|fmt:|ruff:|pragma).*")
+_FIELD_BLOCK = re.compile(r"^\s*(Args|Arguments|Attributes|Parameters|Params):?\s*$|^\s*:param ", re.MULTILINE)
+
+
+def field_help(section: Section, field: Field) -> str:
+    """From `field(help=)`, the docstring under the field, a comment beside or above it, or an `Args:` block."""
+    if field.help:
+        return field.help
+    bases = section.cls.__mro__
+    for cls in bases[bases.index(declaring_class(section.cls, field.name)) :]:
+        if text := _written_help(cls).get(field.name):
+            return text
+    return next((text for cls in bases if (text := _class_docstring(cls)[1].get(field.name))), "")
+
+
+def section_help(section: Section) -> str:
+    return _class_docstring(section.cls)[0]
+
+
+@functools.cache
+def _class_docstring(cls: type) -> tuple[str, dict[str, str]]:
+    """A class's description, and what its docstring says of each field."""
+    text = inspect.cleandoc(vars(cls).get("__doc__") or "")
+    if "__dataclass_fields__" not in vars(cls) or text.startswith(f"{cls.__name__}("):  # dataclass() made that up
+        return "", {}
+    block = _FIELD_BLOCK.search(text)
+    if not block:
+        return _one_line(text), {}
+    import docstring_parser
+
+    try:
+        parameters = docstring_parser.parse(vars(cls)["__doc__"] if block.start() else "\n" + text).params
+    except docstring_parser.ParseError:
+        parameters = []
+    return _one_line(text[: block.start()]), {p.arg_name: _one_line(p.description or "") for p in parameters}
+
+
+@functools.cache
+def _written_help(cls: type) -> dict[str, str]:
+    if "__dataclass_fields__" not in vars(cls):
+        return {}
+    lines, classes = _read_module(cls.__module__)
+    fields = set(cls.__dataclass_fields__)  # type: ignore[attr-defined]
+    # Two classes of one name can stand in the branches of an `if`.
+    for node in reversed(classes.get(cls.__qualname__, [])):
+        found = _class_help(node, lines)
+        if any(name in fields for name in found):
+            return found
+    return {}
+
+
+def _class_help(node: ast.ClassDef, lines: list[str]) -> dict[str, str]:
+    found = {}
+    previous_end = node.lineno
+    for statement, following in zip(node.body, [*node.body[1:], None], strict=True):
+        if isinstance(statement, ast.AnnAssign) and isinstance(statement.target, ast.Name):
+            text = _docstring(following) or _comment(statement, lines, previous_end)
+            found[statement.target.id] = _one_line(text)
+        previous_end = statement.end_lineno or statement.lineno
+    return found
+
+
+def _docstring(node: ast.stmt | None) -> str:
+    if isinstance(node, ast.Expr) and isinstance(node.value, ast.Constant) and isinstance(node.value.value, str):
+        return node.value.value
+    return ""
+
+
+def _comment(statement: ast.stmt, lines: list[str], previous_end: int) -> str:
+    after = lines[(statement.end_lineno or statement.lineno) - 1].encode()[statement.end_col_offset :].decode()
+    if beside := _comment_text(after):
+        return beside
+    above: list[str] = []
+    for line in reversed(lines[previous_end : statement.lineno - 1]):
+        if not line.lstrip().startswith("#"):
+            break
+        above.insert(0, _comment_text(line))
+    return " ".join(above)
+
+
+def _comment_text(line: str) -> str:
+    parts = line.split("#")[1:]
+    return "#".join(part for part in parts if not _PRAGMA.match(part.strip())).lstrip(":").strip()
+
+
+@functools.cache
+def _read_module(name: str) -> tuple[list[str], dict[str, list[ast.ClassDef]]]:
+    """A module's lines and its classes by qualified name. Both are empty without source, as in a REPL."""
+    namespace = vars(sys.modules[name]) if name in sys.modules else {}
+    lines = linecache.getlines(namespace.get("__file__") or "", namespace)
+    classes: dict[str, list[ast.ClassDef]] = {}
+
+    def visit(parent: ast.AST, prefix: str) -> None:
+        for node in ast.iter_child_nodes(parent):
+            if isinstance(node, ast.ClassDef):
+                classes.setdefault(prefix + node.name, []).append(node)
+                visit(node, f"{prefix}{node.name}.")
+            elif isinstance(node, (ast.FunctionDef, ast.AsyncFunctionDef)):
+                visit(node, f"{prefix}{node.name}.<locals>.")
+            elif hasattr(node, "body"):
+                visit(node, prefix)
+
+    try:
+        visit(ast.parse("".join(lines)), "")
+    except (SyntaxError, ValueError):  # The file has changed since it was imported.
+        return [], {}
+    return lines, classes
+
+
+def _one_line(text: str) -> str:
+    return " ".join(text.split())

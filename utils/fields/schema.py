@@ -1,0 +1,182 @@
+"""A dataclass, read once into a Section of Fields. The class itself is never changed."""
+
+from __future__ import annotations
+
+import dataclasses
+import sys
+from collections import ChainMap
+from collections.abc import Mapping
+from dataclasses import MISSING
+from typing import Any
+
+from ..problems import ConfigError, Path, Problem
+from .kinds import ANY, BOUNDS, Type, Unsupported, bounded, literal, type_of, with_leaves
+
+_sections: dict[type, Section] = {}
+
+
+class Field:
+    """One field. Its metadata may come from runcard's `field()` or from simple-parsing's."""
+
+    help: str | None = None
+    aliases: tuple[str, ...] = ()
+    on_command_line = True
+    const: Any = MISSING  # What the flag means without a value.
+    saved = True  # False: left out of dumps.
+    omit_null = False  # Left out of dumps while null, for a framework that refuses null here.
+    bare = False  # The keys of this dict are named without the field's own name before them.
+
+    def __init__(self, declared: dataclasses.Field[Any], type_: Type) -> None:
+        self.name = declared.name
+        self.type = type_
+        self.default = declared.default
+        self.factory: Any = None if declared.default_factory is MISSING else declared.default_factory
+        self.required = self.default is MISSING and self.factory is None
+        if declared.metadata:
+            self._read(declared.metadata)
+        # Converting this default could neither change nor refuse it, so the dataclass may apply it by itself.
+        self.settled = (self.default is None and "none" in type_.kinds) or (
+            type(self.default) is type_.python
+            and type_.is_scalar
+            and self.type is type_
+            and not type_.bounds
+            and not (type_.kind in ("str", "path") and "${" in str(self.default))
+        )
+
+    def _read(self, metadata: Mapping[str, Any]) -> None:
+        notes = {**metadata, **metadata.get("custom_args", {})}
+        self.help = notes.get("help")
+        self.aliases = _names(notes.get("alias"))
+        self.on_command_line = notes.get("cmd", True)
+        self.const = False if notes.get("action") == "store_false" else notes.get("const", MISSING)
+        self.saved = notes.get("to_dict", True)
+        self.omit_null = notes.get("omit_null", False)
+        self.bare = notes.get("bare", False)
+        self.type = bounded(self.type, {name: notes[name] for name in BOUNDS if name in notes})
+        if notes.get("choices") and "choice_dict" not in notes:
+            choices = notes["choices"]
+            self.type = with_leaves(self.type, lambda t: literal(choices) if t.kind in ("str", "int", "float") else t)
+
+    def default_value(self) -> Any:
+        """A fresh default, or MISSING."""
+        return self.factory() if self.factory else self.default
+
+    def path(self, parent: Path) -> Path:
+        return parent if self.bare else (*parent, self.name)
+
+
+class Section:
+    """A dataclass: its fields in order, and what it says about its older keys."""
+
+    def __init__(self, cls: type) -> None:
+        self.cls = cls
+        self.name = cls.__name__
+        self.type = Type("section", cls, section=self)
+        self.fields: dict[str, Field] = {}
+        self.computed: set[str] = set()  # Fields with init=False.
+        self.moved: dict[str, str] = dict(getattr(cls, "moved_keys", {}))
+        retired = getattr(cls, "retired_keys", {})
+        self.retired: dict[str, str] = (
+            dict(retired) if isinstance(retired, Mapping) else dict.fromkeys(_names(retired), "")
+        )
+        # The class mirrors another framework's file format, so it is read and written by that framework's rules.
+        self.foreign: bool = getattr(cls, "_foreign", False)
+
+    def key(self, written: str) -> str:
+        """A key as the class spells it: hyphens may stand for underscores."""
+        if written in self.fields or "-" not in written:
+            return written
+        key = written.replace("-", "_")
+        return key if self.knows(key) else written
+
+    def knows(self, key: str) -> bool:
+        if key in self.fields:
+            return True
+        return any(key == old.partition(".")[0] for old in (*self.moved, *self.retired))
+
+
+def section_of(cls: Any) -> Section:
+    """The schema of a dataclass, with every class below it."""
+    if not (isinstance(cls, type) and dataclasses.is_dataclass(cls)):
+        raise ConfigError(
+            f"{getattr(cls, '__qualname__', repr(cls))} is not a dataclass; decorate its class with @dataclass"
+        )
+    if cls not in _sections:
+        reader = _SchemaReader()
+        section = reader.section(cls)
+        if reader.problems:
+            raise ConfigError(reader.problems)
+        # Published whole, so that another thread never sees a section that is half read.
+        for found, read in reader.sections.items():
+            _sections.setdefault(found, read)
+        return _sections.get(cls, section)
+    return _sections[cls]
+
+
+class _SchemaReader:
+    def __init__(self) -> None:
+        self.sections: dict[type, Section] = {}
+        self.problems: list[Problem] = []
+
+    def section(self, cls: type) -> Section:
+        known = _sections.get(cls) or self.sections.get(cls)
+        if known:
+            return known
+        section = self.sections[cls] = Section(cls)
+        for declared in dataclasses.fields(cls):
+            if not declared.init:
+                section.computed.add(declared.name)
+                continue
+            section.fields[declared.name] = Field(declared, self._type(cls, declared))
+            for old in _names(declared.metadata.get("renamed_from")):
+                section.moved[old] = declared.name
+        for name, declared in cls.__dataclass_fields__.items():  # type: ignore[attr-defined]
+            if name not in section.fields and "InitVar" in str(declared.type) and declared.default is MISSING:
+                self.problems.append(Problem("an InitVar needs a default", f"{cls.__qualname__}.{name}"))
+        return section
+
+    def _type(self, cls: type, declared: dataclasses.Field[Any]) -> Type:
+        try:
+            return type_of(declared.type, lambda text: _evaluate(text, cls, declared), self.section)
+        except Unsupported as error:
+            message = f"the type {error} is not supported; use a Choice to pick such a value by name"
+        except RecursionError:
+            message = f"the type {declared.type} holds itself; only a dataclass can"
+        except (NameError, AttributeError, SyntaxError, TypeError) as error:
+            message = f"the annotation {declared.type!r} cannot be read: {error}"
+        self.problems.append(Problem(message, f"{cls.__qualname__}.{declared.name}"))
+        return ANY
+
+
+def declaring_class(cls: type, name: str) -> type:
+    """The class, `cls` or a base, whose body declares a field."""
+    declared = cls.__dataclass_fields__[name]  # type: ignore[attr-defined]
+    return next(
+        base for base in reversed(cls.__mro__) if vars(base).get("__dataclass_fields__", {}).get(name) is declared
+    )
+
+
+def _evaluate(text: str, cls: type, declared: dataclasses.Field[Any]) -> Any:
+    """Evaluate a forward reference where its author wrote it."""
+    owner = declaring_class(cls, declared.name)
+    module = vars(sys.modules[owner.__module__]) if owner.__module__ in sys.modules else {}
+    names = {name: value for name, value in vars(owner).items() if name not in owner.__dataclass_fields__}  # type: ignore[attr-defined]
+    scopes: list[Any] = [names, {owner.__name__: owner}]
+    outer, *inner = owner.__qualname__.split(".")
+    enclosing = module.get(outer)
+    for name in inner:
+        scopes.append(getattr(enclosing, "__dict__", {}))
+        enclosing = getattr(enclosing, name, None)
+    if enclosing is not owner:
+        # A class made in a function sees that function's names, which survive only in defaults and running frames.
+        default = getattr(declared.default_factory, "value", declared.default)
+        scopes.append({c.__name__: c for c in (type(default), declared.default_factory) if isinstance(c, type)})
+        frame: Any = sys._getframe()
+        while frame := frame.f_back:
+            if frame.f_globals.get("__name__") == owner.__module__:
+                scopes.append(frame.f_locals)
+    return eval(text, module, ChainMap(*scopes))  # The text is source code of the schema, never of a config file.
+
+
+def _names(names: Any) -> tuple[str, ...]:
+    return (names,) if isinstance(names, str) else tuple(names or ())

@@ -1,0 +1,84 @@
+"""Raw values. A layer is a Table; merging layers gives a tree of the same three classes."""
+
+from __future__ import annotations
+
+from typing import TYPE_CHECKING, Any
+
+from ..problems import Origin
+
+if TYPE_CHECKING:
+    from ..fields.schema import Section
+
+# How a scalar was written: bare in a file, as text in quotes, or as a word of a flag or a variable.
+PLAIN, QUOTED, WORD = "plain", "quoted", "word"
+
+
+class Scalar:
+    """Text that has no type until a field gives it one."""
+
+    __slots__ = ("origin", "style", "text")
+
+    def __init__(self, text: str, style: str, origin: Origin) -> None:
+        self.text = text
+        self.style = style
+        self.origin = origin
+
+
+class Object(Scalar):
+    """A Python object that YAML has no form for. A verbatim one is taken as it is, whatever the field's type."""
+
+    __slots__ = ("value", "verbatim")
+
+    def __init__(self, value: Any, text: str, origin: Origin, *, verbatim: bool = False) -> None:
+        super().__init__(text, QUOTED, origin)
+        self.value = value
+        self.verbatim = verbatim
+
+
+class Items:
+    __slots__ = ("items", "origin")
+
+    def __init__(self, items: list[Node], origin: Origin) -> None:
+        self.items = items
+        self.origin = origin
+
+
+class Table:
+    """A mapping. `section` is the dataclass that it stands for, once that is known."""
+
+    __slots__ = ("entries", "origin", "section", "unknown")
+
+    def __init__(self, entries: dict[str, Node], origin: Origin, section: Section | None = None) -> None:
+        self.entries = entries
+        self.origin = origin
+        self.section = section
+        self.unknown: Table | None = None  # Keys that no field has, where a foreign format keeps them.
+
+
+Node = Scalar | Items | Table
+
+
+class Quoted(str):
+    """A key that is text, even if it looks like a number."""
+
+
+class Dotted(str):
+    """A key that is the rest of a dotted path, so its dots may lead further down."""
+
+
+class Anchored(str):
+    """A top-level key whose value has a YAML anchor, so it may be there only to be reused."""
+
+
+def moved_to(node: Node, origin: Origin) -> Node:
+    """The same value, as written somewhere else."""
+    if isinstance(node, Table):
+        return Table(node.entries, origin, node.section)
+    if isinstance(node, Items):
+        return Items(node.items, origin)
+    return node if isinstance(node, Object) else Scalar(node.text, node.style, origin)
+
+
+def is_empty(node: Node) -> bool:
+    """A key with nothing after it, as when all that it held is commented out."""
+    return isinstance(node, Scalar) and not node.text and node.style == PLAIN

@@ -1,0 +1,51 @@
+"""From a file's bytes to its text, in the encodings that editors and shells save."""
+
+from __future__ import annotations
+
+import codecs
+import sys
+
+from ..problems import ConfigError, Origin, Problem
+from .limits import FILE_BYTES, LimitError
+
+STANDARD_INPUT = "-"
+# UTF-32's little-endian mark begins with UTF-16's, so it is tried first.
+_MARKS = (
+    (codecs.BOM_UTF32_LE, "utf-32"),
+    (codecs.BOM_UTF32_BE, "utf-32"),
+    (codecs.BOM_UTF16_LE, "utf-16"),
+    (codecs.BOM_UTF16_BE, "utf-16"),
+)
+
+
+def read_text(path: str, name: str) -> str:
+    """The text of a file, with "\\n" line ends. `name` is what messages call it."""
+    try:
+        if path == STANDARD_INPUT:
+            stream = getattr(sys.stdin, "buffer", sys.stdin)
+            data = stream.read(FILE_BYTES + 1) if stream else b""
+        else:
+            with open(path, "rb") as file:
+                data = file.read(2**16)  # Asking for the limit at once would allocate it for every small file.
+                if len(data) == 2**16:
+                    data += file.read(FILE_BYTES)
+    except OSError as error:
+        raise ConfigError(Problem(f"cannot be read: {error.strerror or error}", origin=Origin(name))) from None
+    if len(data) > FILE_BYTES:
+        raise LimitError("larger than 16 MB, the limit for a config file", Origin(name))
+    text = data if isinstance(data, str) else _decode(data, name)
+    if "\r" in text:
+        text = text.replace("\r\n", "\n").replace("\r", "\n")
+    return text.lstrip("\ufeff").removesuffix("\x1a")  # DOS tools end a file with Ctrl-Z.
+
+
+def _decode(data: bytes, name: str) -> str:
+    encoding = next((encoding for mark, encoding in _MARKS if data.startswith(mark)), "utf-8")
+    if encoding == "utf-8" and len(data) % 2 == 0 and data[:2].count(0) == 1:  # UTF-16 without a mark
+        encoding = "utf-16-be" if data[0] == 0 else "utf-16-le"
+    try:
+        return data.decode(encoding)
+    except UnicodeDecodeError as error:
+        line = data[: error.start].decode(encoding, "replace").count("\n") + 1
+        message = f"byte 0x{data[error.start]:02x} is not valid {encoding.upper()}; save the file with UTF-8 encoding"
+        raise ConfigError(Problem(message, origin=Origin(name, line))) from None

@@ -1,0 +1,249 @@
+"""YAML and JSON text into nodes.
+
+It works on the parser's events, not through PyYAML's loader: scalars keep their text and line, no tag can construct an
+object, and depth and alias expansion are bounded before they cost anything.
+"""
+
+from __future__ import annotations
+
+import re
+from typing import Any
+
+import yaml
+
+from ..problems import ConfigError, Origin, Problem, dotted, printable
+from .limits import DEPTH, Budget, too_deep
+from .nodes import PLAIN, QUOTED, Anchored, Items, Node, Quoted, Scalar, Table, is_empty, moved_to
+
+_TAG = "tag:yaml.org,2002:"
+_SCALAR_TAGS = {"!": QUOTED, _TAG + "str": QUOTED} | {_TAG + name: PLAIN for name in ("int", "float", "bool", "null")}
+_COLLECTION_TAGS = {None, "!", _TAG + "map", _TAG + "seq", _TAG + "python/tuple"}
+_MERGE = "<<"
+
+
+class Duplicate(Problem):
+    """A key that is written twice. `lost` says whether its first value was anything but null."""
+
+    lost = True
+
+
+class Document:
+    """A file's root (None if it is empty), its duplicate keys, and its size with aliases expanded."""
+
+    def __init__(self, root: Node | None, duplicates: list[Duplicate], values: int, characters: int) -> None:
+        self.root = root
+        self.duplicates = duplicates
+        self.values = values
+        self.characters = characters
+
+
+def read_yaml(text: str, origin: Origin, budget: Budget, *, is_json: bool = False) -> Document:
+    """Read one document. Lines are numbered where `origin` has a line; in a flag they are not."""
+    if is_json or text.startswith(('{"', "{\n")):
+        text = _json_as_yaml(text)
+    values, characters = budget.values, budget.characters
+    reader = _Reader(origin, budget)
+    try:
+        root = reader.read(getattr(yaml, "CBaseLoader", yaml.BaseLoader)(text))
+    except (yaml.YAMLError, ValueError, OverflowError) as error:
+        if isinstance(error, ConfigError):
+            raise
+        line, message = _syntax_error(error, text)
+        if "nesting depth" in message:  # Newer libyaml stops while looking ahead, before we have seen the events.
+            raise too_deep(reader.at(line)) from None
+        raise ConfigError(
+            Problem(f"not valid {'JSON' if is_json else 'YAML'}: {message}", origin=reader.at(line))
+        ) from None
+    return Document(root, reader.duplicates, budget.values - values, budget.characters - characters)
+
+
+class _Open:
+    """A collection whose end has not been read yet."""
+
+    __slots__ = ("anchor", "characters", "height", "key", "key_origin", "merges", "node", "values")
+
+    def __init__(self, node: Items | Table, anchor: str | None, budget: Budget) -> None:
+        self.node = node
+        self.anchor = anchor
+        self.values, self.characters = budget.values, budget.characters
+        self.height = 1
+        self.key: str | None = None
+        self.key_origin = node.origin
+        self.merges: list[Table] = []
+
+
+class _Reader:
+    def __init__(self, origin: Origin, budget: Budget) -> None:
+        self.origin = origin
+        self.budget = budget
+        self.duplicates: list[Duplicate] = []
+        self.anchors: dict[str, tuple[Node, int, int, int]] = {}  # The node, its values, characters and height.
+        self.documents = Items([], origin)
+        self.stack = [_Open(self.documents, None, budget)]
+
+    def at(self, line: int) -> Origin:
+        return Origin(self.origin.source, line) if self.origin.line else self.origin
+
+    def refuse(self, message: str, origin: Origin) -> ConfigError:
+        return ConfigError(Problem(message, origin=origin))
+
+    def read(self, parser: Any) -> Node | None:
+        starts: list[Origin] = []
+        while (event := parser.get_event()) is not None:
+            kind = type(event)
+            if kind is yaml.ScalarEvent:
+                self.scalar(event)
+            elif kind is yaml.MappingStartEvent or kind is yaml.SequenceStartEvent:
+                self.start(event)
+            elif kind is yaml.MappingEndEvent or kind is yaml.SequenceEndEvent:
+                self.end()
+            elif kind is yaml.AliasEvent:
+                self.alias(event)
+            elif kind is yaml.DocumentStartEvent:
+                starts.append(self.at(event.start_mark.line + 1))
+        filled = [pair for pair in zip(self.documents.items, starts, strict=True) if not is_empty(pair[0])]
+        if len(filled) > 1:
+            raise self.refuse("a second document starts here; give each its own file and --config", filled[1][1])
+        return filled[0][0] if filled else None
+
+    def where(self, event: Any) -> Origin:
+        """A value in a mapping stands on its key's line."""
+        parent = self.stack[-1]
+        return self.at(event.start_mark.line + 1) if parent.key is None else parent.key_origin
+
+    def scalar(self, event: Any) -> None:
+        origin = self.where(event)
+        style = QUOTED if event.style else PLAIN
+        if origin.line and event.start_mark.line >= origin.line and style == PLAIN and ":" in event.value:
+            origin = self.at(event.start_mark.line + 1)  # `layers:12` under a section's key is where the slip is.
+        if event.tag is not None:
+            if event.tag not in _SCALAR_TAGS:
+                raise self.refuse_tag(event.tag, origin)
+            style = _SCALAR_TAGS[event.tag]
+        node = Scalar(event.value, style, origin)
+        if event.anchor:
+            self.anchors[event.anchor] = (node, 1, len(node.text), 0)
+        self.budget.spend(self.add(node), len(node.text), origin)
+
+    def alias(self, event: Any) -> None:
+        origin = self.where(event)
+        if any(parent.anchor == event.anchor for parent in self.stack):
+            raise self.refuse(f"the alias *{event.anchor} stands inside the value that it names", origin)
+        if event.anchor not in self.anchors:
+            raise self.refuse(
+                f"the alias *{printable(event.anchor)} has no anchor above it; quote text that starts with *", origin
+            )
+        node, values, characters, height = self.anchors[event.anchor]
+        if len(self.stack) - 1 + height > DEPTH:
+            raise too_deep(origin)
+        self.budget.spend(values, characters, origin)
+        self.stack[-1].height = max(self.stack[-1].height, height + 1)
+        self.add(moved_to(node, origin))
+
+    def start(self, event: Any) -> None:
+        origin = self.where(event)
+        if event.tag not in _COLLECTION_TAGS:
+            raise self.refuse_tag(event.tag, origin)
+        if len(self.stack) > DEPTH:
+            raise too_deep(origin)
+        parent = self.stack[-1]
+        if event.anchor and len(self.stack) == 2 and parent.key is not None and parent.key != _MERGE:
+            parent.key = Anchored(parent.key)
+        node = Table({}, origin) if type(event) is yaml.MappingStartEvent else Items([], origin)
+        self.stack.append(_Open(node, event.anchor, self.budget))
+        self.budget.spend(1, 0, origin)
+
+    def end(self) -> None:
+        done = self.stack.pop()
+        if done.merges and isinstance(done.node, Table):
+            merged = {key: value for table in done.merges for key, value in table.entries.items()}
+            done.node.entries = merged | done.node.entries
+        if done.anchor:
+            size = (self.budget.values - done.values, self.budget.characters - done.characters)
+            self.anchors[done.anchor] = (done.node, *size, done.height)
+        self.stack[-1].height = max(self.stack[-1].height, done.height + 1)
+        self.add(done.node)
+
+    def add(self, node: Node) -> bool:
+        """Put a node in the open collection. True if it is a value, false if it is a key."""
+        parent = self.stack[-1]
+        if isinstance(parent.node, Items):
+            parent.node.items.append(node)
+            return True
+        key = parent.key
+        if key is None:
+            if not isinstance(node, Scalar):
+                raise self.refuse(
+                    "a key must be a single word; is a {{template}} left unfilled, or unquoted?", node.origin
+                )
+            parent.key = node.text if node.style == PLAIN else Quoted(node.text)
+            parent.key_origin = node.origin
+            return False
+        if key == _MERGE and type(key) is str:
+            tables = node.items[::-1] if isinstance(node, Items) else [node]  # The first of a list wins.
+            for table in tables:
+                if not isinstance(table, Table):
+                    raise self.refuse("<< takes a mapping, or a list of mappings", node.origin)
+                parent.merges.append(table)
+        else:
+            if key in parent.node.entries:
+                self.duplicate(parent.node.entries[key], node)
+            parent.node.entries[key] = node
+        parent.key = None
+        return True
+
+    def duplicate(self, first: Node, second: Node) -> None:
+        path = [str(len(p.node.items)) if isinstance(p.node, Items) else p.key or "" for p in self.stack[1:]]
+        also = f", also on line {first.origin.line}" if first.origin.line else ""
+        problem = Duplicate(f"duplicate key{also}", dotted(path), origin=second.origin)
+        problem.lost = not (isinstance(first, Scalar) and first.style == PLAIN and first.text in ("", "~", "null"))
+        self.duplicates.append(problem)
+
+    def refuse_tag(self, tag: str, origin: Origin) -> ConfigError:
+        name = printable(tag.replace(_TAG, "!!"))
+        return self.refuse(f"the tag {name} is not allowed: a config file holds plain data and never runs code", origin)
+
+
+def _syntax_error(error: Exception, text: str) -> tuple[int, str]:
+    if not isinstance(error, yaml.MarkedYAMLError):
+        bad = re.search("[\x00-\x08\x0b\x0c\x0e-\x1f\x7f-\x84\x86-\x9f\ud800-\udfff\ufffe\uffff]", text)
+        if not bad:
+            return 1, str(error).partition("\n")[0]
+        return text.count("\n", 0, bad.start()) + 1, f"it holds the control character {printable(bad[0])}"
+    message = error.problem or "syntax error"
+    marks = [mark.line + 1 for mark in (error.problem_mark, error.context_mark) if mark] or [1]
+    line = marks[0]
+    if error.context and ("quoted" in error.context or "simple key" in error.context or "flow" in error.context):
+        if "flow" not in error.context or line > text.count("\n"):
+            line = marks[-1]
+        elif marks[-1] != line:
+            message += f", for the bracket on line {marks[-1]}"
+    written = "".join(text.split("\n", line)[line - 1 : line])
+    if "\t" in written[: len(written) - len(written.lstrip())]:
+        message = "a tab indents this line; use spaces"
+    elif "\xa0" in written:
+        message += "; this line holds a non-breaking space"
+    elif "mapping values" in message:
+        message += "; check the indentation, the space after each colon above, and quotes around text with a colon"
+    elif "any token" in message:
+        message += "; quote text that starts with %, @ or `"
+    return line, message
+
+
+def _json_as_yaml(text: str) -> str:
+    """Respell the few things that JSON allows and YAML parsers do not. Lines keep their numbers."""
+    if text.isascii() and not re.search(r'\t|\x7f|\\u[dD]|NaN|Infinity|"\s+:', text):
+        return text
+
+    def escape(match: re.Match[str]) -> str:
+        if match[1]:  # A surrogate pair
+            return f"\\U{0x10000 + ((int(match[1], 16) & 0x3FF) << 10) + (int(match[2], 16) & 0x3FF):08x}"
+        return match[0] if match[0][0] == "\\" else f"\\u{ord(match[0]):04x}"
+
+    def respell(match: re.Match[str]) -> str:
+        if not match[1]:
+            return {"\t": " ", "NaN": ".nan", "Infinity": ".inf"}[match[0]]
+        odd = r"(?i)\\u(d[89ab][0-9a-f]{2})\\u(d[c-f][0-9a-f]{2})|\\.|[\x7f-\x9f\u2028\u2029\ufeff\ufffe\uffff]"
+        return re.sub(odd, escape, match[1]) + ("" if match[2] is None else ":" + match[2].replace("\t", " "))
+
+    return re.sub(r'("[^"\\\n]*(?:\\.[^"\\\n]*)*"?)(?:(\s+):)?|\t|\bNaN\b|\bInfinity\b', respell, text)

@@ -1,0 +1,1 @@
+"""From layers to one validated object, and back to text."""

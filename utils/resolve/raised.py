@@ -1,0 +1,59 @@
+"""An exception from a user's `validate()` or `__post_init__` as problems.
+
+An `assert` names no fields, so they are read from its source: every `self.a.b` in the statement that raised, or in the
+`if` around it.
+"""
+
+from __future__ import annotations
+
+import ast
+import linecache
+import os
+import traceback
+
+from ..fields.paths import follow
+from ..fields.schema import section_of
+from ..problems import ConfigError, Problem
+
+
+def problems_of(error: Exception, cls: type) -> list[Problem]:
+    if isinstance(error, ConfigError):
+        return [*error.problems, *error.warnings]
+    frames = [
+        (f, line) for f, line in traceback.walk_tb(error.__traceback__) if isinstance(f.f_locals.get("self"), cls)
+    ]
+    file, line = (frames[-1][0].f_code.co_filename, frames[-1][1]) if frames else ("", 0)
+    condition = _condition(file, line)
+    message = " ".join(str(error).split())
+    if not isinstance(error, (AssertionError, ValueError)):
+        where = f" at {os.path.basename(file)}:{line}" if file else ""
+        message = f"{cls.__name__} raised {type(error).__name__}{where}: {message}"
+    elif not message:
+        message = (
+            f"{cls.__name__} requires {ast.unparse(condition)}" if condition else f"{cls.__name__} refused these values"
+        )
+    return [Problem(message, _fields_in(condition, cls) if condition else [])]
+
+
+def _condition(file: str, line: int) -> ast.AST | None:
+    try:
+        module = ast.parse("".join(linecache.getlines(file)))
+    except (SyntaxError, ValueError):
+        return None
+    around = [n for n in ast.walk(module) if isinstance(n, ast.stmt) and n.lineno <= line <= (n.end_lineno or 0)]
+    if not around:
+        return None
+    if isinstance(around[-1], ast.Raise) and len(around) > 1 and isinstance(around[-2], ast.If):
+        return around[-2].test
+    return around[-1].test if isinstance(around[-1], (ast.Assert, ast.If)) else around[-1]
+
+
+def _fields_in(condition: ast.AST, cls: type) -> list[str]:
+    attributes = [node for node in ast.walk(condition) if isinstance(node, ast.Attribute)]
+    found = []
+    for node in sorted(attributes, key=lambda node: (node.lineno, node.col_offset)):
+        owner, *parts = ast.unparse(node).split(".")
+        target = follow(section_of(cls).type, parts) if owner == "self" else None
+        if target and target.field and not target.type.sections:
+            found.append(".".join(parts))
+    return list(dict.fromkeys(found))

@@ -1,0 +1,55 @@
+"""Which section of a union a set of keys means. Merging asks in order to choose, and dumping to stay unambiguous."""
+
+from __future__ import annotations
+
+from collections.abc import Mapping, Sequence
+
+from ..fields.schema import Section
+from ..sources.nodes import Node, Scalar
+from .scalars import Refused, convert
+
+
+def takes(section: Section, key: str, node: Node) -> bool:
+    """Whether a section has this key. A Literal field also tells variants apart by its value."""
+    key = section.key(key)
+    field = section.fields.get(key)
+    if field and field.type.kind == "literal" and isinstance(node, Scalar) and "${" not in node.text:
+        try:
+            convert(node, field.type)
+        except Refused:
+            return False
+    return section.knows(key)
+
+
+def fitting(sections: Sequence[Section], current: Section | None, entries: Mapping[str, Node]) -> list[Section]:
+    """The current variant if it takes every key, else all those that do."""
+    fits = [section for section in sections if all(takes(section, *entry) for entry in entries.items())]
+    return [current] if current in fits else fits
+
+
+def nearest(sections: Sequence[Section], current: Section | None, entries: Mapping[str, Node]) -> Section:
+    """Where no variant takes every key: the one that leaves the fewest to report."""
+    return max(sections, key=lambda s: (sum(takes(s, *entry) for entry in entries.items()), s is current))
+
+
+def tag_of(section: Section, sections: Sequence[Section]) -> str:
+    """What `type:` calls a variant."""
+    shared = sum(other.name == section.name for other in sections) > 1
+    return f"{section.cls.__module__}.{section.cls.__qualname__}" if shared else section.name
+
+
+def named(sections: Sequence[Section], tag: str) -> Section | None:
+    """The variant with this class name, in any case, with or without underscores."""
+
+    def simple(name: str) -> str:
+        return name.lower().replace("_", "").replace("-", "")
+
+    exact = [section for section in sections if tag_of(section, sections) == tag]
+    matches = exact or [section for section in sections if simple(section.name) == simple(tag)]
+    return matches[0] if len(matches) == 1 else None
+
+
+def by_own_type_field(sections: Sequence[Section], node: Scalar) -> Section | None:
+    """The variant whose own field `type` has this value as its default."""
+    matches = [s for s in sections if "type" in s.fields and s.fields["type"].default == node.text]
+    return matches[0] if len(matches) == 1 else None

@@ -1,0 +1,55 @@
+"""Writing a file whole or not at all."""
+
+from __future__ import annotations
+
+import contextlib
+import os
+import stat
+from collections.abc import Iterator
+
+from ..problems import ConfigError, Origin, Problem, printable
+
+
+def format_for(path: str | os.PathLike[str]) -> str:
+    """The format that a file's suffix asks for."""
+    return {".json": "json", ".gin": "gin"}.get(os.path.splitext(path)[1].lower(), "yaml")
+
+
+def write_file(path: str | os.PathLike[str], text: str) -> None:
+    """Replace a file in one step, so that a failure or a kill leaves what was there."""
+    try:
+        if os.path.exists(path) and not os.path.isfile(path):  # A pipe or a device cannot be replaced.
+            with open(path, "w", encoding="utf-8") as file:
+                file.write(text)
+            return
+        target = os.path.realpath(path)
+        mode = stat.S_IMODE(os.stat(target).st_mode) if os.path.exists(target) else None
+        if mode is not None and not os.access(target, os.W_OK):
+            raise PermissionError(13, "the file is read-only")
+        with _draft(target, text, sync=True) as draft:
+            if mode is not None:
+                os.chmod(draft, mode)
+            os.replace(draft, target)
+    except (OSError, ValueError) as error:
+        raise cannot_write(path, error) from None
+
+
+def cannot_write(path: str | os.PathLike[str], error: Exception) -> ConfigError:
+    reason = "its folder does not exist" if isinstance(error, FileNotFoundError) else getattr(error, "strerror", None)
+    return ConfigError(Problem(f"cannot be written: {reason or error}", origin=Origin(printable(os.fspath(path), 300))))
+
+
+@contextlib.contextmanager
+def _draft(target: str, text: str, *, sync: bool) -> Iterator[str]:
+    """A hidden, complete copy beside the target. It is removed unless it has been renamed."""
+    draft = os.path.join(os.path.dirname(target), f".runcard-{os.urandom(8).hex()}.tmp")
+    try:
+        with open(draft, "x", encoding="utf-8", newline="\n", errors="surrogateescape") as file:
+            file.write(text)
+            if sync:
+                file.flush()
+                os.fsync(file.fileno())
+        yield draft
+    finally:
+        with contextlib.suppress(OSError):
+            os.unlink(draft)

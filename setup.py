@@ -1,0 +1,31 @@
+"""Installs utils/ as `runcard`: nearly every training repository has a `utils` of its own."""
+
+import re
+from pathlib import Path
+
+from setuptools import find_packages, setup
+
+ROOT = Path(__file__).parent
+VERSION = re.findall(r'^__version__ = "(.+)"$', (ROOT / "utils/__init__.py").read_text("utf-8"), re.MULTILINE)[0]
+
+setup(
+    name="runcard",
+    version=VERSION,
+    description="Dataclasses, YAML files and flags, merged into one validated config with a device count",
+    long_description=(ROOT / "README.md").read_text("utf-8"),
+    long_description_content_type="text/markdown",
+    python_requires=">=3.10",
+    packages=["runcard", "runcard.configs", *(f"runcard.{name}" for name in find_packages(str(ROOT / "utils")))],
+    package_dir={"runcard": "utils", "runcard.configs": "configs"},
+    package_data={"runcard": ["py.typed"], "runcard.configs": ["*.yaml", "*.gin", "*/config.json"]},
+    install_requires=[
+        "simple-parsing>=0.1.7",
+        "PyYAML>=6.0",
+        "docstring-parser>=0.15",
+    ],
+    extras_require={
+        "test": ["pytest>=8", "hypothesis>=6.100", "setuptools>=70.1"],
+        "lint": ["ruff", "mypy", "types-PyYAML"],
+    },
+    entry_points={"console_scripts": ["runcard = runcard.cli.main:main"]},
+)

@@ -1,0 +1,22 @@
+"""Dataclasses, YAML files and flags, merged into one validated object."""
+
+import sys
+
+__version__ = "0.1.0"
+__all__ = ["Choice", "Config", "ConfigError", "Problem", "dump", "field", "flag", "load", "parse", "parse_known"]
+
+if __name__ != "utils":
+    from .api import Config, dump, load, parse, parse_known
+    from .fields.declare import Choice, field, flag
+    from .problems import ConfigError, Problem
+else:
+    # Graphcore's programs import this folder as `utils`. They get the `runcard` modules, so that one copy runs.
+    import importlib.util
+
+    if "runcard" not in sys.modules:
+        _spec = importlib.util.spec_from_file_location("runcard", __file__)
+        assert _spec and _spec.loader
+        sys.modules["runcard"] = importlib.util.module_from_spec(_spec)
+        _spec.loader.exec_module(sys.modules["runcard"])
+    sys.modules["utils.simple_parsing_tools"] = importlib.import_module("runcard.simple_parsing_tools")
+    sys.modules["utils"] = sys.modules["runcard"]

@@ -1,0 +1,125 @@
+"""The library's functions, and the optional base class."""
+
+from __future__ import annotations
+
+import dataclasses
+import os
+from collections.abc import Mapping, Sequence
+from typing import TYPE_CHECKING, Any, TypeVar
+
+from .fields.declare import Copies, is_mutable
+from .fields.schema import section_of
+from .problems import Origin
+from .resolve.dump import dump
+from .resolve.objects import node_of
+from .resolve.pipeline import Resolved, resolve
+from .resolve.plain import Flattener
+from .sources.files import Stack
+from .sources.flags import layers_of
+
+if TYPE_CHECKING:
+    import argparse
+
+__all__ = ["Config", "dump", "load", "parse", "parse_known"]
+
+T = TypeVar("T")
+File = str | os.PathLike[str]
+
+
+def load(
+    cls: type[T],
+    *files: File,
+    overrides: Mapping[str, Any] | None = None,
+    preset: str | None = None,
+    allow_unknown: bool = False,
+) -> T:
+    """Make a config from files, in order, and then overrides by dotted path. It never reads the command line.
+
+    Raises a ConfigError with every problem. Warnings go through the `warnings` module.
+    """
+    stack = Stack(section_of(cls))
+    stack.add_files(files, preset)
+    _add_overrides(stack, overrides or {}, "overrides")
+    return _warned(resolve(stack, allow_unknown=allow_unknown))  # type: ignore[no-any-return]
+
+
+def parse(cls: type[T], argv: Sequence[str] | None = None, *, allow_unknown: bool = False) -> T:
+    """Make a config from a command line: `--config` files, then flags. It prints any problems and exits with 2."""
+    from .cli.parse import parse_command_line
+
+    return parse_command_line(cls, argv, None, allow_unknown)[0]  # type: ignore[no-any-return]
+
+
+def parse_known(
+    cls: type[T], argv: Sequence[str] | None = None, *, parser: argparse.ArgumentParser, allow_unknown: bool = False
+) -> tuple[T, argparse.Namespace]:
+    """`parse`, beside an application's own parser, whose options win a clash. A flag that neither knows is an error."""
+    from .cli.parse import parse_command_line
+
+    return parse_command_line(cls, argv, parser, allow_unknown)
+
+
+def _add_overrides(stack: Stack, overrides: Mapping[str, Any], source: str) -> None:
+    stack.layers += layers_of((str(key), node_of(value, Origin(source))) for key, value in overrides.items())
+
+
+def _warned(resolved: Resolved) -> Any:
+    for problem in resolved.warnings:
+        import warnings
+
+        warnings.warn(str(problem), stacklevel=3)
+    return resolved.config
+
+
+class Config:
+    """An optional base for config dataclasses. It adds saving and loading, and allows mutable defaults."""
+
+    __slots__ = ()
+
+    def __init_subclass__(cls, **options: Any) -> None:
+        # This runs before @dataclass, which refuses a mutable default but takes a factory.
+        super().__init_subclass__(**options)
+        for name, annotation in cls.__annotations__.items():
+            default = vars(cls).get(name, dataclasses.MISSING)
+            if "__dataclass_fields__" in vars(cls) or "ClassVar" in str(annotation):
+                continue
+            if isinstance(default, dataclasses.Field) and is_mutable(default.default):
+                default.default_factory, default.default = Copies(default.default), dataclasses.MISSING
+            elif is_mutable(default):
+                setattr(cls, name, dataclasses.field(default_factory=Copies(default)))
+            elif default is dataclasses.MISSING and name in vars(Config):
+                setattr(
+                    cls, name, dataclasses.field()
+                )  # A required field called `load` must not default to the method.
+
+    def dumps_yaml(self) -> str:
+        """This config as YAML."""
+        return dump(self)
+
+    def save(self, path: File) -> None:
+        """Write this config atomically, in the format of the file's suffix."""
+        from .resolve.write import format_for, write_file
+
+        write_file(path, dump(self, format=format_for(path)))
+
+    def save_as_yaml(self, path: File) -> None:
+        """Write this config atomically as YAML."""
+        from .resolve.write import write_file
+
+        write_file(path, dump(self))
+
+    def to_dict(self) -> dict[str, Any]:
+        """This config as plain dicts, lists and scalars."""
+        return Flattener().value(self)  # type: ignore[no-any-return]
+
+    @classmethod
+    def from_dict(cls: type[T], data: Mapping[str, Any], *, allow_unknown: bool = False) -> T:
+        """The reverse of `to_dict`, with the same checks as for a file."""
+        stack = Stack(section_of(cls))
+        _add_overrides(stack, data, "from_dict")
+        return _warned(resolve(stack, allow_unknown=allow_unknown))  # type: ignore[no-any-return]
+
+    @classmethod
+    def load(cls: type[T], *files: File, **options: Any) -> T:
+        """`runcard.load` for this class."""
+        return load(cls, *files, **options)

@@ -1,0 +1,49 @@
+"""Problems on standard error, colour, and the exit status."""
+
+from __future__ import annotations
+
+import contextlib
+import os
+import sys
+from collections.abc import Iterable, Iterator
+from typing import TextIO
+
+from ..problems import ConfigError, Problem
+
+REFUSED = 2
+_COLOURS = {"bold": "1", "red": "31", "green": "32", "yellow": "33", "cyan": "36"}
+
+
+def paint(text: str, colour: str, stream: TextIO) -> str:
+    if os.environ.get("NO_COLOR") or os.environ.get("TERM") == "dumb" or not stream.isatty():
+        return text
+    return f"\033[{_COLOURS[colour]}m{text}\033[0m"
+
+
+def report(problems: Iterable[Problem]) -> None:
+    lines = []
+    for problem in problems:
+        text, origin = str(problem), str(problem.origin)
+        if text.startswith(f"{origin}:"):
+            text = paint(origin, "bold" if problem.warning else "red", sys.stderr) + text[len(origin) :]
+        lines.append(f"{paint('warning:', 'yellow', sys.stderr)} {text}\n" if problem.warning else f"{text}\n")
+    if lines:
+        sys.stderr.write("".join(lines))
+
+
+@contextlib.contextmanager
+def exit_on_problems() -> Iterator[None]:
+    """Turn a ConfigError into its messages and exit status 2, and end quietly when the reader has gone."""
+    try:
+        yield
+    except ConfigError as error:
+        report([*error.warnings, *error.problems])
+        raise SystemExit(REFUSED) from None
+    except BrokenPipeError:
+        discard_output()
+        raise SystemExit(141) from None  # As if SIGPIPE had ended the process.
+
+
+def discard_output() -> None:
+    """Python flushes standard output once more as it exits, and would complain."""
+    os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())

@@ -1,0 +1,58 @@
+"""What `parse` and `parse_known` do: the command line of a user's own program."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from typing import TYPE_CHECKING, Any
+
+from ..fields.schema import section_of
+from ..resolve.pipeline import resolve
+from ..sources.files import Stack
+from ..sources.flags import FlagReader
+from .arguments import (
+    add_config_options,
+    add_flags,
+    as_words,
+    has_positionals,
+    new_parser,
+    options_of,
+    parse_own,
+    unexpected,
+)
+from .output import exit_on_problems, report
+
+if TYPE_CHECKING:
+    import argparse
+
+
+def parse_command_line(
+    cls: type, argv: Sequence[str] | None, application: argparse.ArgumentParser | None, allow_unknown: bool
+) -> tuple[Any, Any]:
+    with exit_on_problems():
+        section = section_of(cls)
+        theirs = [name for name in (options_of(application) if application else ()) if name not in ("-h", "--help")]
+        fields = [f"--{name.replace('_', '-')}" for name in ("preset", "allow_unknown") if name in section.fields]
+        parser = new_parser()
+        add_config_options(parser, without=[*theirs, *fields])
+        options, words = parse_own(parser, as_words(argv))
+        allow_unknown = allow_unknown or options.allow_unknown
+
+        stack = Stack(section)
+        stack.add_files(options.config or (), options.preset)
+        reader = FlagReader(
+            section,
+            others=[*theirs, *options_of(parser)],
+            positionals=bool(application and has_positionals(application)),
+            allow_unknown=allow_unknown,
+        )
+        reader.read(words)
+        if options.help:
+            from .help import show_help
+
+            show_help(parser, stack, application, reader.left)
+        namespace, left = application.parse_known_args(reader.left) if application else (None, reader.left)
+        stack.problems += unexpected(left)
+        add_flags(stack, reader)
+        resolved = resolve(stack, allow_unknown=allow_unknown)
+        report(resolved.warnings)
+        return resolved.config, namespace

@@ -1,0 +1,54 @@
+"""What every command shares: its options, its schema, and the layers that its command line asks for."""
+
+from __future__ import annotations
+
+import argparse
+from collections.abc import Sequence
+
+from ..fields.schema import Section, section_of
+from ..resolve.pipeline import Resolved, resolve
+from ..sources.files import Files, Stack
+from ..sources.flags import FlagReader
+from ..systems import system_class
+from .arguments import add_flags, options_of, parse_own, unexpected
+from .output import report
+
+
+class Request:
+    def __init__(self, parser: argparse.ArgumentParser, argv: Sequence[str]) -> None:
+        self.parser = parser
+        self.options, self.words = parse_own(parser, argv)
+        self.files = Files()
+        self.names: list[str] = self.options.config or []
+        self._schema: Section | None = None
+        if self.options.schema is not None:
+            from .schemas import find_schema
+
+            self._schema = find_schema(self.options.schema)
+
+    def section(self, names: Sequence[str]) -> Section:
+        return self._schema or section_of(system_class("llm"))
+
+    def file_layers(self, names: Sequence[str], preset: str | None) -> Stack:
+        stack = Stack(self.section(names), self.files)
+        stack.add_files(names, preset)
+        return stack
+
+    def stack(self) -> Stack:
+        """Every layer of the command line."""
+        stack = self.file_layers(self.names, self.options.preset)
+        self.add_flags(stack)
+        return stack
+
+    def add_flags(self, stack: Stack) -> None:
+        assert stack.section
+        reader = FlagReader(stack.section, others=options_of(self.parser), allow_unknown=self.options.allow_unknown)
+        reader.read(self.words)
+        stack.problems += unexpected(reader.left)
+        add_flags(stack, reader)
+
+    def resolve(self, stack: Stack | None = None) -> Resolved:
+        """The validated config. Its warnings are printed."""
+        resolved = resolve(stack or self.stack(), allow_unknown=self.options.allow_unknown)
+        report(resolved.warnings)
+        return resolved

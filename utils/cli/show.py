@@ -1,0 +1,72 @@
+"""Merge defaults, config files and flags, check the result, and print it with its computed values."""
+
+from __future__ import annotations
+
+import argparse
+import sys
+from typing import Any
+
+from ..fields.declare import is_section
+from ..problems import ConfigError, printable
+from ..resolve.dump import dump, inline, to_json, to_yaml
+from ..resolve.lookup import computed_values, get
+from ..resolve.plain import Flattener
+from ..resolve.write import format_for, write_file
+from .request import Request
+
+USAGE = "[COMMAND] [--config FILE]... [--FIELD VALUE]..."
+
+
+def add_options(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument("--get", metavar="PATH", help="Print one field or computed value, bare.")
+    parser.add_argument(
+        "--format", choices=["yaml", "json"], help="The default is yaml, or what the suffix of --output says."
+    )
+    parser.add_argument("--changed", action="store_true", help="Print only what differs from the defaults.")
+    parser.add_argument("--output", metavar="FILE", help="Write to this file, atomically, instead of printing.")
+
+
+def run(request: Request) -> int:
+    options = request.options
+    config = request.resolve().config
+    format = options.format or format_for(options.output or "")
+    if options.get is not None:
+        text = _bare(get(config, options.get), format)
+    else:
+        text = with_computed_values(config, format, changed=options.changed)
+    if options.output is None or options.output == "-":
+        sys.stdout.write(text)
+    else:
+        write_file(options.output, text)
+    return 0
+
+
+def with_computed_values(config: Any, format: str, *, changed: bool = False) -> str:
+    """A dump that ends in comments with the computed values, where the format has comments."""
+    text = dump(config, format=format, changed=changed)
+    if format == "json":
+        return text
+    values = sorted(computed_values(config), key=lambda item: item[0] == "devices")
+    return text + "".join(f"# {name}: {_comment(name, value)}\n" for name, value in values)
+
+
+def _comment(name: str, value: Any) -> str:
+    if isinstance(value, ConfigError):
+        return f"unknown ({printable(value.problems[0].message, 200)})"
+    return inline(value)
+
+
+def _bare(value: Any, format: str) -> str:
+    try:
+        data = Flattener(bare=True).value(value)
+    except ConfigError:  # A property may give any object, such as a dtype.
+        data = str(value)
+    if format == "json":
+        return to_json(data)
+    if (
+        is_section(value)
+        or isinstance(data, dict)
+        or (isinstance(data, list) and any(isinstance(item, dict) for item in data))
+    ):
+        return to_yaml(data)
+    return (data if isinstance(data, str) else inline(data)) + "\n"

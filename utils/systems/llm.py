@@ -1,0 +1,177 @@
+"""The default system: a transformer, its parallel layout and its training, under Megatron-LM's rules."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator
+from dataclasses import dataclass
+from typing import Literal
+
+from ..api import Config
+from ..fields.declare import Choice, field, flag
+from ..planning import rules
+from ..problems import Problem
+from .sizes import count, size
+
+
+class Precision(Choice):
+    float32 = "float32"
+    float16 = "float16"
+    bfloat16 = "bfloat16"
+
+
+@dataclass
+class Embedding(Config):
+    """The table that turns tokens into vectors."""
+
+    vocab_size: int = count(50280)
+    """Distinct tokens. Frameworks pad it, so it need not divide by the tensor-parallel size."""
+
+
+@dataclass
+class Attention(Config):
+    """The attention of every layer."""
+
+    heads: int = count(40)
+    """Query heads."""
+    kv_heads: int | None = count(None)
+    """Key and value heads, for grouped-query attention. Null: one for each query head."""
+    head_dim: int | None = count(None)
+    """Width of one head. Null: hidden_size / heads."""
+    rotary_positional_embeddings_base: int = count(10000)
+    """Base of the rotary position frequencies (theta)."""
+    rotary_dim: int | None = field(32, ge=0)
+    """How many of a head's dimensions are rotated. Null: all of them."""
+
+
+@dataclass
+class Model(Config):
+    """The shape of the transformer."""
+
+    layers: int = count(36)
+    """Transformer layers; those of the decoder, where there is an encoder too."""
+    hidden_size: int = count(5120)
+    """Width of the residual stream."""
+    mlp_size: int | None = count(None)
+    """Inner width of the feed-forward block. Null: 4 x hidden_size, or 8/3 x rounded up to 256 where it is gated."""
+    sequence_length: int = count(2048)
+    """Tokens in one sample."""
+    tie_embeddings: bool | None = None
+    """Whether the output layer shares the embedding's weights. Null: the family's usual."""
+    precision: Precision = Precision.float16
+    """Number format of the weights."""
+    seed: int = 42
+    """Seed for the initial weights and the order of the data."""
+    embedding: Embedding = field(default_factory=Embedding)
+    attention: Attention = field(default_factory=Attention)
+
+    @property
+    def dtype(self) -> str:
+        """The precision's name. It can be set from a name or from a framework's dtype, such as `torch.bfloat16`."""
+        return self.precision.value
+
+    @dtype.setter
+    def dtype(self, value: object) -> None:
+        self.precision = Precision(str(getattr(value, "name", value)).rpartition(".")[2])
+
+    def validate(self) -> Iterator[Problem]:
+        if self.attention.head_dim is None:
+            yield from rules.multiple_of(size(self, "hidden_size"), size(self, "attention.heads"))
+
+
+@dataclass
+class Execution(Config):
+    """How the work is spread over devices."""
+
+    micro_batch_size: int = count(1)
+    """Samples that one replica takes in one forward pass."""
+    data_parallel: int = count(1)
+    """Replicas of the model, each with its own samples."""
+    tensor_parallel: int = count(1)
+    """Devices that share each layer's matrices."""
+    attention_tensor_parallel: int | None = count(None)
+    """Devices that share the attention heads, out of tensor_parallel. Null: all of them."""
+    pipeline_parallel: int = count(1)
+    """Stages that the layers are divided into."""
+    context_parallel: int = count(1)
+    """Devices that share each sequence."""
+    expert_parallel: int = count(1)
+    """Groups that the experts are divided into. They use the devices of the other axes and add none."""
+    device_iterations: int = count(1)
+    """IPU only: steps that run on the device between two calls from the host."""
+    io_tiles: int = field(1, ge=0)
+    """IPU only: tiles set aside for moving data."""
+    available_memory_proportion: tuple[float, ...] = field((0.28, 0.28, 0.28, 0.28), ge=0, le=1)
+    """IPU only: the share of memory that matrix multiplications may use for scratch space, for each IPU."""
+    code_load: bool = flag(False)
+    """IPU only: keep each layer's program off the chip until it runs."""
+
+
+@dataclass
+class Optimizer(Config):
+    """The update rule."""
+
+    name: Literal["adamw", "adam", "sgd"] = "adamw"
+    """The algorithm."""
+    learning_rate: float = field(3e-4, ge=0)
+    """The highest learning rate of the schedule."""
+    weight_decay: float = field(0.01, ge=0)
+    """Strength of the weight decay."""
+    beta1: float = field(0.9, ge=0, lt=1)
+    """Decay of Adam's mean of gradients."""
+    beta2: float = field(0.999, ge=0, lt=1)
+    """Decay of Adam's mean of squared gradients."""
+    gradient_clipping: float | None = field(1.0, ge=0)
+    """Largest norm of the gradient. Null: no clipping."""
+
+
+@dataclass
+class Training(Config):
+    """Makes the job a training run. Without this section it is inference."""
+
+    global_batch_size: int | None = count(None)
+    """Samples in one optimizer step. Null: micro_batch_size x data_parallel."""
+    steps: int = count(1)
+    """Optimizer steps."""
+    zero_stage: int = field(0, ge=0, le=3)
+    """What the replicas shard: 1 the optimizer's state, 2 the gradients too, 3 the weights too."""
+    recomputation: Literal["none", "full"] = "none"
+    """With full, only each layer's input is kept, and the layer runs again in the backward pass."""
+    optimizer: Optimizer = field(default_factory=Optimizer)
+
+
+@dataclass
+class LLMConfig(Config):
+    """A language model and the devices that it runs on."""
+
+    model: Model = field(default_factory=Model)
+    execution: Execution = field(default_factory=Execution)
+    training: Training | None = None
+    """Any of its fields switches training on, and null switches it off."""
+
+    @property
+    def devices(self) -> int:
+        run = self.execution
+        return run.data_parallel * run.tensor_parallel * run.pipeline_parallel * run.context_parallel
+
+    @property
+    def ipus(self) -> int:
+        """Graphcore's name for `devices`."""
+        return self.devices
+
+    def validate(self) -> Iterator[Problem]:
+        data, tensor, pipeline, context, expert = (
+            size(self, f"execution.{axis}_parallel") for axis in ("data", "tensor", "pipeline", "context", "expert")
+        )
+        heads = size(self, "model.attention.heads")
+        attention_tensor = size(self, "execution.attention_tensor_parallel", tensor)
+        kv_heads = size(self, "model.attention.kv_heads", heads)
+        yield from rules.head_split(heads, kv_heads, attention_tensor, repeats_kv=True)
+        yield from rules.divides(attention_tensor, tensor)
+        if self.model.mlp_size:
+            yield from rules.divides(tensor, size(self, "model.mlp_size"))
+        yield from rules.divides(pipeline, size(self, "model.layers"))
+        yield from rules.sequence_split(size(self, "model.sequence_length"), context)
+        if self.training and self.training.global_batch_size:
+            micro_batch = size(self, "execution.micro_batch_size")
+            yield from rules.multiple_of(size(self, "training.global_batch_size"), micro_batch, data)
+        yield from rules.divides(expert, data, tensor, context)

@@ -1,0 +1,98 @@
+import contextlib
+import io
+import subprocess
+import sys
+import textwrap
+from dataclasses import make_dataclass
+from pathlib import Path
+from typing import NamedTuple
+
+import pytest
+
+from runcard import ConfigError, field, load, parse
+from runcard.cli.main import main
+
+ROOT = Path(__file__).parents[1]
+SHARED = ROOT.parent / "shared"
+needs_shared = pytest.mark.skipif(not SHARED.is_dir(), reason="the third-party files in ../shared are absent")
+# The start of a program that imports this checkout as `runcard`.
+PRELUDE = f"import runpy; runpy.run_path({str(ROOT / 'run.py')!r})['load_checkout']()\n"
+
+
+class Result(NamedTuple):
+    status: int
+    out: str
+    err: str
+
+
+def captured(function, *arguments, **options):
+    out, err = io.StringIO(), io.StringIO()
+    with contextlib.redirect_stdout(out), contextlib.redirect_stderr(err):
+        try:
+            status = function(*arguments, **options)
+        except SystemExit as stop:
+            status = stop.code
+    return Result(status, out.getvalue(), err.getvalue())
+
+
+def run(*arguments):
+    """The command, in this process."""
+    return captured(main, [str(argument) for argument in arguments])
+
+
+def output(*arguments):
+    status, out, err = run(*arguments)
+    assert (status, err) == (0, "")
+    return out
+
+
+def refusal(*arguments):
+    status, out, err = run(*arguments)
+    assert (status, out) == (2, ""), err
+    return err.rstrip("\n")
+
+
+def spawn(*arguments, **options):
+    """The command, in a process of its own."""
+    return python(ROOT / "run.py", *arguments, **options)
+
+
+def python(*arguments, **options):
+    done = subprocess.run(
+        [sys.executable, *map(str, arguments)], capture_output=True, text=True, timeout=300, **options
+    )
+    return Result(done.returncode, done.stdout, done.stderr)
+
+
+def write(name, text):
+    Path(name).parent.mkdir(parents=True, exist_ok=True)
+    Path(name).write_text(textwrap.dedent(text).lstrip("\n"), encoding="utf-8")
+    return str(name)
+
+
+def from_yaml(cls, *texts, **options):
+    return load(cls, *(write(f"{'abcd'[index]}.yaml", text) for index, text in enumerate(texts)), **options)
+
+
+def problems(cls, *texts, **options):
+    with pytest.raises(ConfigError) as caught:
+        from_yaml(cls, *texts, **options)
+    return str(caught.value)
+
+
+def flag_problems(cls, *argv):
+    status, out, err = captured(parse, cls, list(argv))
+    assert (status, out) == (2, "")
+    return err.rstrip("\n")
+
+
+def holding(annotation, *default, **options):
+    """A dataclass whose one field is `x`."""
+    return make_dataclass("One", [("x", annotation, field(*default, **options))])
+
+
+def flat(tree, prefix=""):
+    found = {}
+    for key, value in tree.items():
+        found |= flat(value, f"{prefix}{key}.") if isinstance(value, dict) else {prefix + key: value}
+    return found

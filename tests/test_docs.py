@@ -1,0 +1,72 @@
+"""Every example in the README and the manual runs.
+
+A page's blocks run in order, in one empty folder. A block whose first line is a comment with a file name is saved as
+that file. Other `python` blocks are run, as doctests if they have prompts. In a `console` block each `$` line is run
+and its output compared, with `...` standing for anything. `sh` blocks set up a machine, and are left to .ci/run.
+"""
+
+import doctest
+import os
+import re
+import shutil
+import subprocess
+import sys
+from pathlib import Path
+
+import pytest
+
+from helpers import PRELUDE, ROOT, write
+
+PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
+BLOCK = re.compile(r"^```(\w+)\n(.*?)^```$", re.MULTILINE | re.DOTALL)
+
+
+@pytest.fixture
+def shell(tmp_path_factory):
+    """Runs a command with this checkout as `runcard`."""
+    tools = tmp_path_factory.mktemp("tools")
+    write(tools / "sitecustomize.py", PRELUDE)
+    for name, script in (("python", ""), ("runcard", ROOT / "run.py")):
+        write(tools / name, f'#!/bin/sh\nexec {sys.executable} {script} "$@"\n')
+        (tools / name).chmod(0o755)
+    Path("run.py").symlink_to(ROOT / "run.py")
+    environment = {**os.environ, "PYTHONPATH": str(tools), "PATH": f"{tools}{os.pathsep}{os.environ['PATH']}"}
+    environment["PYTHONUNBUFFERED"] = "1"
+
+    def run(command):
+        options = {"stdout": subprocess.PIPE, "stderr": subprocess.STDOUT, "text": True, "timeout": 300}
+        return subprocess.run(["bash", "-c", command], env=environment, **options)
+
+    return run
+
+
+@pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
+def test_examples(page, shell):
+    text = page.read_text("utf-8")
+    if "import torch" in text and not shutil.which("torchrun"):
+        pytest.skip("this page's example needs PyTorch")
+    for language, body in BLOCK.findall(text):
+        if name := re.match(r"# ([\w./-]+\.\w+)\n", body):
+            write(name[1], body)
+        elif language == "python":
+            script = write("_example.txt" if ">>>" in body else "_example.py", body)
+            done = shell(f"python {'-m doctest -o ELLIPSIS' if '>>>' in body else ''} {script}")
+            assert done.returncode == 0, done.stdout
+        elif language == "console":
+            for command, expected in re.findall(r"^\$ ((?:.*\\\n)*.*)\n((?:(?!\$ ).*\n)*)", body, re.MULTILINE):
+                printed = shell(command).stdout
+                assert doctest.OutputChecker().check_output(expected, printed, doctest.ELLIPSIS), (
+                    f"$ {command}\n{printed}"
+                )
+        else:
+            assert language in ("sh", "text"), f"a {language} block without a file name is never run"
+
+
+@pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
+def test_links(page):
+    links = re.findall(r"\]\((?!http)([^)#]+)", BLOCK.sub("", page.read_text("utf-8")))
+    assert [link for link in links if not (page.parent / link).exists()] == []
+
+
+def test_the_readme_lists_every_page():
+    assert [page.name for page in PAGES[1:] if f"(docs/{page.name})" not in PAGES[0].read_text("utf-8")] == []

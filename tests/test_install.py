@@ -1,0 +1,27 @@
+"""The built wheel, used outside the checkout."""
+
+import os
+import shutil
+import subprocess
+from pathlib import Path
+
+from helpers import ROOT, python, write
+
+
+def test_wheel_beside_a_utils_package():
+    shutil.copytree(ROOT, "source", ignore=shutil.ignore_patterns(".*", "build", "*.egg-info", "__pycache__"))
+    built = python(
+        "-m", "pip", "install", "--no-deps", "--no-index", "--no-build-isolation", "--target", "site", "./source"
+    )
+    assert built.status == 0, built.err
+    assert sorted(path.name for path in Path("site").iterdir() if "info" not in path.name) == ["bin", "runcard"]
+    assert {p.relative_to(ROOT / "configs") for p in (ROOT / "configs").rglob("*.[yjg]*")} == {
+        p.relative_to("site/runcard/configs") for p in Path("site/runcard/configs").rglob("*.[yjg]*")
+    }
+    write("project/utils/__init__.py", "raise SystemExit('the wrong utils')")
+    site = os.path.abspath("site")
+    command = [f"{site}/bin/runcard", "--config", "base.yaml", "--model.hidden_size", "4096", "--get", "devices"]
+    done = subprocess.run(
+        command, cwd="project", env={**os.environ, "PYTHONPATH": f"{site}{os.pathsep}."}, capture_output=True, text=True
+    )
+    assert (done.stdout, done.stderr) == ("8\n", "")

@@ -1,0 +1,145 @@
+"""Properties over generated schemas and values."""
+
+import dataclasses
+import enum
+from pathlib import Path
+from typing import Any, Literal, Optional, Union, get_args, get_origin
+
+from hypothesis import assume, given
+from hypothesis import strategies as st
+
+from helpers import captured
+from runcard import dump, field, load, parse
+
+
+class Colour(enum.Enum):
+    red = 1
+    no = 2
+    null = 3
+
+
+TRICKY = [
+    "",
+    "null",
+    "None",
+    "no",
+    "1.10",
+    "1e3",
+    "a,b",
+    "[a]",
+    "-x",
+    "${a}",
+    "$${a}",
+    "${env:HOME}",
+    "${HOME}/x",
+    "1_0",
+    "inf",
+]
+TEXT = st.sampled_from(TRICKY) | st.text(st.characters(codec="utf-8"), max_size=8)
+NUMBERS = [(int, st.integers()), (float, st.floats(allow_nan=False)), (bool, st.booleans())]
+ANYTHING = st.recursive(
+    st.none() | st.booleans() | st.integers() | TEXT,
+    lambda inner: st.lists(inner, max_size=2) | st.dictionaries(TEXT, inner, max_size=2),
+    max_leaves=4,
+)
+LEAVES = st.sampled_from(
+    [
+        *NUMBERS,
+        (str, TEXT),
+        (Path, st.sampled_from([Path("a/b"), Path("1"), Path("/x y")])),
+        (Colour, st.sampled_from(Colour)),
+        (Literal["a", "true", 3], st.sampled_from(["a", "true", 3])),
+        (Union[int, str], st.integers() | TEXT),
+        (Union[float, bool, int], st.one_of([values for _, values in NUMBERS])),
+        (set[int], st.sets(st.integers(), max_size=3)),
+        (Any, ANYTHING),
+    ]
+)
+
+
+@st.composite
+def sections(draw, types, name=None):
+    """A dataclass with generated defaults, and a strategy for its instances."""
+    fields = draw(st.dictionaries(st.sampled_from(["a", "b", "c_d", "type"]), types, min_size=1, max_size=3))
+    declared = [
+        (key, annotation, field(draw(values.filter(lambda v: "${" not in repr(v)))))
+        for key, (annotation, values) in fields.items()
+    ]
+    cls = dataclasses.make_dataclass(name or "Section", declared)
+    return cls, st.builds(cls, **{key: values for key, (_, values) in fields.items()})
+
+
+def containers(types):
+    return st.one_of(
+        types.map(lambda t: (Optional[t[0]], st.none() | t[1])),
+        types.map(lambda t: (list[t[0]], st.lists(t[1], max_size=2))),
+        types.map(lambda t: (dict[str, t[0]], st.dictionaries(TEXT, t[1], max_size=2))),
+        st.tuples(types, types).map(lambda p: (tuple[p[0][0], p[1][0]], st.tuples(p[0][1], p[1][1]))),
+        sections(types),
+        st.tuples(sections(types, "First"), sections(types, "Second")).map(
+            lambda p: (p[0][0] | p[1][0], p[0][1] | p[1][1])
+        ),
+    )
+
+
+SCHEMAS = sections(st.recursive(LEAVES, containers, max_leaves=5))
+
+
+def saved(text, name="a.yaml"):
+    Path(name).write_text(text, encoding="utf-8")
+    return name
+
+
+def leaves(config, prefix=""):
+    for name, value in vars(config).items():
+        if dataclasses.is_dataclass(value):
+            yield from leaves(value, f"{prefix}{name}.")
+        else:
+            yield prefix + name, value
+
+
+@given(SCHEMAS, st.data(), st.sampled_from(["yaml", "json"]), st.booleans())
+def test_a_dump_reloads_to_an_equal_object(schema, data, format, changed):
+    cls, instances = schema
+    config = data.draw(instances)
+    again = load(cls, saved(dump(config, format=format, changed=changed), f"a.{format}"))
+    assert again == config
+    assert dump(load(cls, saved(dump(again)))) == dump(again)
+
+
+WORDS = st.sampled_from(
+    ["1", "010", "-2", "1e3", "0.5", "4_0", "true", "no", "red", "RED", "a", "a/b", "None", "1:30", "é"]
+)
+WRITTEN = st.recursive(
+    WORDS, lambda inner: st.lists(inner, max_size=3).map(lambda items: f"[{', '.join(items)}]"), max_leaves=4
+)
+
+
+def outcome(make):
+    result = captured(make)
+    return "refused" if result.err else repr(result.status)
+
+
+@given(st.recursive(LEAVES, containers, max_leaves=2), WRITTEN | st.lists(WORDS, min_size=2, max_size=3).map(",".join))
+def test_a_flag_and_a_file_give_the_same_value(type_, text):
+    annotation = type_[0]
+    takes_text = any(option in (str, Path) for option in (annotation, *get_args(annotation)))
+    assume(not (text.startswith("[") and takes_text and get_origin(annotation) is not list))  # A text flag is literal.
+    cls = dataclasses.make_dataclass("One", [("x", annotation)])
+    assert outcome(lambda: parse(cls, ["--x", text])) == outcome(lambda: parse(cls, ["--config", saved(f"x: {text}")]))
+
+
+@given(SCHEMAS, st.data())
+def test_an_override_changes_only_its_own_field(schema, data):
+    cls, instances = schema
+    config = data.draw(instances)
+    before = dict(leaves(config))
+    scalars = [path for path, value in before.items() if type(value) in (int, float, bool, Colour)]
+    assume(scalars)
+    path = data.draw(st.sampled_from(scalars))
+    assume(not path.endswith(".type"))
+    word, value = {int: ("3", 3), float: ("0.5", 0.5), bool: ("false", False), Colour: ("red", Colour.red)}[
+        type(before[path])
+    ]
+    after = parse(cls, [f"--{path}", word, "--config", saved(dump(config))])
+    assert dict(leaves(after)) == before | {path: value}

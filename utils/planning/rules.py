@@ -58,9 +58,9 @@ def divides(part: Size, *wholes: Size, warning: bool = False) -> Iterator[Proble
         yield rule(f"{part} must divide {named}{hint}", [part, *wholes], warning=warning)
 
 
-def at_most(part: Size, whole: Size) -> Iterator[Problem]:
+def at_most(part: Size, whole: Size, *, warning: bool = False) -> Iterator[Problem]:
     if part.value > whole.value:
-        yield rule(f"{part} must be at most {whole}", [part, whole])
+        yield rule(f"{part} must be at most {whole}", [part, whole], warning=warning)
 
 
 def head_split(heads: Size, kv_heads: Size, tensor: Size, *, repeats_kv: bool) -> Iterator[Problem]:
@@ -84,3 +84,10 @@ def sequence_split(sequence: Size, context: Size, *, warning: bool = False) -> I
     """Each device takes a chunk from both ends of the sequence, to balance causal attention."""
     if context.value > 1:
         yield from multiple_of(sequence, Size(2), context, warning=warning)
+
+
+def fills_pipeline(micro_batches: Size, stages: Size) -> Iterator[Problem]:
+    """nanotron's 1F1B schedule starts with one forward pass for each stage but the last."""
+    if micro_batches.value < stages.value - 1:
+        message = f"{micro_batches} must be at least {stages} - 1 for the 1f1b schedule; try {stages.value - 1}"
+        yield rule(message, [micro_batches, stages])

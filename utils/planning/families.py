@@ -1,0 +1,49 @@
+"""What each family of transformers is built from. The names are Hugging Face's `model_type`."""
+
+from __future__ import annotations
+
+from typing import Literal, NamedTuple
+
+
+class Family(NamedTuple):
+    """The defaults describe Llama."""
+
+    gated: bool = True  # Three feed-forward matrices instead of two.
+    tied: bool = False
+    attention_bias: bool = False
+    output_bias: bool = True  # An attention bias covers the output projection too.
+    mlp_bias: bool = False
+    norm: Literal["rms", "layer"] = "rms"  # A layer norm has a bias beside its weight.
+    norms: int = 2  # In each layer.
+    head_norms: bool = False  # On queries and keys.
+    embedding_norm: bool = False
+    final_norm: bool = True
+    positions: Literal["computed", "learned", "relative", "relative in each layer"] = "computed"
+    head: Literal["logits", "biased logits", "pooler"] = "logits"
+    shared_expert_gate: bool = False
+    sections: tuple[str, ...] = ()  # What its published models have beyond a plain decoder.
+
+
+LLAMA = Family()
+_CLASSIC = Family(gated=False, attention_bias=True, mlp_bias=True, norm="layer")
+
+FAMILIES = {
+    "bert": _CLASSIC._replace(tied=True, positions="learned", embedding_norm=True, final_norm=False, head="pooler"),
+    "bloom": _CLASSIC._replace(tied=True, embedding_norm=True),
+    "deepseek_v2": Family(sections=("experts", "latent")),
+    "deepseek_v3": Family(sections=("experts", "latent")),
+    "gemma2": Family(tied=True, norms=4),
+    "gpt2": _CLASSIC._replace(tied=True, positions="learned"),
+    "gpt_neox": _CLASSIC,
+    "gptj": _CLASSIC._replace(attention_bias=False, norms=1, head="biased logits"),
+    "llama": LLAMA,
+    "minicpm": Family(tied=True),
+    "mistral": LLAMA,
+    "mixtral": Family(sections=("experts",)),
+    "phi3": LLAMA,
+    "qwen2": Family(attention_bias=True, output_bias=False),
+    "qwen2_moe": Family(attention_bias=True, output_bias=False, shared_expert_gate=True, sections=("experts",)),
+    "qwen3": Family(head_norms=True),
+    "qwen3_moe": Family(head_norms=True, sections=("experts",)),
+    "t5": Family(gated=False, tied=True, positions="relative", sections=("encoder",)),
+}

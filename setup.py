@@ -22,10 +22,12 @@ setup(
         "simple-parsing>=0.1.7",
         "PyYAML>=6.0",
         "docstring-parser>=0.15",
+        "gin-config>=0.5",
     ],
     extras_require={
-        "test": ["pytest>=8", "hypothesis>=6.100", "setuptools>=70.1"],
-        "lint": ["ruff", "mypy", "types-PyYAML"],
+        "hub": ["huggingface_hub"],
+        "test": ["pytest>=8", "hypothesis>=6.100", "setuptools>=70.1", "huggingface_hub"],
+        "lint": ["ruff", "mypy", "types-PyYAML", "huggingface_hub"],
     },
     entry_points={"console_scripts": ["runcard = runcard.cli.main:main"]},
 )

@@ -28,7 +28,7 @@ def new_parser(prog: str | None = None, description: str | None = None) -> argpa
     return parser
 
 
-def add_config_options(parser: argparse.ArgumentParser, *, without: Sequence[str] = ()) -> None:
+def add_config_options(parser: argparse.ArgumentParser, *, without: Sequence[str] = (), gin: bool = True) -> None:
     """The options that every program has. Those in `without` belong to somebody else."""
     options: dict[str, dict[str, Any]] = {
         "--config": {
@@ -39,7 +39,13 @@ def add_config_options(parser: argparse.ArgumentParser, *, without: Sequence[str
         "--preset": {"metavar": "NAME", "help": "The entry to take from a file of presets."},
         "--allow-unknown": {"action": "store_true", "help": "Warn about unknown keys instead of refusing them."},
     }
-    parser.set_defaults(config=None, preset=None, allow_unknown=False, help=False)
+    if gin:
+        options["--gin_search_paths"] = {
+            "action": "append",
+            "metavar": "DIRS",
+            "help": "Folders, with commas, in which to look for a gin file's includes.",
+        }
+    parser.set_defaults(gin_search_paths=None, config=None, preset=None, allow_unknown=False, help=False)
     if names := [name for name in ("-h", "--help") if name not in without]:
         parser.add_argument(
             *names, action="store_true", dest="help", help="Show this help, with the values that the files give."
@@ -82,6 +88,7 @@ def as_words(argv: Sequence[str] | None) -> list[str]:
 def parse_own(parser: argparse.ArgumentParser, argv: Sequence[str]) -> tuple[argparse.Namespace, list[str]]:
     """Parse the parser's own options and positional arguments, and return the other words."""
     options = options_of(parser)
+    spellings = {name.replace("_", "-"): name for name in options}
     own: list[str] = []
     positionals: list[str] = []
     rest: list[str] = []
@@ -91,7 +98,7 @@ def parse_own(parser: argparse.ArgumentParser, argv: Sequence[str]) -> tuple[arg
         word = argv[position]
         position += 1
         name, equals, value = word.partition("=")
-        name = name if name in options else name.replace("_", "-")
+        name = spellings.get(name.replace("_", "-"), name)
         if word == "--":
             rest += argv[position - 1 :]
             break

@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING, Any
 
 from ..fields.schema import section_of
 from ..resolve.pipeline import resolve
-from ..sources.files import Stack
+from ..sources.files import Files, Stack
 from ..sources.flags import FlagReader
 from .arguments import (
     add_config_options,
@@ -33,11 +33,11 @@ def parse_command_line(
         theirs = [name for name in (options_of(application) if application else ()) if name not in ("-h", "--help")]
         fields = [f"--{name.replace('_', '-')}" for name in ("preset", "allow_unknown") if name in section.fields]
         parser = new_parser()
-        add_config_options(parser, without=[*theirs, *fields])
+        add_config_options(parser, without=[*theirs, *fields], gin=section.reads_gin)
         options, words = parse_own(parser, as_words(argv))
         allow_unknown = allow_unknown or options.allow_unknown
 
-        stack = Stack(section)
+        stack = Stack(section, Files(options.gin_search_paths or ()))
         stack.add_files(options.config or (), options.preset)
         reader = FlagReader(
             section,

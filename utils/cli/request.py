@@ -9,7 +9,7 @@ from ..fields.schema import Section, section_of
 from ..resolve.pipeline import Resolved, resolve
 from ..sources.files import Files, Stack
 from ..sources.flags import FlagReader
-from ..systems import system_class
+from ..systems import recognise, system_class
 from .arguments import add_flags, options_of, parse_own, unexpected
 from .output import report
 
@@ -18,7 +18,7 @@ class Request:
     def __init__(self, parser: argparse.ArgumentParser, argv: Sequence[str]) -> None:
         self.parser = parser
         self.options, self.words = parse_own(parser, argv)
-        self.files = Files()
+        self.files = Files(self.options.gin_search_paths or ())
         self.names: list[str] = self.options.config or []
         self._schema: Section | None = None
         if self.options.schema is not None:
@@ -27,7 +27,14 @@ class Request:
             self._schema = find_schema(self.options.schema)
 
     def section(self, names: Sequence[str]) -> Section:
-        return self._schema or section_of(system_class("llm"))
+        """The schema that `--schema` names, else the system that these files are written for."""
+        if self._schema:
+            return self._schema
+        if any(name.lower().endswith(".gin") for name in names):
+            return section_of(system_class("t5x"))
+        files = Stack(None, self.files)
+        files.add_files(names)
+        return section_of(system_class(recognise(files.layers)))
 
     def file_layers(self, names: Sequence[str], preset: str | None) -> Stack:
         stack = Stack(self.section(names), self.files)

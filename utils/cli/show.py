@@ -7,6 +7,7 @@ import sys
 from typing import Any
 
 from ..fields.declare import is_section
+from ..planning.parameters import human_format
 from ..problems import ConfigError, printable
 from ..resolve.dump import dump, inline, to_json, to_yaml
 from ..resolve.lookup import computed_values, get
@@ -20,7 +21,7 @@ USAGE = "[COMMAND] [--config FILE]... [--FIELD VALUE]..."
 def add_options(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("--get", metavar="PATH", help="Print one field or computed value, bare.")
     parser.add_argument(
-        "--format", choices=["yaml", "json"], help="The default is yaml, or what the suffix of --output says."
+        "--format", choices=["yaml", "json", "gin"], help="The default is yaml, or what the suffix of --output says."
     )
     parser.add_argument("--changed", action="store_true", help="Print only what differs from the defaults.")
     parser.add_argument("--output", metavar="FILE", help="Write to this file, atomically, instead of printing.")
@@ -53,6 +54,8 @@ def with_computed_values(config: Any, format: str, *, changed: bool = False) -> 
 def _comment(name: str, value: Any) -> str:
     if isinstance(value, ConfigError):
         return f"unknown ({printable(value.problems[0].message, 200)})"
+    if name.startswith("parameters") and isinstance(value, int) and 1000 <= value < 1e300:
+        return f"{value} ({human_format(value)})"
     return inline(value)
 
 

@@ -81,6 +81,9 @@ class Section:
         )
         # The class mirrors another framework's file format, so it is read and written by that framework's rules.
         self.foreign: bool = getattr(cls, "_foreign", False)
+        self.reads_gin: bool = getattr(cls, "_reads_gin", False)
+        # Keys that pick this variant of a union, whatever else is there.
+        self.markers: frozenset[str] = frozenset(getattr(cls, "_markers", ()))
 
     def key(self, written: str) -> str:
         """A key as the class spells it: hyphens may stand for underscores."""

@@ -9,6 +9,7 @@ from ..fields.schema import Section
 from ..problems import DEFAULT, Origin, Path, Problem, printable, problem_at
 from ..sources.nodes import PLAIN, QUOTED, Items, Node, Object, Quoted, Scalar, Table
 from .merge import Merger
+from .objects import UNKNOWN
 from .scalars import Refused, convert, describe, mismatch
 
 FAILED: Any = object()
@@ -124,6 +125,8 @@ class Builder:
         except Exception as error:
             self.raised.append((path, section.cls, error))
             return FAILED
+        if table.unknown and (unknown := self.value(table.unknown, ANY, path)) is not FAILED:
+            setattr(instance, UNKNOWN, unknown)
         self.built[start:] = [(path, instance)]
         return instance
 

@@ -23,10 +23,12 @@ def dump(config: Any, *, format: str = "yaml", changed: bool = False) -> str:
     """A config as text that loads back to an equal object.
 
     Args:
-        format: "yaml" or "json".
+        format: "yaml", "json", or for T5X "gin".
         changed: Write only what differs from the defaults.
     """
     section = section_of(type(config))
+    if format == "gin" and section.reads_gin:
+        return str(config._as_gin())
     data = Flattener(changed=changed).value(config, section.type)
     if format == "yaml":
         return to_yaml(data)
@@ -91,4 +93,4 @@ def _style(text: str) -> str | None:
     if first.isalpha():
         return "'" if text.lower() in _NOT_TEXT else None
     looks_like_path = first in "/_" or text.startswith(("./", "../", "~/", "$"))
-    return None if text and looks_like_path else "'"
+    return None if text and looks_like_path else '"' if "'" in text else "'"

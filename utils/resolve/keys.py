@@ -1,10 +1,11 @@
-"""A layer's keys as its section spells them: dotted keys nested, hyphens read as underscores."""
+"""A layer's keys as its section spells them: dotted keys nested, hyphens read as underscores, old names replaced."""
 
 from __future__ import annotations
 
 from collections.abc import Callable
 
-from ..problems import Path, Problem, problem_at
+from ..fields.schema import Section
+from ..problems import Path, Problem, dotted, problem_at
 from ..sources.nodes import Dotted, Node, Table, is_empty
 
 
@@ -43,3 +44,36 @@ def nest(
 
 def _twice(path: Path, first: Node, second: Node) -> Problem:
     return problem_at(second.origin, path, f"duplicate key, also set at {first.origin}")
+
+
+def upgrade(entries: dict[str, Node], section: Section, path: Path, problems: list[Problem]) -> dict[str, Node]:
+    """Move a section's older keys to where they are today and drop its retired ones, with a warning for each."""
+    for old, reason in section.retired.items():
+        entries, node = _without(entries, old.split("."))
+        if node:
+            message = "is no longer used, and is ignored" + (f"; {reason}" if reason else "")
+            problems.append(problem_at(node.origin, (*path, old), message, warning=True))
+    for old, new in section.moved.items():
+        entries, node = _without(entries, old.split("."))
+        if node is None:
+            continue
+        if other := _without(entries, new.split("."))[1]:
+            message = f"is the old name of {dotted((*path, new))}, which is also set at {other.origin}; keep one"
+            problems.append(problem_at(node.origin, (*path, old), message))
+        else:
+            problems.append(problem_at(node.origin, (*path, old), f"is now {dotted((*path, new))}", warning=True))
+            entries = nest({**entries, Dotted(new): node}, path, problems)
+    return entries
+
+
+def _without(entries: dict[str, Node], parts: list[str]) -> tuple[dict[str, Node], Node | None]:
+    """A copy of nested entries without the one at a path, and that one."""
+    node = entries.get(parts[0])
+    if node is None or len(parts) == 1:
+        return {key: value for key, value in entries.items() if key != parts[0]} if node else entries, node
+    if not isinstance(node, Table):
+        return entries, None
+    inner, found = _without(nest(node.entries, (), []), parts[1:])
+    if found is None:
+        return entries, None
+    return {**entries, parts[0]: Table(inner, node.origin)} if inner else _without(entries, parts[:1])[0], found

@@ -65,6 +65,7 @@ def get(config: Any, path: str) -> Any:
                 continue
             if bare:
                 value = getattr(value, bare)
+                parts = parts[1:] if head == "gin" and len(parts) > 1 else parts  # As in --gin.NAME.
         if isinstance(value, Mapping):
             by_text = {str(getattr(key, "name", key)): key for key in value}
             if found := split_key(parts, by_text.__contains__):

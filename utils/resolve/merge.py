@@ -16,7 +16,7 @@ from ..sources.limits import DEPTH, VALUES, Budget, LimitError, too_deep
 from ..sources.nodes import PLAIN, QUOTED, WORD, Anchored, Dotted, Items, Node, Object, Scalar, Table, is_empty
 from ..sources.yaml_reader import read_yaml
 from . import variants
-from .keys import nest
+from .keys import nest, upgrade
 from .objects import node_of
 from .scalars import describe, is_null, mismatch, untyped
 
@@ -31,6 +31,7 @@ class Merger:
         self.verbatim_defaults = verbatim_defaults
         self.tree = Table({}, DEFAULT, root)
         self.problems: list[Problem] = []
+        self.complete = True  # False if a layer is missing, so that what it would have set is unknown.
         self.broken: set[Path] = set()  # Where a layer could not be merged, so the tree is not what was meant.
         self.misspelt: set[str] = set()  # Fields that an unknown key was probably meant for.
 
@@ -202,8 +203,9 @@ class Merger:
         else:
             table = Table(_shared_entries(old, section), new.origin, section)
         fields, entries = section.fields, new.entries
-        if not entries.keys() <= fields.keys():
+        if section.moved or section.retired or not entries.keys() <= fields.keys():
             entries = nest(entries, path, self.problems, section.key)
+            entries = upgrade(entries, section, path, self.problems)
         for key, node in entries.items():
             field = fields.get(key)
             if field is None:
@@ -224,11 +226,15 @@ class Merger:
             return  # It is there to be reused through its anchor.
         if key == TAGS[0] and isinstance(node, Scalar) and variants.named([section], node.text):
             return
+        if section.foreign:
+            table.unknown = self._mapping(table.unknown, Table({key: node}, node.origin), UNTYPED["dict"], path)
         message = "unknown key"
         if key in section.computed or isinstance(getattr(section.cls, key, None), property):
             message = "is computed, and cannot be set"
-        elif owners := [other.name for other in others if other.knows(key)]:
+        elif section.fields and (owners := [other.name for other in others if other.knows(key)]):
             message += f" for {section.name}, which the other keys choose; it belongs to {' or '.join(owners)}"
+        elif section.foreign and not section.fields:
+            message += ": it belongs to a side project, and --allow-unknown keeps it unchecked"
         elif not key.isprintable():
             message += "; it holds an invisible character, such as a non-breaking space"
         elif len(self.problems) < MOST_SUGGESTIONS and (meant := suggest(self.root, (*path, key), section)):
@@ -278,10 +284,7 @@ def _shared_entries(old: Node | None, section: Section) -> dict[str, Node]:
     return {
         key: node
         for key, node in old.entries.items()
-        if key in section.fields
-        and key != TAGS[0]
-        and variants.takes(section, key, node)
-        and (isinstance(node, Scalar) or str(section.fields[key].type) == str(old.section.fields[key].type))
+        if variants.shared(old.section, section, key) and variants.takes(section, key, node)
     }
 
 

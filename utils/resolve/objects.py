@@ -14,6 +14,9 @@ from ..problems import Origin
 from ..sources.limits import DEPTH, too_deep
 from ..sources.nodes import PLAIN, QUOTED, Items, Node, Object, Quoted, Scalar, Table
 
+# The attribute in which a section of a foreign format keeps the unknown keys that were allowed.
+UNKNOWN = "_unknown"
+
 
 def node_of(value: Any, origin: Origin, *, verbatim: bool = False, depth: int = 0) -> Node:
     """A dataclass becomes a Table that knows its section. With `verbatim`, all other values stay as they are."""

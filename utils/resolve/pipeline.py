@@ -24,7 +24,12 @@ class Resolved:
 def merge(stack: Stack, *, verbatim_defaults: bool = False) -> Merger:
     assert stack.section
     merger = Merger(stack.section, stack.budget, verbatim_defaults=verbatim_defaults)
-    for layer in stack.layers:
+    layers = stack.layers
+    # A system may translate layers that are in another format into its own keys.
+    if adapt := getattr(stack.section.cls, "_adapt", None):
+        layers = adapt(layers, merger.problems)
+    merger.complete = stack.complete and all(problem.warning for problem in merger.problems)
+    for layer in layers:
         merger.add(layer)
     return merger
 
@@ -35,7 +40,7 @@ def resolve(
     """Make the config of a stack of layers, or raise a ConfigError with every problem. `check` runs `validate()`."""
     try:
         merger = merge(stack, verbatim_defaults=verbatim_defaults)
-        builder = Builder(merger, complete=stack.complete)
+        builder = Builder(merger, complete=merger.complete)
         config = builder.section(merger.tree, merger.root, ())
     except LimitError as error:
         raise ConfigError([*stack.problems, *error.problems]) from None

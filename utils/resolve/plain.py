@@ -16,7 +16,7 @@ from ..sources.limits import DEPTH, too_deep
 from ..sources.nodes import Scalar
 from . import variants
 from .merge import REPLACE
-from .objects import contribution, node_of, number_text, same
+from .objects import UNKNOWN, contribution, node_of, number_text, same
 
 _SINGLE = (int, float, bool, type(None))
 
@@ -70,6 +70,9 @@ class Flattener:
     def _section(self, instance: Any, type_: Type, under: Any, path: Path) -> dict[Any, Any]:
         section = section_of(type(instance))
         given = contribution(under) if is_section(under) else {}
+        given = {
+            name: value for name, value in given.items() if variants.shared(section_of(type(under)), section, name)
+        }
         unchanged = self.changed and same(instance, under if is_section(under) else _fresh(section))
         data = {}
         for name, field in section.fields.items():
@@ -84,7 +87,11 @@ class Flattener:
                 data[name] = self.value(value, field.type, below, field.path(path))
                 if self.changed and data[name] == {} and field.type.kind == "section":
                     del data[name]
-        if len(type_.sections) > 1 and not self.bare:
+        if section.foreign:
+            data |= self.value(getattr(instance, UNKNOWN, {}), path=path)
+            if self.changed and len(type_.sections) > 1:  # No `type:` may name the variant, so all its keys must.
+                data = Flattener(escape=self.escape).value(instance, type_, under, path)
+        elif len(type_.sections) > 1 and not self.bare:
             data = self._tagged(data, section, type_, under)
         return data
 

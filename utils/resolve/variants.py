@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Mapping, Sequence
 
+from ..fields.kinds import Type
 from ..fields.schema import Section
 from ..sources.nodes import Node, Scalar
 from .scalars import Refused, convert
@@ -23,13 +24,32 @@ def takes(section: Section, key: str, node: Node) -> bool:
 
 def fitting(sections: Sequence[Section], current: Section | None, entries: Mapping[str, Node]) -> list[Section]:
     """The current variant if it takes every key, else all those that do."""
+    if marked := [section for section in sections if not section.markers.isdisjoint(entries)]:
+        return marked[:1]
     fits = [section for section in sections if all(takes(section, *entry) for entry in entries.items())]
-    return [current] if current in fits else fits
+    if current in fits or (current and current.markers and not current.fields):  # The second takes any key.
+        return [current]
+    if sections[0].foreign:  # The framework takes the first one that it can construct.
+        whole = [s for s in fits if all(name in entries for name, field in s.fields.items() if field.required)]
+        return (whole or fits)[:1]
+    return fits
 
 
 def nearest(sections: Sequence[Section], current: Section | None, entries: Mapping[str, Node]) -> Section:
     """Where no variant takes every key: the one that leaves the fewest to report."""
     return max(sections, key=lambda s: (sum(takes(s, *entry) for entry in entries.items()), s is current))
+
+
+def shared(old: Section, new: Section, key: str) -> bool:
+    """Whether a key's value survives a switch of variant."""
+    if key not in new.fields or (key == "type" and old is not new):
+        return False
+    before, after = old.fields[key].type, new.fields[key].type
+    return before is after or (before.is_scalar and after.is_scalar) or _signature(before) == _signature(after)
+
+
+def _signature(type_: Type) -> object:
+    return type_.kind, type_.python, [_signature(member) for member in type_.members]
 
 
 def tag_of(section: Section, sections: Sequence[Section]) -> str:

@@ -42,11 +42,45 @@ def not_found(name: str, folders: Iterable[str]) -> str:
     return "no such file" + did_you_mean(base, neighbours, os.path.join(parent, ""))
 
 
+def locate(name: str) -> tuple[str, str]:
+    """The file that a name stands for, and what messages call it. A model stands for its config.json."""
+    if name.startswith("hf://"):
+        from .hub import download_config
+
+        return download_config(name), name
+    path = find(name)
+    if path is None:
+        message = not_found(name, ["", "configs", bundled_folder()])
+        raise ConfigError(Problem(message, origin=Origin(printable(name, 300) or '""')))
+    return in_folder(path, "<stdin>" if path == STANDARD_INPUT else name)
+
+
+def in_folder(path: str, name: str) -> tuple[str, str]:
+    if path == STANDARD_INPUT or not os.path.isdir(path):
+        return path, name
+    if not os.path.isfile(os.path.join(path, "config.json")):
+        raise ConfigError(Problem("is a folder, and has no config.json", origin=Origin(name)))
+    return os.path.join(path, "config.json"), os.path.join(name, "config.json")
+
+
 class Files:
     """Reads each file once, however many configs are made from it. Standard input cannot be read twice."""
 
-    def __init__(self) -> None:
+    def __init__(self, gin_search_paths: Iterable[str] = ()) -> None:
+        self.gin_search_paths = [folder for listed in gin_search_paths for folder in listed.split(",")]
+        self._places: dict[str, tuple[str, str] | ConfigError] = {}
         self._documents: dict[tuple[str, str], Document | ConfigError] = {}
+
+    def locate(self, name: str) -> tuple[str, str]:
+        if name not in self._places:
+            try:
+                self._places[name] = locate(name)
+            except ConfigError as error:
+                self._places[name] = error
+        place = self._places[name]
+        if isinstance(place, ConfigError):
+            raise place
+        return place
 
     def document(self, path: str, name: str, budget: Budget) -> Document:
         known = self._documents.get((path, name))
@@ -93,6 +127,9 @@ class Stack:
         used_preset = False
         for name in [os.fspath(name) for name in names]:
             try:
+                if name.lower().endswith(".gin"):
+                    self._add_gin(name)
+                    continue
                 table = self.open(name)
                 if self.section and (presets := presets_of(table, self.section)):
                     table, used_preset = choose_preset(presets, preset, table.origin), True
@@ -105,18 +142,27 @@ class Stack:
         if preset is not None and self.section and self.complete and not used_preset:
             self.refuse([Problem("no --config file holds presets", origin=Origin("--preset"))])
 
+    def _add_gin(self, name: str) -> None:
+        from .gin_files import GinReader
+
+        if self.section and not self.section.reads_gin:
+            raise ConfigError(Problem(f"{self.section.name} is not configured by gin files", origin=Origin(name)))
+        reader = GinReader(self.files.gin_search_paths, self.budget)
+        self.layers += reader.read(*locate(name))
+        if reader.problems:
+            self.refuse(reader.problems)
+
     def open(self, name: str) -> Table:
         """Find and read a file, without adding it."""
-        path = find(name)
-        if path is None:
-            message = not_found(name, ["", "configs", bundled_folder()])
-            raise ConfigError(Problem(message, origin=Origin(printable(name, 300) or '""')))
-        return self.read(path, "<stdin>" if path == STANDARD_INPUT else name)
+        return self.read(*self.files.locate(name))
 
     def read(self, path: str, name: str) -> Table:
         self.budget.open_file(Origin(name))
         document = self.files.document(path, name, self.budget)
-        self.problems += document.duplicates
+        # nanotron's own examples write a key as null and then again with a value. Nothing is lost by that.
+        self.problems += [
+            found for found in document.duplicates if found.lost or not (self.section and self.section.foreign)
+        ]
         root = document.root or Table({}, Origin(name, 1))
         if not isinstance(root, Table):
             found = "a list" if isinstance(root, Items) else f'the text "{printable(root.text)}"'

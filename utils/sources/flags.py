@@ -13,9 +13,9 @@ from dataclasses import MISSING
 from ..fields.kinds import ANY
 from ..fields.paths import Target, all_fields, follow, suggest
 from ..fields.schema import Field, Section
-from ..problems import MOST_SUGGESTIONS, Origin, Path, Problem, closest, printable
+from ..problems import MOST_SUGGESTIONS, ConfigError, Origin, Path, Problem, closest, printable
 from .limits import DEPTH, too_deep
-from .nodes import WORD, Dotted, Items, Node, Scalar, Table
+from .nodes import WORD, Dotted, Items, Node, Object, Scalar, Table
 
 BOOLEANS = dict.fromkeys(("true", "yes", "on", "y", "t", "1"), True)
 BOOLEANS |= dict.fromkeys(("false", "no", "off", "n", "f", "0"), False)
@@ -35,6 +35,10 @@ class Flag:
     def node(self) -> Node:
         origin = Origin(self.typed)
         words = self.words
+        if self.typed.startswith("--gin.") and self.target.path[0] == "bindings":
+            from .gin_values import parse_value
+
+            return Object(parse_value(words[0], origin), words[0], origin, verbatim=True)
         if len(words) == 1:
             return Scalar(words[0], WORD, origin)
         if words and words[0].startswith("[") and words[-1].endswith("]") and not words[0].endswith("]"):
@@ -97,6 +101,8 @@ class FlagReader:
 
     def _read_flag(self, typed: str, following: list[str], after: str | None, *, attached: bool) -> int:
         """Read one flag, and return how many words its value took."""
+        if self.section.reads_gin and typed.startswith("--gin."):
+            return self._read_gin_flag(typed, following[:1])
         targets = self.match(typed)
         negated = not targets and (positive := re.sub(r"(?<=[-.])no[-_]", "", typed, count=1)) != typed
         if negated:
@@ -121,6 +127,16 @@ class FlagReader:
             self.refuse(typed, f"needs a value ({target.type}){hint}")
         else:
             self.flags.append(Flag(typed, target, value))
+        return len(words)
+
+    def _read_gin_flag(self, typed: str, words: list[str]) -> int:
+        from .gin_values import parse_value
+
+        try:
+            parse_value(words[0] if words else "", Origin(typed))
+            self.flags.append(Flag(typed, Target(("bindings", typed.removeprefix("--gin.")), ANY), words))
+        except ConfigError as error:
+            self.problems += error.problems
         return len(words)
 
     def is_known(self, word: str) -> bool:
@@ -151,6 +167,8 @@ class FlagReader:
         target = follow(self.section.type, parts)
         if target and target.field and not target.field.on_command_line:
             return "; this field is set in files only"
+        if self.section.reads_gin:
+            return f"; a binding is set with --gin.{typed.lstrip('-')}=VALUE"
         if len(self.problems) > MOST_SUGGESTIONS:
             return ""
         path = suggest(self.section, parts)

@@ -7,75 +7,15 @@ from dataclasses import dataclass
 from typing import Literal
 
 from ..api import Config
-from ..fields.declare import Choice, field, flag
+from ..fields.declare import field, flag
 from ..planning import rules
+from ..planning.parameters import parameters
 from ..problems import Problem
-from .sizes import count, size
+from ..sources.nodes import Table
+from .model import Model, Precision, shape_of
+from .parts import count, size, with_model_files
 
-
-class Precision(Choice):
-    float32 = "float32"
-    float16 = "float16"
-    bfloat16 = "bfloat16"
-
-
-@dataclass
-class Embedding(Config):
-    """The table that turns tokens into vectors."""
-
-    vocab_size: int = count(50280)
-    """Distinct tokens. Frameworks pad it, so it need not divide by the tensor-parallel size."""
-
-
-@dataclass
-class Attention(Config):
-    """The attention of every layer."""
-
-    heads: int = count(40)
-    """Query heads."""
-    kv_heads: int | None = count(None)
-    """Key and value heads, for grouped-query attention. Null: one for each query head."""
-    head_dim: int | None = count(None)
-    """Width of one head. Null: hidden_size / heads."""
-    rotary_positional_embeddings_base: int = count(10000)
-    """Base of the rotary position frequencies (theta)."""
-    rotary_dim: int | None = field(32, ge=0)
-    """How many of a head's dimensions are rotated. Null: all of them."""
-
-
-@dataclass
-class Model(Config):
-    """The shape of the transformer."""
-
-    layers: int = count(36)
-    """Transformer layers; those of the decoder, where there is an encoder too."""
-    hidden_size: int = count(5120)
-    """Width of the residual stream."""
-    mlp_size: int | None = count(None)
-    """Inner width of the feed-forward block. Null: 4 x hidden_size, or 8/3 x rounded up to 256 where it is gated."""
-    sequence_length: int = count(2048)
-    """Tokens in one sample."""
-    tie_embeddings: bool | None = None
-    """Whether the output layer shares the embedding's weights. Null: the family's usual."""
-    precision: Precision = Precision.float16
-    """Number format of the weights."""
-    seed: int = 42
-    """Seed for the initial weights and the order of the data."""
-    embedding: Embedding = field(default_factory=Embedding)
-    attention: Attention = field(default_factory=Attention)
-
-    @property
-    def dtype(self) -> str:
-        """The precision's name. It can be set from a name or from a framework's dtype, such as `torch.bfloat16`."""
-        return self.precision.value
-
-    @dtype.setter
-    def dtype(self, value: object) -> None:
-        self.precision = Precision(str(getattr(value, "name", value)).rpartition(".")[2])
-
-    def validate(self) -> Iterator[Problem]:
-        if self.attention.head_dim is None:
-            yield from rules.multiple_of(size(self, "hidden_size"), size(self, "attention.heads"))
+__all__ = ["LLMConfig", "Precision"]
 
 
 @dataclass
@@ -158,6 +98,19 @@ class LLMConfig(Config):
         """Graphcore's name for `devices`."""
         return self.devices
 
+    @property
+    def parameters(self) -> int:
+        return parameters(shape_of(self.model))
+
+    @staticmethod
+    def _adapt(layers: list[Table], problems: list[Problem]) -> list[Table]:
+        def from_model_file(file: Table) -> Table:
+            from .huggingface import model_layer
+
+            return Table({"model": model_layer(file)}, file.origin)
+
+        return with_model_files(layers, problems, from_model_file)
+
     def validate(self) -> Iterator[Problem]:
         data, tensor, pipeline, context, expert = (
             size(self, f"execution.{axis}_parallel") for axis in ("data", "tensor", "pipeline", "context", "expert")
@@ -174,4 +127,8 @@ class LLMConfig(Config):
         if self.training and self.training.global_batch_size:
             micro_batch = size(self, "execution.micro_batch_size")
             yield from rules.multiple_of(size(self, "training.global_batch_size"), micro_batch, data)
-        yield from rules.divides(expert, data, tensor, context)
+        if self.model.experts:
+            yield from rules.divides(expert, size(self, "model.experts.number"))
+            yield from rules.divides(expert, data, tensor, context)
+        elif expert.value > 1:
+            yield rules.rule(f"{expert} needs a model with experts; set model.experts, or use 1", [expert])

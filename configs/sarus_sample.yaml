@@ -1,0 +1,15 @@
+# Sampling from a fine-tuned model with Sarus LLM.
+sample_type: instruct
+foundation_model_name: open_mistral_7b
+quantization: {}
+lora: null
+checkpoint_path: checkpoints/last
+dataset:
+  data_dir: data/prompts
+  tokenization_dir: tokens/prompts
+sampler:
+  batch_size: 8
+  max_length: 1024
+  temperature: 0.7
+  top_k: 50
+saving_dir: samples

@@ -1,0 +1,93 @@
+"""A gin file and its includes as layers: one for each run of statements between two includes."""
+
+from __future__ import annotations
+
+import os
+from collections.abc import Iterator, Sequence
+from typing import Any
+
+from ..problems import ConfigError, Origin, Problem, printable
+from .gin_values import gin_text, measure, statements
+from .limits import DEPTH, Budget, too_deep
+from .nodes import QUOTED, Items, Node, Object, Quoted, Scalar, Table
+from .text import read_text
+
+
+class GinReader:
+    def __init__(self, search_paths: Sequence[str], budget: Budget) -> None:
+        self.search_paths = search_paths
+        self.budget = budget
+        self.problems: list[Problem] = []
+        self._included = Budget()
+        self._texts: dict[str, str] = {}
+        self._statements: dict[str, list[Any]] = {}
+
+    def read(self, path: str, name: str) -> list[Table]:
+        self._measure(path, name, {})
+        return list(self._layers(path, name, 0))
+
+    def _find(self, include: str, path: str, name: str) -> tuple[str, str] | None:
+        """The path of an included file, and what messages call it."""
+        beside = (os.path.join(os.path.dirname(path), include), os.path.join(os.path.dirname(name), include))
+        others = (os.path.join(folder, include) for folder in ("", *self.search_paths))
+        places = [beside, *((other, other) for other in others)]
+        # `include 'base.gin'` in a file of that name means another one.
+        places.sort(key=lambda place: os.path.isfile(place[0]) and os.path.realpath(place[0]) == os.path.realpath(path))
+        return next(((found, os.path.normpath(shown)) for found, shown in places if os.path.isfile(found)), None)
+
+    def _text(self, path: str, name: str) -> str:
+        if path not in self._texts:
+            self._texts[path] = read_text(path, name)
+        return self._texts[path]
+
+    def _measure(self, path: str, name: str, chain: dict[str, str]) -> None:
+        """Meet cycles and limits in all the files before any is parsed."""
+        self.budget.open_file(Origin(name))
+        chain = {**chain, os.path.realpath(path): name}
+        for include, line in measure(self._text(path, name), Origin(name, 1), self.budget):
+            if found := self._find(include, path, name):
+                if os.path.realpath(found[0]) in chain:
+                    cycle = " -> ".join([*chain.values(), found[1]])
+                    raise ConfigError(Problem(f"the includes form a cycle: {cycle}", origin=Origin(name, line)))
+                if len(chain) >= DEPTH:
+                    raise too_deep(Origin(name, line))
+                self._measure(*found, chain)
+
+    def _layers(self, path: str, name: str, depth: int) -> Iterator[Table]:
+        if path not in self._statements:
+            self._statements[path] = statements(self._text(path, name), Origin(name, 1))
+        imports: list[Node] = []
+        bindings: dict[str, Node] = {}
+
+        def layer() -> Table:
+            start = Origin(name, 1)
+            return Table({"imports": Items(list(imports), start), "bindings": Table(dict(bindings), start)}, start)
+
+        for statement in self._statements[path]:
+            origin = Origin(name, statement.location.line_num)
+            if hasattr(statement, "is_from"):
+                imports.append(Scalar(statement.format(), QUOTED, origin))
+            elif hasattr(statement, "arg_name"):
+                key = f"{statement.scope}/{statement.selector}.{statement.arg_name}".strip("/.")
+                if key in bindings:  # Gin lets a later line win, and `explain` shows the earlier one.
+                    yield layer()
+                    bindings.clear()
+                bindings[Quoted(key)] = Object(statement.value, gin_text(statement.value), origin, verbatim=True)
+            elif hasattr(statement, "filename"):
+                yield layer()
+                bindings.clear()
+                yield from self._include(statement.filename, path, origin, depth)
+        yield layer()
+
+    def _include(self, include: str, path: str, origin: Origin, depth: int) -> Iterator[Table]:
+        found = self._find(include, path, origin.source)
+        if found is None:
+            places = "beside the file, in the working folder or in --gin_search_paths"
+            self.problems.append(Problem(f"the include '{printable(include, 200)}' is not {places}", origin=origin))
+        elif depth >= DEPTH:
+            raise too_deep(origin)
+        else:
+            if found[0] not in self._texts:  # Its name is written in a way that only the parser reads.
+                self._measure(*found, {})
+            self._included.open_file(origin)
+            yield from self._layers(*found, depth + 1)

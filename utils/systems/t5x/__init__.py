@@ -1,0 +1,5 @@
+"""T5X: an open map of gin bindings, with a typed view of the model and the partitioner."""
+
+from .config import T5XConfig
+
+__all__ = ["T5XConfig"]

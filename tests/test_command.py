@@ -54,7 +54,7 @@ def test_formats():
         ("execution.code_load", "false"),
         ("training", "null"),
         ("execution.available_memory_proportion.0", "0.28"),
-        ("model.embedding", "vocab_size: 50280"),
+        ("model.embedding", "vocab_size: 50280\npositions: null\ntoken_types: null"),
     ],
 )
 def test_get(path, text):

@@ -1,0 +1,105 @@
+import json
+import sys
+
+import huggingface_hub
+import pytest
+
+from helpers import SHARED, needs_shared, output, refusal, run, write
+
+LLAMA = {"model_type": "llama", "num_hidden_layers": 2, "hidden_size": 64, "num_attention_heads": 8}
+LLAMA |= {"num_key_value_heads": 2, "intermediate_size": 96, "vocab_size": 100}
+LAYER = 2 * 64 * 64 + 2 * 64 * 16 + 3 * 64 * 96 + 2 * 64
+REST = 2 * 100 * 64 + 64
+
+
+def model(**changes):
+    return write("m/config.json", json.dumps(LLAMA | changes, indent=1))
+
+
+def count(*arguments):
+    return int(output(*arguments, "--get", "parameters"))
+
+
+def test_the_defaults_are_dolly():
+    assert count() == 11_841_894_400
+    assert "# parameters: 11841894400 (11.8B)\n" in output()
+
+
+def test_a_file_or_its_folder_is_a_layer():
+    assert count("--config", model()) == count("--config", "m") == 2 * LAYER + REST
+    assert count("--config", "m", "--layers", "5") == 5 * LAYER + REST
+    assert count("--config", "m", "--tie_embeddings") == 2 * LAYER + REST - 6400
+    assert output("--config", "base.yaml", "--config", "m", "--get", "devices") == "8\n"
+
+
+def test_nothing_of_an_earlier_model_is_left():
+    write("moe.json", '{"model_type": "deepseek_v3", "attention_bias": true}')
+    assert output("--config", "moe.json", "--config", model()) == output("--config", "m")
+
+
+@pytest.mark.parametrize(
+    ("family", "parameters"),
+    [
+        ("gpt2", 124_439_808),
+        ("bert", 109_482_240),
+        ("t5", 60_506_624),
+        ("mixtral", 46_702_792_704),
+        ("gemma2", 2_614_341_888),
+        ("deepseek_v3", 671_026_404_352),
+        ("gptj", 6_050_882_784),
+        ("qwen2_moe", 14_315_784_192),
+    ],
+)
+def test_a_file_may_leave_out_the_defaults_of_its_family(family, parameters):
+    assert count("--config", write("config.json", json.dumps({"model_type": family}))) == parameters
+    assert count("--config", write("dump.yaml", output("--config", "config.json"))) == parameters
+
+
+def test_problems_name_the_line():
+    assert refusal("--config", model(model_type="mamba")).startswith(
+        'm/config.json:2: model_type: "mamba" is not a known family; the known ones are bert,'
+    )
+    assert (
+        refusal("--config", model(hidden_size=6.5)) == 'm/config.json:4: model.hidden_size: "6.5" is not a whole number'
+    )
+    assert "model.attention.heads (8, m/config.json:5); try 2 or 4" in refusal(
+        "--config", model(), "--tensor_parallel", "3"
+    )
+    assert refusal("--config", ".") == ".: is a folder, and has no config.json"
+    assert "cannot count" in refusal("--config", model(model_type="gpt2", add_cross_attention=True))
+
+
+def test_expert_rules():
+    mixtral = ["--config", "base.yaml", "--config", model(model_type="mixtral", num_local_experts=32)]
+    assert output(*mixtral, "--expert_parallel", "8", "--get", "devices") == "8\n"
+    assert "must divide execution.data_parallel (2, base.yaml:15) x" in refusal(*mixtral, "--expert_parallel", "16")
+    assert "must divide model.experts.number (32, m/config.json:9); try 2 or 4" in refusal(
+        *mixtral, "--expert_parallel", "3"
+    )
+    assert "needs a model with experts" in refusal("--config", "base.yaml", "--expert_parallel", "2")
+    assert "is counted without its usual model.experts" in run("--family", "mixtral").err
+
+
+def test_the_hub(monkeypatch):
+    asked = []
+
+    def download(repository, name, revision):
+        asked.append((repository, name, revision))
+        if repository != "org/name":
+            raise huggingface_hub.errors.LocalEntryNotFoundError("offline")
+        return model()
+
+    monkeypatch.setattr(huggingface_hub, "hf_hub_download", download)
+    assert count("--config", "hf://org/name@v1") == 2 * LAYER + REST
+    assert asked == [("org/name", "config.json", "v1")]
+    assert refusal("--config", "hf://a/b").startswith("hf://a/b: config.json could not be fetched: the Hub is offline")
+    monkeypatch.setitem(sys.modules, "huggingface_hub", None)
+    assert refusal("--config", "hf://a/b").startswith("hf://a/b: needs the huggingface_hub package")
+
+
+@needs_shared
+def test_recorded_counts():
+    models = json.loads((SHARED / "data/hf/expected.json").read_text())["models"]
+    assert {name: count("--config", SHARED / "data/hf" / name) for name in models} == {
+        name: found["parameters"] for name, found in models.items()
+    }

@@ -23,11 +23,13 @@ setup(
         "PyYAML>=6.0",
         "docstring-parser>=0.15",
         "gin-config>=0.5",
+        "shtab>=1.7",
+        "tqdm>=4.60",
     ],
     extras_require={
         "hub": ["huggingface_hub"],
-        "test": ["pytest>=8", "hypothesis>=6.100", "setuptools>=70.1", "huggingface_hub"],
-        "lint": ["ruff", "mypy", "types-PyYAML", "huggingface_hub"],
+        "test": ["pytest>=8", "hypothesis>=6.100", "jsonschema", "setuptools>=70.1", "huggingface_hub"],
+        "lint": ["ruff", "mypy", "types-PyYAML", "types-tqdm", "huggingface_hub"],
     },
     entry_points={"console_scripts": ["runcard = runcard.cli.main:main"]},
 )

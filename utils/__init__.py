@@ -3,10 +3,23 @@
 import sys
 
 __version__ = "0.1.0"
-__all__ = ["Choice", "Config", "ConfigError", "Problem", "dump", "field", "flag", "load", "parse", "parse_known"]
+__all__ = [
+    "Choice",
+    "Config",
+    "ConfigError",
+    "Problem",
+    "diff",
+    "dump",
+    "explain",
+    "field",
+    "flag",
+    "load",
+    "parse",
+    "parse_known",
+]
 
 if __name__ != "utils":
-    from .api import Config, dump, load, parse, parse_known
+    from .api import Config, diff, dump, explain, load, parse, parse_known
     from .fields.declare import Choice, field, flag
     from .problems import ConfigError, Problem
 else:

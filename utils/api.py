@@ -9,18 +9,22 @@ from typing import TYPE_CHECKING, Any, TypeVar
 
 from .fields.declare import Copies, is_mutable
 from .fields.schema import section_of
-from .problems import Origin
+from .problems import ConfigError, Origin
 from .resolve.dump import dump
 from .resolve.objects import node_of
-from .resolve.pipeline import Resolved, resolve
+from .resolve.pipeline import Resolved, merge, resolve
 from .resolve.plain import Flattener
+from .resolve.provenance import recall
 from .sources.files import Stack
 from .sources.flags import layers_of
 
 if TYPE_CHECKING:
     import argparse
 
-__all__ = ["Config", "dump", "load", "parse", "parse_known"]
+    from .resolve.diff import Differences
+    from .resolve.explain import Explanation
+
+__all__ = ["Config", "diff", "dump", "explain", "load", "parse", "parse_known"]
 
 T = TypeVar("T")
 File = str | os.PathLike[str]
@@ -32,31 +36,68 @@ def load(
     overrides: Mapping[str, Any] | None = None,
     preset: str | None = None,
     allow_unknown: bool = False,
+    env_prefix: str | None = None,
 ) -> T:
-    """Make a config from files, in order, and then overrides by dotted path. It never reads the command line.
+    """Make a config from files in order, variables that start with `env_prefix`, and overrides by dotted path.
 
-    Raises a ConfigError with every problem. Warnings go through the `warnings` module.
+    It never reads the command line, and raises a ConfigError with every problem.
+    Warnings go through the `warnings` module.
     """
     stack = Stack(section_of(cls))
     stack.add_files(files, preset)
+    if env_prefix is not None:
+        from .sources.environment import add_environment
+
+        add_environment(stack, env_prefix)
     _add_overrides(stack, overrides or {}, "overrides")
     return _warned(resolve(stack, allow_unknown=allow_unknown))  # type: ignore[no-any-return]
 
 
-def parse(cls: type[T], argv: Sequence[str] | None = None, *, allow_unknown: bool = False) -> T:
+def parse(
+    cls: type[T], argv: Sequence[str] | None = None, *, allow_unknown: bool = False, env_prefix: str | None = None
+) -> T:
     """Make a config from a command line: `--config` files, then flags. It prints any problems and exits with 2."""
     from .cli.parse import parse_command_line
 
-    return parse_command_line(cls, argv, None, allow_unknown)[0]  # type: ignore[no-any-return]
+    return parse_command_line(cls, argv, None, allow_unknown, env_prefix)[0]  # type: ignore[no-any-return]
 
 
 def parse_known(
-    cls: type[T], argv: Sequence[str] | None = None, *, parser: argparse.ArgumentParser, allow_unknown: bool = False
+    cls: type[T],
+    argv: Sequence[str] | None = None,
+    *,
+    parser: argparse.ArgumentParser,
+    allow_unknown: bool = False,
+    env_prefix: str | None = None,
 ) -> tuple[T, argparse.Namespace]:
     """`parse`, beside an application's own parser, whose options win a clash. A flag that neither knows is an error."""
     from .cli.parse import parse_command_line
 
-    return parse_command_line(cls, argv, parser, allow_unknown)
+    return parse_command_line(cls, argv, parser, allow_unknown, env_prefix)
+
+
+def explain(config: Any, path: str | None = None) -> Explanation:
+    """Each value that was set in a config, where, and what it overrode. `str()` of the list is a report.
+
+    Origins are known for the very object that `parse` or `load` returned. What has changed since, and any value of a
+    copy that is not its default, has the origin "code".
+    """
+    from .resolve.explain import explain
+
+    return explain(config, recall(config) or merge(Stack(section_of(type(config)))), path)
+
+
+def diff(a: Any, b: Any) -> Differences:
+    """How two configs differ in their values and computed values. `str()` of the list is a report.
+
+    One of the two may be a file, which is loaded with the other's class.
+    """
+    from .resolve.diff import diff
+
+    if isinstance(a, (str, os.PathLike)) and isinstance(b, (str, os.PathLike)):
+        raise ConfigError("diff needs one config at least, to know the class; load one of the files first")
+    a = load(type(b), a) if isinstance(a, (str, os.PathLike)) else a
+    return diff(a, load(type(a), b) if isinstance(b, (str, os.PathLike)) else b)
 
 
 def _add_overrides(stack: Stack, overrides: Mapping[str, Any], source: str) -> None:
@@ -117,7 +158,7 @@ class Config:
         """The reverse of `to_dict`, with the same checks as for a file."""
         stack = Stack(section_of(cls))
         _add_overrides(stack, data, "from_dict")
-        return _warned(resolve(stack, allow_unknown=allow_unknown))  # type: ignore[no-any-return]
+        return _warned(resolve(stack, allow_unknown=allow_unknown, references=False))  # type: ignore[no-any-return]
 
     @classmethod
     def load(cls: type[T], *files: File, **options: Any) -> T:

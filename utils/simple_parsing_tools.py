@@ -27,7 +27,7 @@ def parse_args_with_config_file(dclass: type[T], *args: str | Sequence[str] | No
     """Make a config from `--config FILE` and flags: those of `sys.argv`, of one list, or the words given."""
     argv: Any = args[0] if len(args) == 1 and not isinstance(args[0], str) else args or None
     with exit_on_problems():
-        stack = Stack(section_of(dclass))
+        stack = Stack(section_of(dclass), extends=False)
         parser = _parser("FILE", "A YAML or JSON file of values.")
         name, words = _take_config(argv, stack, parser)
         stack.add_files([] if name is None else [name])

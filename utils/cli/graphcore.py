@@ -96,7 +96,7 @@ class _Flags(FlagReader):
 
 
 def _resolve(stack: Stack) -> Resolved:
-    return resolve(stack, allow_unknown=True, check=False, verbatim_defaults=True)
+    return resolve(stack, allow_unknown=True, check=False, verbatim_defaults=True, references=False)
 
 
 def finish(stack: Stack, parser: argparse.ArgumentParser, words: list[str]) -> tuple[Any, argparse.Namespace]:

@@ -15,9 +15,10 @@ from ..fields.docstrings import field_help, section_help
 from ..fields.kinds import Type
 from ..fields.schema import Field, Section
 from ..problems import DEFAULT, Path, printable
-from ..resolve.build import FAILED, Builder
+from ..resolve.build import Builder
 from ..resolve.dump import inline
 from ..resolve.pipeline import merge
+from ..resolve.scalars import FAILED
 from ..resolve.variants import tag_of
 from ..sources.files import Stack
 from ..sources.nodes import Items, Node, Table

@@ -2,21 +2,14 @@
 
 from __future__ import annotations
 
-import argparse
-import importlib
 import sys
 from collections.abc import Sequence
-from types import ModuleType
 
-from .. import __version__
 from ..problems import ConfigError, did_you_mean
-from ..systems import SYSTEMS
-from .arguments import add_config_options, new_parser
+from .commands import COMMANDS, command_parser
 from .output import discard_output, exit_on_problems
 from .request import Request
 
-# Each command is the module of its name, with `USAGE`, `add_options(parser)` and `run(request)`.
-COMMANDS: dict[str, str] = {}
 _INTERRUPTED = 130
 
 
@@ -28,27 +21,6 @@ def main(argv: Sequence[str] | None = None) -> int:
             return _run(list(sys.argv[1:] if argv is None else argv))
     except KeyboardInterrupt:
         return _INTERRUPTED
-
-
-def command_parser(name: str) -> tuple[ModuleType, argparse.ArgumentParser]:
-    """A command's module and its parser. The default command has an empty name."""
-    command = importlib.import_module(f".{name or 'show'}", __package__)
-    parser = new_parser(f"runcard {name}".strip(), command.__doc__)
-    parser.usage = f"%(prog)s {command.USAGE}"
-    add_config_options(parser)
-    systems = ", ".join(SYSTEMS)
-    parser.add_argument(
-        "--schema",
-        metavar="SCHEMA",
-        help=f"file.py:Class, module:Class, or one of {systems}. Without it, the files decide.",
-    )
-    command.add_options(parser)
-    if not name:
-        parser.add_argument("--version", action="version", version=f"runcard {__version__}", help="Show the version.")
-        if COMMANDS:
-            rows = "\n".join(f"  {name:<12}{summary}" for name, summary in COMMANDS.items())
-            parser.description = f"{parser.description}\n\ncommands:\n{rows}"
-    return command, parser
 
 
 def _run(argv: list[str]) -> int:

@@ -1,4 +1,4 @@
-"""Problems on standard error, colour, and the exit status."""
+"""Results, problems, progress, colour and the exit status."""
 
 from __future__ import annotations
 
@@ -6,9 +6,11 @@ import contextlib
 import os
 import sys
 from collections.abc import Iterable, Iterator
-from typing import TextIO
+from typing import TextIO, TypeVar
 
 from ..problems import ConfigError, Problem
+
+T = TypeVar("T")
 
 REFUSED = 2
 _COLOURS = {"bold": "1", "red": "31", "green": "32", "yellow": "33", "cyan": "36"}
@@ -47,3 +49,26 @@ def exit_on_problems() -> Iterator[None]:
 def discard_output() -> None:
     """Python flushes standard output once more as it exits, and would complain."""
     os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
+
+
+def deliver(text: str, file: str | None) -> None:
+    """To standard output, or atomically to a file."""
+    if file is None or file == "-":
+        sys.stdout.write(text)
+    else:
+        from ..resolve.write import write_file
+
+        write_file(file, text)
+
+
+def progress(items: Iterable[T], total: int, unit: str) -> Iterable[T]:
+    """The items, with a progress bar on a terminal once they have taken half a second."""
+    if total < 20 or not sys.stderr.isatty():
+        return items
+    from tqdm import tqdm
+
+    return tqdm(items, total=total, unit=unit, delay=0.5, leave=False)
+
+
+def counted(number: int, noun: str) -> str:
+    return f"{number:,} {noun}{'s' * (number != 1)}"

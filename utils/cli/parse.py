@@ -26,7 +26,11 @@ if TYPE_CHECKING:
 
 
 def parse_command_line(
-    cls: type, argv: Sequence[str] | None, application: argparse.ArgumentParser | None, allow_unknown: bool
+    cls: type,
+    argv: Sequence[str] | None,
+    application: argparse.ArgumentParser | None,
+    allow_unknown: bool,
+    env_prefix: str | None,
 ) -> tuple[Any, Any]:
     with exit_on_problems():
         section = section_of(cls)
@@ -39,6 +43,10 @@ def parse_command_line(
 
         stack = Stack(section, Files(options.gin_search_paths or ()))
         stack.add_files(options.config or (), options.preset)
+        if env_prefix is not None:
+            from ..sources.environment import add_environment
+
+            add_environment(stack, env_prefix)
         reader = FlagReader(
             section,
             others=[*theirs, *options_of(parser)],

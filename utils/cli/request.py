@@ -6,7 +6,9 @@ import argparse
 from collections.abc import Sequence
 
 from ..fields.schema import Section, section_of
+from ..problems import ConfigError
 from ..resolve.pipeline import Resolved, resolve
+from ..sources.environment import COMMAND_PREFIX, add_environment
 from ..sources.files import Files, Stack
 from ..sources.flags import FlagReader
 from ..systems import recognise, system_class
@@ -22,7 +24,7 @@ class Request:
         self.names: list[str] = self.options.config or []
         self._schema: Section | None = None
         if self.options.schema is not None:
-            from .schemas import find_schema
+            from .find_schema import find_schema
 
             self._schema = find_schema(self.options.schema)
 
@@ -36,14 +38,24 @@ class Request:
         files.add_files(names)
         return section_of(system_class(recognise(files.layers)))
 
-    def file_layers(self, names: Sequence[str], preset: str | None) -> Stack:
+    def section_alone(self) -> Section:
+        """The schema, for a command that takes no values."""
+        problems = unexpected([word for word in self.words if word != FlagReader.BREAK])
+        files = Stack(None, self.files)
+        files.add_files(self.names)
+        if problems or not files.complete:
+            raise ConfigError([*problems, *files.problems])
+        return self.section(self.names)
+
+    def file_layers(self, names: Sequence[str], preset: str | None, *, needs_preset: bool = True) -> Stack:
         stack = Stack(self.section(names), self.files)
-        stack.add_files(names, preset)
+        stack.add_files(names, preset, needs_preset=needs_preset)
         return stack
 
     def stack(self) -> Stack:
         """Every layer of the command line."""
         stack = self.file_layers(self.names, self.options.preset)
+        add_environment(stack, COMMAND_PREFIX)
         self.add_flags(stack)
         return stack
 

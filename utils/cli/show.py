@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import argparse
-import sys
 from typing import Any
 
 from ..fields.declare import is_section
@@ -11,8 +10,9 @@ from ..planning.parameters import human_format
 from ..problems import ConfigError, printable
 from ..resolve.dump import dump, inline, to_json, to_yaml
 from ..resolve.lookup import computed_values, get
-from ..resolve.plain import Flattener
-from ..resolve.write import format_for, write_file
+from ..resolve.plain import readable
+from ..resolve.write import format_for
+from .output import deliver
 from .request import Request
 
 USAGE = "[COMMAND] [--config FILE]... [--FIELD VALUE]..."
@@ -35,10 +35,7 @@ def run(request: Request) -> int:
         text = _bare(get(config, options.get), format)
     else:
         text = with_computed_values(config, format, changed=options.changed)
-    if options.output is None or options.output == "-":
-        sys.stdout.write(text)
-    else:
-        write_file(options.output, text)
+    deliver(text, options.output)
     return 0
 
 
@@ -60,10 +57,7 @@ def _comment(name: str, value: Any) -> str:
 
 
 def _bare(value: Any, format: str) -> str:
-    try:
-        data = Flattener(bare=True).value(value)
-    except ConfigError:  # A property may give any object, such as a dtype.
-        data = str(value)
+    data = readable(value)
     if format == "json":
         return to_json(data)
     if (

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 from ..fields.kinds import ANY, UNTYPED, Type
 from ..fields.schema import Section
@@ -10,9 +10,10 @@ from ..problems import DEFAULT, Origin, Path, Problem, printable, problem_at
 from ..sources.nodes import PLAIN, QUOTED, Items, Node, Object, Quoted, Scalar, Table
 from .merge import Merger
 from .objects import UNKNOWN
-from .scalars import Refused, convert, describe, mismatch
+from .scalars import FAILED, Refused, convert, describe, mismatch
 
-FAILED: Any = object()
+if TYPE_CHECKING:
+    from .references import References
 
 
 class Builder:
@@ -22,6 +23,7 @@ class Builder:
         self.problems: list[Problem] = []
         self.built: list[tuple[Path, Any]] = []  # The outermost sections that could be constructed.
         self.raised: list[tuple[Path, type, Exception]] = []  # What constructors raised.
+        self._references: References | None = None
         self._written = DEFAULT  # The nearest enclosing section that a layer wrote.
 
     def refuse(self, origin: Origin | None, path: Path, message: str) -> Any:
@@ -30,6 +32,12 @@ class Builder:
 
     def value(self, node: Node, type_: Type, path: Path) -> Any:
         """The node's value, or FAILED once its problems are recorded."""
+        if isinstance(node, Scalar) and "${" in node.text and self.merger.may_refer(node):
+            if self._references is None:
+                from .references import References
+
+                self._references = References(self.merger, self.value, self.problems)
+            return self._references.value(node, type_, path)
         if type_.kind == "coded":
             return self._coded(node, type_, path)
         if isinstance(node, Scalar):

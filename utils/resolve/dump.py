@@ -12,7 +12,7 @@ from ..fields.schema import section_of
 from ..problems import ConfigError, printable
 from ..sources.flags import BOOLEANS
 from .objects import number_text
-from .plain import Flattener
+from .plain import Flattener, readable
 
 # Bare words that YAML 1.1, YAML 1.2 or a typed field would read as something else than text.
 _NOT_TEXT = {*BOOLEANS, "", "~", "null", "none", "inf", "infinity", "nan", "<<", "="}
@@ -29,7 +29,15 @@ def dump(config: Any, *, format: str = "yaml", changed: bool = False) -> str:
     section = section_of(type(config))
     if format == "gin" and section.reads_gin:
         return str(config._as_gin())
-    data = Flattener(changed=changed).value(config, section.type)
+
+    def escape(text: str) -> str:
+        if "${" not in text:
+            return text
+        from ..sources.placeholders import escaped
+
+        return escaped(text, section)
+
+    data = Flattener(changed=changed, escape=escape).value(config, section.type)
     if format == "yaml":
         return to_yaml(data)
     if format == "json":
@@ -60,7 +68,7 @@ def to_yaml(data: Any, *, flow: bool = False) -> str:
 def inline(value: Any) -> str:
     """Any value on one line, for a message or a table."""
     try:
-        return number_text(value) or to_yaml([Flattener(bare=True).value(value)], flow=True)[1:-2]
+        return number_text(value) or to_yaml([readable(value)], flow=True)[1:-2]
     except ConfigError:
         return repr(value)
 

@@ -11,6 +11,7 @@ from ..fields.paths import is_index, suggest
 from ..fields.schema import section_of
 from ..problems import DEFAULT, ConfigError, Origin, Problem, did_you_mean, dotted, printable
 from ..sources.nodes import Items, Node, Scalar, Table
+from .objects import key_text
 
 
 def properties(cls: type) -> list[str]:
@@ -67,7 +68,7 @@ def get(config: Any, path: str) -> Any:
                 value = getattr(value, bare)
                 parts = parts[1:] if head == "gin" and len(parts) > 1 else parts  # As in --gin.NAME.
         if isinstance(value, Mapping):
-            by_text = {str(getattr(key, "name", key)): key for key in value}
+            by_text = {key_text(key): key for key in value}
             if found := split_key(parts, by_text.__contains__):
                 value, parts = value[by_text[found[0]]], found[1]
                 continue

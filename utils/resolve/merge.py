@@ -13,7 +13,21 @@ from ..fields.paths import TAGS, is_index, suggest
 from ..fields.schema import Field, Section
 from ..problems import DEFAULT, MOST_SUGGESTIONS, ConfigError, Origin, Path, Problem, UnknownKey, dotted, problem_at
 from ..sources.limits import DEPTH, VALUES, Budget, LimitError, too_deep
-from ..sources.nodes import PLAIN, QUOTED, WORD, Anchored, Dotted, Items, Node, Object, Scalar, Table, is_empty
+from ..sources.nodes import (
+    PLAIN,
+    QUOTED,
+    WORD,
+    Anchored,
+    Dotted,
+    Expanded,
+    Items,
+    Node,
+    Object,
+    Patched,
+    Scalar,
+    Table,
+    is_empty,
+)
 from ..sources.yaml_reader import read_yaml
 from . import variants
 from .keys import nest, upgrade
@@ -25,10 +39,14 @@ REPLACE = "_replace_"
 
 
 class Merger:
-    def __init__(self, root: Section, budget: Budget, *, verbatim_defaults: bool = False) -> None:
+    def __init__(
+        self, root: Section, budget: Budget, *, verbatim_defaults: bool = False, references: bool = True
+    ) -> None:
         self.root = root
         self.budget = budget
         self.verbatim_defaults = verbatim_defaults
+        self.references = references
+        self.history: list[tuple[Path, Node]] = []  # Every scalar and list that a layer set, in order.
         self.tree = Table({}, DEFAULT, root)
         self.problems: list[Problem] = []
         self.complete = True  # False if a layer is missing, so that what it would have set is unknown.
@@ -37,6 +55,18 @@ class Merger:
 
     def add(self, layer: Table) -> None:
         self._section(self.tree, layer, self.root, ())
+
+    def may_refer(self, node: Scalar) -> bool:
+        """Whether a `${` in this scalar is still to be looked at."""
+        is_final = isinstance(node, Expanded) or (isinstance(node, Object) and node.verbatim)
+        return self.references and not is_final and "${" in node.text
+
+    def _is_reference(self, node: Node | None) -> bool:
+        if not (isinstance(node, Scalar) and self.may_refer(node)):
+            return False
+        from ..sources.placeholders import has_placeholder
+
+        return has_placeholder(node.text, self.root)
 
     def child(self, table: Table, field: Field, path: Path) -> Node | None:
         """A field's node, which is its default if no layer has set it. None if it is required and missing."""
@@ -61,12 +91,16 @@ class Merger:
         """`new` over `old`. Collections of the tree are changed in place; those of a layer never are."""
         if len(path) > DEPTH:
             raise too_deep(new.origin)
+        if new.origin is not DEFAULT and (not isinstance(new, Table) or type_.kind == "coded"):
+            self.history.append((path, new))
         if isinstance(new, Scalar):
-            return new if type_.is_scalar else self._scalar(old, new, type_, path)
+            return new if type_.is_scalar or self._is_reference(new) else self._scalar(old, new, type_, path)
         if type_.kind == "coded":
-            return self.merge(None, new, ANY, path)
+            return self._items(None, new, ANY, path) if isinstance(new, Items) else self._table(None, new, ANY, path)
         if isinstance(new, Items):
             return self._items(old, new, type_, path)
+        if isinstance(old, Scalar) and not new.section and not type_.is_scalar and self._is_reference(old):
+            return Patched(old, new)
         return self._table(old, new, type_, path)
 
     def refuse(self, old: Node | None, origin: Origin, path: Path, message: str) -> Node | None:
@@ -212,6 +246,8 @@ class Merger:
                 self._unknown(table, key, node, path, others or [])
             elif field.type.is_scalar and isinstance(node, Scalar):
                 table.entries[key] = node
+                if node.origin is not DEFAULT:
+                    self.history.append(((*path, key), node))
             else:
                 inner = field.path(path)
                 merged = self.merge(None if whole else self.child(table, field, inner), node, field.type, inner)

@@ -32,7 +32,7 @@ def node_of(value: Any, origin: Origin, *, verbatim: bool = False, depth: int = 
     if verbatim:
         return Object(value, "", origin, verbatim=True)
     if isinstance(value, Mapping):
-        return Table({_key(key): inner(item) for key, item in value.items()}, origin)
+        return Table({key_text(key): inner(item) for key, item in value.items()}, origin)
     if isinstance(value, (list, tuple, set, frozenset)):
         return Items([inner(item) for item in value], origin)
     return _scalar(value, origin)
@@ -49,7 +49,8 @@ def _scalar(value: Any, origin: Origin) -> Scalar:
     return Object(value, "", origin) if text is None else Scalar(text, PLAIN, origin)
 
 
-def _key(key: Any) -> str:
+def key_text(key: Any) -> str:
+    """A dict's key as a file has it."""
     scalar = _scalar(key, Origin(""))
     return scalar.text if scalar.style == PLAIN else Quoted(scalar.text or key)
 

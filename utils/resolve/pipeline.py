@@ -7,8 +7,10 @@ from typing import Any
 from ..problems import ConfigError, Problem, UnknownKey
 from ..sources.files import Stack
 from ..sources.limits import DEPTH, LimitError
-from .build import FAILED, Builder
+from .build import Builder
 from .merge import Merger
+from .provenance import remember
+from .scalars import FAILED
 from .validate import locate, validate
 
 
@@ -21,9 +23,9 @@ class Resolved:
         self.warnings = warnings
 
 
-def merge(stack: Stack, *, verbatim_defaults: bool = False) -> Merger:
+def merge(stack: Stack, *, verbatim_defaults: bool = False, references: bool = True) -> Merger:
     assert stack.section
-    merger = Merger(stack.section, stack.budget, verbatim_defaults=verbatim_defaults)
+    merger = Merger(stack.section, stack.budget, verbatim_defaults=verbatim_defaults, references=references)
     layers = stack.layers
     # A system may translate layers that are in another format into its own keys.
     if adapt := getattr(stack.section.cls, "_adapt", None):
@@ -35,11 +37,16 @@ def merge(stack: Stack, *, verbatim_defaults: bool = False) -> Merger:
 
 
 def resolve(
-    stack: Stack, *, allow_unknown: bool = False, check: bool = True, verbatim_defaults: bool = False
+    stack: Stack,
+    *,
+    allow_unknown: bool = False,
+    check: bool = True,
+    verbatim_defaults: bool = False,
+    references: bool = True,
 ) -> Resolved:
     """Make the config of a stack of layers, or raise a ConfigError with every problem. `check` runs `validate()`."""
     try:
-        merger = merge(stack, verbatim_defaults=verbatim_defaults)
+        merger = merge(stack, verbatim_defaults=verbatim_defaults, references=references)
         builder = Builder(merger, complete=merger.complete)
         config = builder.section(merger.tree, merger.root, ())
     except LimitError as error:
@@ -63,6 +70,7 @@ def resolve(
     problems = list({str(problem): problem for problem in problems}.values())
     if config is FAILED or not all(problem.warning for problem in problems):
         raise ConfigError(problems)
+    remember(config, merger)
     return Resolved(config, merger, problems)
 
 

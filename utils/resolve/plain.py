@@ -122,6 +122,14 @@ class Flattener:
         return {key: variants.tag_of(section, type_.sections), **data}
 
 
+def readable(value: Any, type_: Type = ANY) -> Any:
+    """Any value as plain data for a report. An object that no file could hold becomes its text."""
+    try:
+        return value if value is MISSING else Flattener(bare=True).value(value, type_)
+    except ConfigError:
+        return str(value)
+
+
 def _fresh(section: Section) -> Any:
     """An instance with every default, where `__post_init__` makes it differ from them."""
     try:

@@ -12,6 +12,9 @@ from ..problems import did_you_mean, printable
 from ..sources.flags import BOOLEANS
 from ..sources.nodes import PLAIN, QUOTED, WORD, Object, Scalar
 
+# Stands for a value that could not be made, once its problems have been recorded.
+FAILED: Any = object()
+
 _MOST_DIGITS = 100
 _YAML_NULLS = ("", "~", "null", "Null", "NULL")
 _YAML_BOOLEANS = {"true": True, "True": True, "TRUE": True, "false": False, "False": False, "FALSE": False}

@@ -11,12 +11,13 @@ from ..problems import DEFAULT, ConfigError, Path, Problem, Sentence, dotted, pr
 from ..sources.nodes import Table
 from .dump import inline
 from .lookup import get, origin_of
+from .objects import key_text
 
 
 def validate(value: Any, path: Path, tree: Table) -> Iterator[Problem]:
     if isinstance(value, Mapping):
         for key, item in value.items():
-            yield from validate(item, (*path, str(getattr(key, "name", key))), tree)
+            yield from validate(item, (*path, key_text(key)), tree)
     elif isinstance(value, (list, tuple, set, frozenset)):
         for index, item in enumerate(value):
             yield from validate(item, (*path, str(index)), tree)

@@ -7,9 +7,9 @@ from collections.abc import Iterable
 
 from ..fields.schema import Section
 from ..problems import ConfigError, Origin, Problem, did_you_mean, printable
-from .limits import Budget, LimitError
-from .nodes import Items, Table
-from .presets import choose_preset, presets_of
+from .limits import DEPTH, Budget, LimitError, too_deep
+from .nodes import PLAIN, Items, Node, Scalar, Table
+from .presets import EXTENDS, choose_preset, presets_of
 from .text import STANDARD_INPUT, read_text
 from .yaml_reader import Document, read_yaml
 
@@ -82,6 +82,11 @@ class Files:
             raise place
         return place
 
+    def forget(self, name: str) -> None:
+        place = self._places.pop(name, None)
+        if isinstance(place, tuple):
+            self._documents.pop(place, None)
+
     def document(self, path: str, name: str, budget: Budget) -> Document:
         known = self._documents.get((path, name))
         if isinstance(known, Document):
@@ -105,12 +110,14 @@ class Stack:
     Without a schema it only gathers the files' keys, from which a system can be told.
     """
 
-    def __init__(self, section: Section | None, files: Files | None = None) -> None:
+    def __init__(self, section: Section | None, files: Files | None = None, *, extends: bool = True) -> None:
+        self.extends = extends
         self.section = section
         self.files = files or Files()
         self.budget = Budget()
         self.layers: list[Table] = []
         self.problems: list[Problem] = []
+        self.presets: list[str] = []  # Those of the last file that had any.
         self.complete = True  # False once a file could not be read: what it would have set is unknown.
 
     def copy(self) -> Stack:
@@ -123,32 +130,81 @@ class Stack:
         self.problems += problems
         self.complete = False
 
-    def add_files(self, names: Iterable[str | os.PathLike[str]], preset: str | None = None) -> None:
-        used_preset = False
+    def add_files(
+        self, names: Iterable[str | os.PathLike[str]], preset: str | None = None, *, needs_preset: bool = True
+    ) -> None:
+        """With `needs_preset`, it is a problem if a preset is named and no file has any."""
         for name in [os.fspath(name) for name in names]:
             try:
-                if name.lower().endswith(".gin"):
-                    self._add_gin(name)
-                    continue
-                table = self.open(name)
-                if self.section and (presets := presets_of(table, self.section)):
-                    table, used_preset = choose_preset(presets, preset, table.origin), True
-                self.layers.append(table)
-            except LimitError as error:
-                self.refuse(error.problems)
-                return
+                self._add(*self.files.locate(name), preset, {}, set())
             except ConfigError as error:
                 self.refuse(error.problems)
-        if preset is not None and self.section and self.complete and not used_preset:
+                if isinstance(error, LimitError):
+                    return
+        if preset is not None and needs_preset and self.section and self.complete and not self.presets:
             self.refuse([Problem("no --config file holds presets", origin=Origin("--preset"))])
 
-    def _add_gin(self, name: str) -> None:
+    def _add(self, path: str, name: str, preset: str | None, chain: dict[str, str], done: set[str]) -> None:
+        """Add a file above those that it extends. `chain` leads to it, and `done` is what has been added already."""
+        if path.lower().endswith(".gin"):
+            self._add_gin(path, name)
+            return
+        table = self.read(path, name)
+        tables = [table]
+        if self.section and (presets := presets_of(table, self.section)):
+            self.presets = list(presets)
+            tables.append(choose_preset(presets, preset, table.origin))
+        if self.extends and not (self.section and EXTENDS in self.section.fields):
+            for parents in [table.entries[EXTENDS] for table in tables if EXTENDS in table.entries]:
+                self._add_parents(parents, path, preset, {**chain, os.path.realpath(path): name}, done)
+                tables[-1] = Table(
+                    {key: node for key, node in tables[-1].entries.items() if key != EXTENDS}, tables[-1].origin
+                )
+        self.layers.append(tables[-1])
+
+    def _add_parents(self, parents: Node, path: str, preset: str | None, chain: dict[str, str], done: set[str]) -> None:
+        for parent in parents.items if isinstance(parents, Items) else [parents]:
+            try:
+                if not isinstance(parent, Scalar):
+                    raise ConfigError(
+                        Problem("expected a file's name, or a list of them", EXTENDS, origin=parent.origin)
+                    )
+                if parent.style == PLAIN and parent.text in ("", "~", "null"):
+                    continue
+                found, name = self._locate_parent(parent, path)
+                real = os.path.realpath(found)
+                if real in chain:
+                    cycle = " -> ".join([*chain.values(), name])
+                    raise ConfigError(Problem(f"the files form a cycle: {cycle}", EXTENDS, origin=parent.origin))
+                if len(chain) >= DEPTH:
+                    raise too_deep(parent.origin)
+                # A base that two parents share is applied once, or it would undo what the first parent set.
+                if real not in done:
+                    done.add(real)
+                    self._add(found, name, preset, chain, done)
+            except LimitError:
+                raise
+            except ConfigError as error:
+                self.refuse(error.problems)
+
+    def _locate_parent(self, parent: Scalar, child: str) -> tuple[str, str]:
+        if parent.text.startswith("hf://"):
+            return self.files.locate(parent.text)
+        if "\0" not in parent.text:
+            relative = os.path.expanduser(parent.text)
+            path = os.path.join(os.path.dirname(child) or ".", relative)
+            if os.path.exists(path):
+                return in_folder(path, os.path.normpath(os.path.join(os.path.dirname(parent.origin.source), relative)))
+        message = f"{printable(parent.text, 200)}: {not_found(parent.text, [os.path.dirname(child)])}"
+        raise ConfigError(Problem(message, EXTENDS, origin=parent.origin))
+
+    def _add_gin(self, path: str, name: str) -> None:
         from .gin_files import GinReader
 
         if self.section and not self.section.reads_gin:
             raise ConfigError(Problem(f"{self.section.name} is not configured by gin files", origin=Origin(name)))
         reader = GinReader(self.files.gin_search_paths, self.budget)
-        self.layers += reader.read(*locate(name))
+        self.layers += reader.read(path, name)
         if reader.problems:
             self.refuse(reader.problems)
 

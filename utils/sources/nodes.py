@@ -35,6 +35,22 @@ class Object(Scalar):
         self.verbatim = verbatim
 
 
+class Expanded(Scalar):
+    """Text whose references have been resolved, so that any `${` in it is literal."""
+
+    __slots__ = ()
+
+
+class Patched(Scalar):
+    """A reference to a collection, with the later layers that change parts of it."""
+
+    __slots__ = ("patches",)
+
+    def __init__(self, reference: Scalar, patch: Table) -> None:
+        super().__init__(reference.text, reference.style, reference.origin)
+        self.patches: list[Table] = [*getattr(reference, "patches", ()), patch]
+
+
 class Items:
     __slots__ = ("items", "origin")
 

@@ -6,6 +6,8 @@ from ..fields.schema import Section
 from ..problems import ConfigError, Origin, Problem, closest, printable
 from .nodes import Anchored, Node, Table
 
+EXTENDS = "extends"
+
 
 def presets_of(file: Table, section: Section) -> dict[str, Table]:
     """The presets of a file, such as `release.tiny`. Empty for an ordinary config file."""
@@ -13,17 +15,20 @@ def presets_of(file: Table, section: Section) -> dict[str, Table]:
     def is_config(node: Node) -> bool:
         return isinstance(node, Table) and any(section.knows(key.partition(".")[0]) for key in node.entries)
 
+    def is_preset(node: Table) -> bool:
+        return is_config(node) or EXTENDS in node.entries
+
     if is_config(file):
         return {}
     alone: dict[str, Table] = {}
     grouped: dict[str, Table] = {}
     for key, node in file.entries.items():
-        if isinstance(node, Table) and is_config(node):
+        if isinstance(node, Table) and is_preset(node):
             alone[key] = node
         elif isinstance(node, Table):
             inner = node.entries.items()
-            grouped |= {f"{key}.{name}": t for name, t in inner if isinstance(t, Table) and is_config(t)}
-    if not (alone or grouped) or (len(file.entries) == 1 and closest(next(iter(file.entries)), section.fields, 0.8)):
+            grouped |= {f"{key}.{name}": t for name, t in inner if isinstance(t, Table) and is_preset(t)}
+    if not (alone or grouped) or (len(alone) == 1 and not grouped and closest(next(iter(alone)), section.fields, 0.8)):
         return {}  # A misspelt section is not a preset.
     # Beside groups, an anchored entry is a part that the presets are built from.
     return {key: node for key, node in alone.items() if not (grouped and isinstance(key, Anchored))} | grouped

@@ -218,6 +218,7 @@ def _syntax_error(error: Exception, text: str) -> tuple[int, str]:
             line = marks[-1]
         elif marks[-1] != line:
             message += f", for the bracket on line {marks[-1]}"
+    line = min(line, text.rstrip().count("\n") + 1)
     written = "".join(text.split("\n", line)[line - 1 : line])
     if "\t" in written[: len(written) - len(written.lstrip())]:
         message = "a tab indents this line; use spaces"

@@ -217,4 +217,4 @@ def read_model(file: Table) -> Resolved:
     """A config.json as a Model, for the systems that take no more than its shape."""
     stack = Stack(section_of(Model))
     stack.layers.append(model_layer(file))
-    return resolve(stack, check=False)
+    return resolve(stack, check=False, references=False)

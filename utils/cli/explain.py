@@ -1,0 +1,34 @@
+"""Show each value that was set, where, and what it overrode."""
+
+from __future__ import annotations
+
+import argparse
+from typing import Any
+
+from ..resolve.dump import to_json
+from ..resolve.explain import Overridden, Setting, explain
+from .request import Request
+
+USAGE = "[PATH] [--config FILE]... [--FIELD VALUE]..."
+
+
+def add_options(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument(
+        "path", nargs="?", metavar="PATH", help="Only this field or section, even if it has its default."
+    )
+    parser.add_argument("--format", choices=["text", "json"], help="The default is text.")
+
+
+def run(request: Request) -> int:
+    resolved = request.resolve()
+    settings = explain(resolved.config, resolved.merger, request.options.path)
+    if request.options.format == "json":
+        rows = [_row(s) | {"written": s.written, "overrode": [_row(old) for old in s.overrode]} for s in settings]
+        print(to_json(rows), end="")
+    else:
+        print(settings or "Every value is its default.")
+    return 0
+
+
+def _row(setting: Setting | Overridden) -> dict[str, Any]:
+    return {"path": setting.path, "value": setting.value, "origin": str(setting.origin)}

@@ -1,0 +1,49 @@
+"""Environment variables as a layer: with the prefix RUNCARD_, RUNCARD_MODEL__HIDDEN_SIZE sets model.hidden_size."""
+
+from __future__ import annotations
+
+import os
+import re
+
+from ..fields.paths import all_fields, follow, suggest
+from ..fields.schema import Section
+from ..problems import Origin, Path, Problem, printable
+from .files import Stack
+from .flags import layers_of
+from .limits import DEPTH
+from .nodes import WORD, Node, Scalar
+
+COMMAND_PREFIX = "RUNCARD_"
+
+
+def add_environment(stack: Stack, prefix: str | None) -> None:
+    if prefix is None:
+        return
+    assert stack.section
+    prefix = prefix if prefix.endswith("_") else f"{prefix}_"
+    settings: list[tuple[str, Node]] = []
+    for name in sorted(name for name in os.environ if name.startswith(prefix)):
+        # A third underscore starts the next name, as in MODEL___FUSED for model._fused.
+        parts = re.split(r"(?<!_)__", name.removeprefix(prefix), maxsplit=DEPTH)
+        origin = Origin(printable(name, 200))
+        if path := _path(stack.section, parts):
+            settings.append((".".join(path), Scalar(os.environ[name], WORD, origin)))
+            continue
+        lower = [part.lower() for part in parts]
+        joined = [found for found, _, _ in all_fields(stack.section) if "_".join(found).lower() == "_".join(lower)]
+        meant = joined[0] if joined else suggest(stack.section, lower)
+        hint = f"; did you mean {prefix}{'__'.join(meant).upper()}?" if meant else ""
+        stack.problems.append(Problem(f"no field has this name, so it is ignored{hint}", origin=origin, warning=True))
+    stack.layers += layers_of(settings)
+
+
+def _path(section: Section, parts: list[str]) -> Path | None:
+    if not all(parts):
+        return None
+    lower = [part.lower() for part in parts]
+    field = section.fields.get(lower[0])
+    if field and field.bare:  # Gin's names keep their case.
+        return (field.name, *parts[1:])
+    if target := follow(section.type, lower):
+        return target.path
+    return next((path for path, _, _ in all_fields(section) if [part.lower() for part in path] == lower), None)

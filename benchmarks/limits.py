@@ -5,6 +5,7 @@ import resource
 import subprocess
 import sys
 import tempfile
+import textwrap
 import time
 from pathlib import Path
 
@@ -20,6 +21,20 @@ def config(text: str, name: str = "a.yaml") -> list[str]:
 def doubling(first: str, step: str) -> str:
     """Forty lines, each of which holds the one before it twice."""
     return "\n".join([first, *(step.format(n=n + 1, last=n) for n in range(40))]) + "\n"
+
+
+def anything(text: str) -> list[str]:
+    """A file whose lines stand under a field of type Any."""
+    Path("open_schema.py").write_text("import dataclasses\n@dataclasses.dataclass\nclass Open:\n    x: object = None\n")
+    return ["--schema", "open_schema.py:Open", *config("x:\n" + textwrap.indent(text, "  "))]
+
+
+def chain(count: int, suffix: str, text: str) -> list[str]:
+    """Files that each name the next one."""
+    for n in range(count):
+        Path(f"{n}{suffix}").write_text(text.format(next=f"{n + 1}{suffix}"))
+    Path(f"{count}{suffix}").write_text("")
+    return ["--config", f"0{suffix}"]
 
 
 # A name, a function that writes the input and returns the command line, and words of the refusal.
@@ -41,6 +56,23 @@ CASES = {
         lambda: config(f"a: &a {'x' * 1_000_000}\nb: [{'*a,' * 10_000}]"),
         "more than 32 MB of text",
     ),
+    "references": (lambda: anything(doubling("a0: [1]", "a{n}: ['${{x.a{last}}}', '${{x.a{last}}}']")), TOO_MANY),
+    "references in text": (
+        lambda: anything(doubling("a0: x", "a{n}: ${{x.a{last}}}${{x.a{last}}}")),
+        "more than 32 MB of text",
+    ),
+    "chain of references": (
+        lambda: anything("".join(f"a{n}: ${{x.a{n + 1}}}\n" for n in range(5000))),
+        "more than 100",
+    ),
+    "chain of extends": (lambda: chain(200, ".yaml", "extends: {next}"), TOO_DEEP),
+    "values by extends": (lambda: chain(9, ".yaml", "extends: {next}\na: [" + "1," * 90_000 + "]"), TOO_MANY),
+    "gin depth": (lambda: config("a = " + "[" * 5_000_000, "a.gin"), TOO_DEEP),
+    "gin values": (lambda: config("a = [" + "1," * 8_000_000 + "]", "a.gin"), TOO_MANY),
+    "gin strings": (lambda: config("a = " + "'x' " * 1_000_000, "a.gin"), TOO_MANY),
+    "chain of includes": (lambda: chain(200, ".gin", "include '{next}'"), TOO_DEEP),
+    "doubling includes": (lambda: chain(40, ".gin", "include '{next}'\ninclude '{next}'"), "more than 1,000 files"),
+    "values by includes": (lambda: chain(9, ".gin", "include '{next}'\na = [" + "1," * 90_000 + "]"), TOO_MANY),
 }
 
 

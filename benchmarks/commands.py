@@ -1,0 +1,44 @@
+"""`check` on 1,000 files against one, and the time and memory of a large `sweep`. Unix only."""
+
+import os
+import statistics
+import subprocess
+import sys
+import tempfile
+import time
+from pathlib import Path
+
+ROOT = Path(__file__).resolve().parents[1]
+
+
+def measure(*arguments: str) -> tuple[float, float]:
+    """Wall seconds and peak MB of one command."""
+    start = time.perf_counter()
+    child = subprocess.Popen([sys.executable, str(ROOT / "run.py"), *arguments], stdout=subprocess.DEVNULL)
+    _, status, usage = os.wait4(child.pid, 0)
+    child.returncode = os.waitstatus_to_exitcode(status)
+    if child.returncode:
+        sys.exit(f"failed: {arguments}")
+    return time.perf_counter() - start, usage.ru_maxrss / 1024
+
+
+def check(example: str) -> None:
+    text = (ROOT / "configs" / example).read_text()
+    Path(example).mkdir()
+    for number in range(1000):
+        Path(example, f"{number}.yaml").write_text(text.replace("2048\n", f"{2048 * (number + 1)}\n", 1))
+    rounds = [(measure("check", f"{example}/0.yaml")[0], measure("check", example)[0]) for _ in range(7)]
+    one, all_ = (statistics.median(times) for times in zip(*rounds, strict=True))
+    print(f"check, files like {example}: one {one:.2f} s, 1,000 {all_:.2f} s, {all_ / one:.1f}x")
+
+
+def main() -> None:
+    with tempfile.TemporaryDirectory() as folder:
+        os.chdir(folder)
+        check("base.yaml")
+        check("nanotron.yaml")
+        os.chdir(ROOT)
+
+
+if __name__ == "__main__":
+    main()

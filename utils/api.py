@@ -54,12 +54,20 @@ def load(
 
 
 def parse(
-    cls: type[T], argv: Sequence[str] | None = None, *, allow_unknown: bool = False, env_prefix: str | None = None
+    cls: type[T],
+    argv: Sequence[str] | None = None,
+    *,
+    allow_unknown: bool = False,
+    env_prefix: str | None = None,
+    check_world_size: bool = True,
 ) -> T:
-    """Make a config from a command line: `--config` files, then flags. It prints any problems and exits with 2."""
+    """Make a config from a command line: `--config` files, then flags. It prints any problems and exits with 2.
+
+    Under torchrun, with `check_world_size`, the number of processes must equal the config's `devices`.
+    """
     from .cli.parse import parse_command_line
 
-    return parse_command_line(cls, argv, None, allow_unknown, env_prefix)[0]  # type: ignore[no-any-return]
+    return parse_command_line(cls, argv, None, allow_unknown, env_prefix, check_world_size)[0]  # type: ignore[no-any-return]
 
 
 def parse_known(
@@ -69,11 +77,12 @@ def parse_known(
     parser: argparse.ArgumentParser,
     allow_unknown: bool = False,
     env_prefix: str | None = None,
+    check_world_size: bool = True,
 ) -> tuple[T, argparse.Namespace]:
     """`parse`, beside an application's own parser, whose options win a clash. A flag that neither knows is an error."""
     from .cli.parse import parse_command_line
 
-    return parse_command_line(cls, argv, parser, allow_unknown, env_prefix)
+    return parse_command_line(cls, argv, parser, allow_unknown, env_prefix, check_world_size)
 
 
 def explain(config: Any, path: str | None = None) -> Explanation:

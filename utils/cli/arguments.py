@@ -55,6 +55,15 @@ def add_config_options(parser: argparse.ArgumentParser, *, without: Sequence[str
             parser.add_argument(name, **settings)
 
 
+def positive(text: str) -> int:
+    """The type of an option that counts."""
+    import argparse
+
+    if not (text.isascii() and text.isdigit() and len(text) < 8 and int(text) > 0):
+        raise argparse.ArgumentTypeError(f'"{printable(text)}" is not a whole number from 1 to 9999999')
+    return int(text)
+
+
 def options_of(parser: argparse.ArgumentParser) -> dict[str, argparse.Action]:
     """A parser's options by name, with those of its subcommands."""
     found: dict[str, argparse.Action] = {}
@@ -106,8 +115,10 @@ def parse_own(parser: argparse.ArgumentParser, argv: Sequence[str]) -> tuple[arg
             after_own = after_own and not is_option(word)
             (positionals if after_own else rest).append(word)
             continue
-        if not equals and options[name].nargs != 0 and position < len(argv) and not argv[position].startswith("--"):
-            equals, value = "=", argv[position]
+        following = argv[position] if position < len(argv) else "--"
+        takes_next = following != "--" and (not following.startswith("--") or options[name].metavar == "OPTION")
+        if not equals and options[name].nargs != 0 and takes_next:
+            equals, value = "=", following
             position += 1
         own.append(name + equals + value)
         after_own = takes_positionals

@@ -15,6 +15,9 @@ COMMANDS = {
     "explain": "Where each value came from, and what it overrode",
     "check": "Validate many files and folders",
     "diff": "How two configs differ",
+    "plan": "Devices, nodes, batch and memory; the layouts of N devices",
+    "sweep": "Write one config for each valid combination of values",
+    "launch": "Validate, then start the job with torchrun or Slurm",
     "schema": "A JSON Schema for editors",
     "completion": "A completion script for bash or zsh",
 }

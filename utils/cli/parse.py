@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import os
 from collections.abc import Sequence
 from typing import TYPE_CHECKING, Any
 
@@ -31,6 +32,7 @@ def parse_command_line(
     application: argparse.ArgumentParser | None,
     allow_unknown: bool,
     env_prefix: str | None,
+    check_world_size: bool,
 ) -> tuple[Any, Any]:
     with exit_on_problems():
         section = section_of(cls)
@@ -63,4 +65,9 @@ def parse_command_line(
         add_flags(stack, reader)
         resolved = resolve(stack, allow_unknown=allow_unknown)
         report(resolved.warnings)
+        # Other launchers set WORLD_SIZE too, some of them to the number of nodes.
+        if check_world_size and "TORCHELASTIC_RUN_ID" in os.environ:
+            from .world_size import require_world_size
+
+            require_world_size(resolved)
         return resolved.config, namespace

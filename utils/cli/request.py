@@ -3,14 +3,14 @@
 from __future__ import annotations
 
 import argparse
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 
 from ..fields.schema import Section, section_of
 from ..problems import ConfigError
 from ..resolve.pipeline import Resolved, resolve
 from ..sources.environment import COMMAND_PREFIX, add_environment
 from ..sources.files import Files, Stack
-from ..sources.flags import FlagReader
+from ..sources.flags import Flag, FlagReader, layers_of
 from ..systems import recognise, system_class
 from .arguments import add_flags, options_of, parse_own, unexpected
 from .output import report
@@ -65,6 +65,21 @@ class Request:
         reader.read(self.words)
         stack.problems += unexpected(reader.left)
         add_flags(stack, reader)
+
+    def try_with(self, stack: Stack, flags: Iterable[Flag]) -> Resolved:
+        """The config with further flags on top. The stack stays as it is, and nothing is printed."""
+        stack = stack.copy()
+        stack.layers += layers_of((flag.key, flag.node()) for flag in flags)
+        return resolve(stack, allow_unknown=self.options.allow_unknown)
+
+    def read_flags(self, stack: Stack, words: Sequence[str]) -> list[Flag]:
+        """Flags that a command makes up itself."""
+        assert stack.section
+        reader = FlagReader(stack.section, allow_unknown=self.options.allow_unknown)
+        reader.read(words)
+        if reader.problems:
+            raise ConfigError(reader.problems)
+        return reader.flags
 
     def resolve(self, stack: Stack | None = None) -> Resolved:
         """The validated config. Its warnings are printed."""

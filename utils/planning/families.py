@@ -22,6 +22,10 @@ class Family(NamedTuple):
     head: Literal["logits", "biased logits", "pooler"] = "logits"
     shared_expert_gate: bool = False
     sections: tuple[str, ...] = ()  # What its published models have beyond a plain decoder.
+    # What transformers' code keeps for the backward pass, beyond the least that any code must:
+    kept_by_activation: int = 2  # Tensors of the feed-forward block's width. A GELU written out in steps keeps more.
+    kept_copies: int = 0  # Tensors of the queries' width, from fused projections or repeated KV heads.
+    keeps_scores: bool = False  # The whole attention matrix, where no fused kernel is used.
 
 
 LLAMA = Family()
@@ -29,21 +33,27 @@ _CLASSIC = Family(gated=False, attention_bias=True, mlp_bias=True, norm="layer")
 
 FAMILIES = {
     "bert": _CLASSIC._replace(tied=True, positions="learned", embedding_norm=True, final_norm=False, head="pooler"),
-    "bloom": _CLASSIC._replace(tied=True, embedding_norm=True),
+    "bloom": _CLASSIC._replace(tied=True, embedding_norm=True, keeps_scores=True),
     "deepseek_v2": Family(sections=("experts", "latent")),
     "deepseek_v3": Family(sections=("experts", "latent")),
-    "gemma2": Family(tied=True, norms=4),
-    "gpt2": _CLASSIC._replace(tied=True, positions="learned"),
-    "gpt_neox": _CLASSIC,
-    "gptj": _CLASSIC._replace(attention_bias=False, norms=1, head="biased logits"),
+    "gemma2": Family(tied=True, norms=4, kept_copies=2),
+    "gpt2": _CLASSIC._replace(tied=True, positions="learned", kept_by_activation=5, kept_copies=1),
+    "gpt_neox": _CLASSIC._replace(kept_copies=1),
+    "gptj": _CLASSIC._replace(
+        attention_bias=False, norms=1, head="biased logits", kept_by_activation=5, keeps_scores=True
+    ),
     "llama": LLAMA,
     "minicpm": Family(tied=True),
     "mistral": LLAMA,
     "mixtral": Family(sections=("experts",)),
     "phi3": LLAMA,
     "qwen2": Family(attention_bias=True, output_bias=False),
-    "qwen2_moe": Family(attention_bias=True, output_bias=False, shared_expert_gate=True, sections=("experts",)),
+    "qwen2_moe": Family(
+        attention_bias=True, output_bias=False, shared_expert_gate=True, kept_copies=1, sections=("experts",)
+    ),
     "qwen3": Family(head_norms=True),
     "qwen3_moe": Family(head_norms=True, sections=("experts",)),
-    "t5": Family(gated=False, tied=True, positions="relative", sections=("encoder",)),
+    "t5": Family(
+        gated=False, tied=True, positions="relative", sections=("encoder",), kept_by_activation=1, keeps_scores=True
+    ),
 }

@@ -34,6 +34,34 @@ def write_file(path: str | os.PathLike[str], text: str) -> None:
         raise cannot_write(path, error) from None
 
 
+def create_file(path: str, text: str) -> bool:
+    """Make a file in one step, and never over another. False if one with other contents is there."""
+    try:
+        if not os.path.lexists(path):
+            with _draft(path, text, sync=False) as draft:
+                try:
+                    os.link(draft, path)  # Unlike a rename, this fails if another process was first.
+                except OSError:
+                    if not os.path.lexists(path):  # The file system has no links.
+                        os.rename(draft, path)
+                else:
+                    return True
+        if not os.path.isfile(path):
+            return False
+        with open(path, "rb") as file:
+            wanted = text.encode("utf-8", "surrogateescape")
+            return file.read(len(wanted) + 1) == wanted
+    except (OSError, ValueError) as error:
+        raise cannot_write(path, error) from None
+
+
+def make_folder(path: str) -> None:
+    try:
+        os.makedirs(path, exist_ok=True)
+    except (OSError, ValueError) as error:
+        raise cannot_write(path, error) from None
+
+
 def cannot_write(path: str | os.PathLike[str], error: Exception) -> ConfigError:
     reason = "its folder does not exist" if isinstance(error, FileNotFoundError) else getattr(error, "strerror", None)
     return ConfigError(Problem(f"cannot be written: {reason or error}", origin=Origin(printable(os.fspath(path), 300))))

@@ -9,6 +9,7 @@ DEPTH = 100
 VALUES = 200_000
 CHARACTERS = 2 * FILE_BYTES
 FILES = 1_000
+SWEEP_POINTS = 100_000
 
 
 class LimitError(ConfigError):

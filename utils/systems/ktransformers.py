@@ -8,6 +8,7 @@ from typing import Any
 
 from ..fields.declare import field
 from ..planning import rules
+from ..planning.job import Job, Layout
 from ..planning.parameters import parameters
 from ..planning.shape import Shape
 from ..problems import ConfigError, Problem
@@ -161,6 +162,18 @@ class KTransformersConfig(Foreign):
     def cache_tokens(self) -> int:
         """How many tokens the paged cache holds."""
         return self.attn.page_size * self.attn.block_num
+
+    def _job(self) -> Job:
+        return Job(
+            self.model._shape(),
+            Layout(tensor=self.parallel.tp, pipeline=self.parallel.pp),
+            {"tensor": "--parallel.tp {}", "pipeline": "--parallel.pp {}"},
+            micro_batch=1,
+            sequence=self.attn.max_batch_token,
+            weight_bits=self.model.quant.num_bits if self.model.quant.algorithm else None,
+            cache_tokens=self.cache_tokens,
+            notes=("All weights are on the devices; what the optimize rules move to the CPU is not subtracted.",),
+        )
 
     def validate(self) -> Iterator[Problem]:
         if self.model.n_layers:

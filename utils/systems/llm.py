@@ -9,6 +9,8 @@ from typing import Literal
 from ..api import Config
 from ..fields.declare import field, flag
 from ..planning import rules
+from ..planning.job import Job, Layout
+from ..planning.job import Training as Trained
 from ..planning.parameters import parameters
 from ..problems import Problem
 from ..sources.nodes import Table
@@ -101,6 +103,31 @@ class LLMConfig(Config):
     @property
     def parameters(self) -> int:
         return parameters(shape_of(self.model))
+
+    def _job(self) -> Job:
+        run, model = self.execution, self.model
+        layout = Layout(*(getattr(run, f"{axis}_parallel") for axis in Layout._fields))
+        flags = {
+            axis: f"--execution.{axis}_parallel {{}}" for axis in Layout._fields if axis != "expert" or model.experts
+        }
+        size = 4 if model.precision is Precision.float32 else 2
+        job = Job(
+            shape_of(model),
+            layout,
+            flags,
+            run.micro_batch_size,
+            model.sequence_length,
+            size,
+            attention_tensor=run.attention_tensor_parallel,
+        )
+        if not (given := self.training):
+            return job
+        training = Trained(
+            "sgd" if given.optimizer.name == "sgd" else "adam", given.zero_stage, given.recomputation == "full"
+        )
+        return job._replace(
+            training=training, micro_batches=(given.global_batch_size or 0) // (run.micro_batch_size * layout.data) or 1
+        )
 
     @staticmethod
     def _adapt(layers: list[Table], problems: list[Problem]) -> list[Table]:

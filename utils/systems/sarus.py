@@ -9,6 +9,7 @@ from typing import Any
 
 from ..fields.declare import field
 from ..planning.families import FAMILIES
+from ..planning.job import Job, Layout, Training
 from ..planning.parameters import parameters
 from ..planning.shape import Shape
 from ..problems import Problem
@@ -16,6 +17,7 @@ from .parts import Foreign, count
 
 __all__ = ["DPOConfig", "FinetuningConfig", "SamplingConfig"]
 
+_ASSUMED_LENGTH = 2048
 # The published shapes. Mistral 7B is taken to be v0.3; v0.1 has 768 fewer tokens.
 _MODELS = {
     "llama3-8b": Shape(FAMILIES["llama"], 32, 4096, 32, 8, 128, 14336, 128256),
@@ -150,6 +152,17 @@ class _Job(Foreign):
         """Those of the foundation model, without adapters."""
         return parameters(_MODELS[self.foundation_model_name])
 
+    def _replicated(self, batch: int, sequence: int) -> Job:
+        note = "LoRA and quantization are not modelled: every weight counts in full."
+        return Job(
+            _MODELS[self.foundation_model_name],
+            Layout(self.devices or 1),
+            {"data": "--devices {}"},
+            batch,
+            sequence,
+            notes=(note,),
+        )
+
 
 @dataclass(kw_only=True)
 class _Training(_Job):
@@ -164,6 +177,19 @@ class _Training(_Job):
     @property
     def global_batch_size(self) -> int:
         return self.deepspeed.physical_batch_size * self.deepspeed.gradient_accumulation_steps * (self.devices or 1)
+
+    def _job(self) -> Job:
+        run = self.deepspeed
+        job = self._replicated(run.physical_batch_size, _ASSUMED_LENGTH)
+        note = (
+            f"The file has no sequence length, so {_ASSUMED_LENGTH} is assumed. DPO's reference model is not counted."
+        )
+        return job._replace(
+            bytes=4 if "32" in run.dtype else 2,
+            micro_batches=run.gradient_accumulation_steps,
+            training=Training(zero_stage=run.zero_stage, recomputes=self.gradient_checkpointing),
+            notes=(*job.notes, note),
+        )
 
 
 @dataclass(kw_only=True)
@@ -197,3 +223,6 @@ class SamplingConfig(_Job):
     """The folder for the samples."""
     triton_kernel: bool = False
     """Use the Triton kernels."""
+
+    def _job(self) -> Job:
+        return self._replicated(self.sampler.batch_size, self.sampler.max_length)

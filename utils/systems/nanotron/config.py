@@ -6,6 +6,7 @@ from collections.abc import Iterator
 from dataclasses import InitVar, dataclass
 
 from ...planning import parameters, rules
+from ...planning.job import Job, Layout, Training
 from ...planning.shape import Shape
 from ...problems import Problem
 from ...sources.nodes import Table
@@ -34,6 +35,7 @@ _MODEL = "model.model_config"
 class Config(Foreign):
     """A nanotron training run."""
 
+    _config_flag = "--config-file"
     moved_keys = {"checkpoints.lighteval": "lighteval"}
 
     general: GeneralArgs
@@ -89,6 +91,50 @@ class Config(Foreign):
 
     def _uses_ring_attention(self) -> bool:
         return "ring" in (getattr(self.model.model_config, "_attn_implementation", None) or "")
+
+    def _job(self) -> Job:
+        given, tokens, optimizer = self.parallelism, self.tokens, self.optimizer
+        layout = Layout(given.dp, given.tp, given.pp, given.context_parallel_size, given.expert_parallel_size)
+        flags = {"data": "--parallelism.dp {}", "tensor": "--parallelism.tp {}", "pipeline": "--parallelism.pp {}"}
+        if self._uses_ring_attention() or layout.context > 1:  # Other kernels attend within one device's chunk only.
+            flags["context"] = "--parallelism.context_parallel_size {}"
+        size = {"float32": 4, "float64": 8}.get(self.model.dtype or "", 2)
+        shape = self._shape()
+        if tokens:
+            job = Job(
+                shape,
+                layout,
+                flags,
+                tokens.micro_batch_size,
+                tokens.sequence_length,
+                size,
+                tokens.batch_accumulation_per_replica,
+            )
+        else:
+            longest = max(getattr(self.model.model_config, "max_position_embeddings", 1), 1)
+            job = Job(
+                shape,
+                layout,
+                flags,
+                1,
+                longest,
+                size,
+                notes=("Without a tokens section: one sample of the longest length.",),
+            )
+        if not optimizer:
+            return job
+        training = Training(
+            "sgd" if optimizer.optimizer_factory.name == "sgd" else "adam",
+            min(optimizer.zero_stage, 1),
+            recomputes=given.recompute_layer,
+            splits_sequence=given.tp_mode == "REDUCE_SCATTER",
+            alternates=given.pp_engine == "1f1b" or given.pp == 1,
+            shards_over_context=False,
+        )
+        note = "accumulate_grad_in_fp32 adds a buffer of 4 bytes a parameter, which is not counted."
+        if not optimizer.accumulate_grad_in_fp32:
+            note = "Without accumulate_grad_in_fp32, nanotron's optimizer state is in 16 bits, and a third of this."
+        return job._replace(training=training, notes=(*job.notes, *[note] * (size == 2)))
 
     @staticmethod
     def _adapt(layers: list[Table], problems: list[Problem]) -> list[Table]:

@@ -9,6 +9,7 @@ from typing import Annotated, Any
 
 from ...fields.declare import field
 from ...fields.kinds import Codec
+from ...planning.job import Job
 from ...planning.parameters import parameters
 from ...problems import MOST_SUGGESTIONS, Problem, closest, did_you_mean
 from ...sources.gin_values import Macro, from_plain, gin_text, to_plain, walk
@@ -24,6 +25,7 @@ class T5XConfig(Foreign):
     """A T5X run. Override a binding with --gin.NAME=VALUE."""
 
     _reads_gin = True
+    _config_flag = None  # JAX starts its own processes.
     _adapt = staticmethod(flattened)
 
     imports: list[str] = field([], cmd=False)
@@ -50,6 +52,11 @@ class T5XConfig(Foreign):
     @property
     def partitioner(self) -> Partitioner:
         return self._view().typed_partitioner()
+
+    def _job(self) -> Job:
+        from .job import job_of
+
+        return job_of(self._view())
 
     def _as_gin(self) -> str:
         bindings = [f"{key} = {gin_text(value)}" for key, value in self.bindings.items()]

@@ -1,0 +1,56 @@
+"""Under torchrun, the number of processes must be the config's number of devices."""
+
+from __future__ import annotations
+
+import contextlib
+import math
+import os
+from typing import Any
+
+from ..fields.declare import is_section
+from ..problems import ConfigError, Problem
+from ..resolve.lookup import compute, properties
+from ..resolve.pipeline import Resolved
+from ..resolve.validate import locate
+from .output import counted
+
+
+def devices_of(config: Any) -> int | None:
+    """The config's device count, if its class has one."""
+    has_devices = "devices" in properties(type(config)) or "devices" in config.__dataclass_fields__
+    devices = compute(config, "devices") if has_devices else None
+    return devices if type(devices) is int else None
+
+
+def require_world_size(resolved: Resolved) -> None:
+    started, needed = os.environ.get("WORLD_SIZE", "").strip(), devices_of(resolved.config)
+    if needed is None or not started.isdecimal() or int(started) == needed:
+        return
+    factors: dict[str, int] = {}
+    with contextlib.suppress(Exception):  # A property may do more with `self` than read fields.
+        _Reader(resolved.config, "", factors).devices  # noqa: B018
+    joiner = " x " if math.prod(factors.values()) == needed else ", "
+    named = ": " + joiner.join(f"{{{name}}}" for name in factors) if factors else ""
+    processes = "1 process" if int(started) == 1 else f"{started} processes"
+    problem = Problem(
+        f"torchrun started {processes} (WORLD_SIZE), but the config is for {counted(needed, 'device')}{named}", factors
+    )
+    raise ConfigError(locate(problem, resolved.config, (), resolved.merger.tree))
+
+
+class _Reader:
+    """Stands in for a section while a property runs, and notes the whole numbers that it reads."""
+
+    def __init__(self, section: Any, prefix: str, read: dict[str, int]) -> None:
+        self.__section, self.__prefix, self.__read = section, prefix, read
+
+    def __getattr__(self, name: str) -> Any:
+        declared = getattr(type(self.__section), name, None)
+        if isinstance(declared, property) and declared.fget:
+            return declared.fget(self)
+        value = getattr(self.__section, name)
+        if is_section(value):
+            return _Reader(value, f"{self.__prefix}{name}.", self.__read)
+        if type(value) is int:
+            self.__read[self.__prefix + name] = value
+        return value

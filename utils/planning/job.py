@@ -1,0 +1,48 @@
+"""A job as planning sees it: a shape, a layout and a batch. Each system maps its own keys to this."""
+
+from __future__ import annotations
+
+from typing import Literal, NamedTuple
+
+from .shape import Shape
+
+
+class Layout(NamedTuple):
+    data: int = 1
+    tensor: int = 1
+    pipeline: int = 1
+    context: int = 1
+    expert: int = 1  # It divides the devices of the other axes, and adds none.
+
+    @property
+    def devices(self) -> int:
+        return self.data * self.tensor * self.pipeline * self.context
+
+
+class Training(NamedTuple):
+    optimizer: Literal["adam", "sgd", "adafactor"] = "adam"
+    zero_stage: int = 0
+    recomputes: bool = False  # Only each layer's input is kept.
+    splits_sequence: bool = False  # Tensor parallelism also divides the activations between the matrices.
+    alternates: bool = True  # The 1F1B schedule. Otherwise every micro-batch is in flight at once.
+    shards_over_context: bool = True  # ZeRO counts the context-parallel devices among the replicas.
+
+
+class Job(NamedTuple):
+    shape: Shape
+    layout: Layout
+    flags: dict[str, str]  # For each axis that a search may change, its flags with {} for the size, if any set it.
+    micro_batch: int
+    sequence: int
+    bytes: int = 2  # Of one activation, and of one weight unless `weight_bits` says otherwise.
+    micro_batches: int = 1  # In one optimizer step of one replica.
+    training: Training | None = None
+    attention_tensor: int | None = None
+    encoder_sequence: int | None = None
+    weight_bits: int | None = None
+    cache_tokens: int | None = None  # A KV cache of fixed size.
+    notes: tuple[str, ...] = ()
+
+    @property
+    def weight_bytes(self) -> float:
+        return self.weight_bits / 8 if self.weight_bits else self.bytes

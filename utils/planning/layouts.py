@@ -1,0 +1,32 @@
+"""The ways to arrange a number of devices. Which of them are valid is for a system's own rules to say."""
+
+from __future__ import annotations
+
+from collections.abc import Collection, Iterator
+
+from .job import Layout
+from .rules import divisors
+
+
+def arrangements(devices: int, axes: Collection[str], experts: int = 1) -> Iterator[Layout]:
+    """Every layout of this many devices along the given axes."""
+
+    def sizes(axis: str, room: int) -> list[int]:
+        return divisors(room) if axis in axes else [1]
+
+    for tensor in sizes("tensor", devices):
+        for pipeline in sizes("pipeline", devices // tensor):
+            for context in sizes("context", devices // tensor // pipeline):
+                data = devices // tensor // pipeline // context
+                if data == 1 or "data" in axes:
+                    fitting = (expert for expert in sizes("expert", experts) if devices // pipeline % expert == 0)
+                    yield from (Layout(data, tensor, pipeline, context, expert) for expert in fitting)
+
+
+def model_parallelism(layout: Layout) -> tuple[int, ...]:
+    """A sort key: the fewest devices for one replica first, and among equals the simplest."""
+    return layout.devices // layout.data, layout.expert, layout.context, layout.pipeline
+
+
+def nodes(devices: int, per_node: int) -> int:
+    return -(-devices // per_node)

@@ -1,0 +1,82 @@
+"""The memory of a job's fullest device. Model state is exact arithmetic; activations are an estimate."""
+
+from __future__ import annotations
+
+from typing import NamedTuple
+
+from .activations import activations
+from .job import Job
+from .parameters import stage_layers, weights
+
+# Beyond this many stages only the first and last few are looked at. One of those is the fullest, or within a layer.
+_STAGES_AT_EACH_END = 32
+
+
+class Memory(NamedTuple):
+    """Bytes."""
+
+    weights: int
+    gradients: int
+    optimizer: int
+    activations: int
+    kv_cache: int
+
+    @property
+    def total(self) -> int:
+        return sum(self)
+
+
+def optimizer_bytes(job: Job) -> int:
+    """For each parameter: Adam's two moments, and a 32-bit copy of a 16-bit weight. Adafactor's state is negligible."""
+    if not job.training or job.training.optimizer == "adafactor":
+        return 0
+    size = max(job.bytes, 4)
+    return 2 * size * (job.training.optimizer == "adam") + size * (job.weight_bytes < size)
+
+
+def fullest_device(job: Job) -> tuple[int, Memory]:
+    """Its pipeline stage, and its memory."""
+    stages = range(job.layout.pipeline)
+    ends = sorted({*stages[:_STAGES_AT_EACH_END], *stages[-_STAGES_AT_EACH_END:]})
+    return max(((stage, _memory(job, stage)) for stage in ends), key=lambda pair: pair[1].total)
+
+
+def _memory(job: Job, stage: int) -> Memory:
+    layout, training = job.layout, job.training
+    found = weights(job.shape, stage, layout.pipeline)
+    attention = job.attention_tensor or layout.tensor
+    dense = (
+        found.whole
+        + found.split / layout.tensor
+        + found.query / attention
+        + found.kv / min(attention, job.shape.kv_heads)
+    )
+    # The experts of a stage are spread over at most all its devices.
+    spread = min(layout.tensor * layout.expert, layout.devices // layout.pipeline)
+    experts = found.experts / spread
+    replicas = layout.data * (layout.context if not training or training.shards_over_context else 1)
+    sharded = dense / replicas + experts / max(replicas * layout.tensor / spread, 1)
+
+    def state(bytes_each: float, from_stage: int) -> int:
+        return round(bytes_each * (sharded if training and training.zero_stage >= from_stage else dense + experts))
+
+    return Memory(
+        weights=state(job.weight_bytes, 3),
+        gradients=state(job.weight_bytes, 2) if training else 0,
+        optimizer=state(optimizer_bytes(job), 1),
+        activations=activations(job, stage),
+        kv_cache=0 if training else _kv_cache(job, stage),
+    )
+
+
+def _kv_cache(job: Job, stage: int) -> int:
+    shape, layout = job.shape, job.layout
+    if shape.family.head == "pooler":  # It generates nothing.
+        return 0
+    start, stop = stage_layers(shape.layers, stage, layout.pipeline)
+    if shape.latent:  # The compressed form is shared by all heads, so every device has it.
+        width: float = shape.latent.kv_rank + shape.latent.rotary_dim
+    else:
+        width = 2 * shape.head_dim * max(shape.kv_heads / (job.attention_tensor or layout.tensor), 1)
+    length = job.sequence + (job.encoder_sequence or job.sequence) * bool(shape.encoder_layers)
+    return round((job.cache_tokens or job.micro_batch * length) / layout.context * (stop - start) * width * job.bytes)

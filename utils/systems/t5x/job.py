@@ -1,0 +1,54 @@
+"""A T5X config as planning sees it. One replica is planned, since the file does not say how many there are."""
+
+from __future__ import annotations
+
+from typing import Any
+
+from ...planning.job import Job, Layout, Training
+from ...sources.gin_values import Reference
+from .view import View
+
+_ASSUMED_LENGTH = 512
+_INFERENCE = ("infer", "evaluate", "save")  # The functions that T5X's other scripts configure.
+
+
+def job_of(view: View) -> Job:
+    def first(kind: type, *keys: str) -> Any:
+        values = (view.follow(key)[0] for key in keys if key in view.bindings)
+        return next((value for value in values if type(value) is kind and value), None)
+
+    def length(name: str) -> int:
+        value = lengths.get(name)
+        return value if type(value) is int and value > 0 else _ASSUMED_LENGTH
+
+    functions = {selector.rpartition(".")[2] for _, selector, _ in view.keys.values()}
+    trains = "train" in functions or functions.isdisjoint(_INFERENCE)
+    dataset = "train/utils.DatasetConfig" if trains else "utils.DatasetConfig"
+    batch = first(int, f"{dataset}.batch_size", "BATCH_SIZE")
+    lengths = first(dict, f"{dataset}.task_feature_lengths", "TASK_FEATURE_LENGTHS") or {}
+    micro_batches = max(first(int, "trainer.Trainer.num_microbatches") or 1, 1)
+    network = view.arguments(view.network)
+    optimizer = first(Reference, "OPTIMIZER")
+    is_adafactor = optimizer is None or "adafactor" in optimizer.name.lower()
+    recomputes = first(str, network.get("remat_policy", "")) == "full"
+
+    partitioner = view.partitioner or "partitioning.PjitPartitioner"
+    flag = f"--gin.{partitioner}.num_partitions={{}}"
+    if view.typed_partitioner().model_parallel_submesh:
+        flag += f" --gin.{partitioner}.model_parallel_submesh=None"
+    notes = ["The replicas share the batch; `--devices N` plans for more than one."]
+    if not (batch and lengths):
+        notes.append(f"Where the files give none, the batch is 1 and a length is {_ASSUMED_LENGTH}.")
+    return Job(
+        view.shape(),
+        Layout(tensor=view.devices()),
+        {"data": "", "tensor": flag},
+        micro_batch=max((batch or 1) // micro_batches, 1),
+        sequence=length("targets"),
+        encoder_sequence=length("inputs"),
+        bytes=2 if "16" in (first(str, network.get("dtype", "")) or "") else 4,
+        weight_bits=32,
+        micro_batches=micro_batches,
+        training=Training("adafactor" if is_adafactor else "adam", recomputes=recomputes) if trains else None,
+        notes=tuple(notes),
+    )

@@ -67,6 +67,15 @@ CASES = {
     ),
     "chain of extends": (lambda: chain(200, ".yaml", "extends: {next}"), TOO_DEEP),
     "values by extends": (lambda: chain(9, ".yaml", "extends: {next}\na: [" + "1," * 90_000 + "]"), TOO_MANY),
+    "sweep points": (
+        lambda: [
+            "sweep",
+            "--output",
+            "out",
+            *(f"--vary={name}=1,2,3,4,5,6,7,8,9,10,11" for name in ["seed", "layers", "io_tiles", "steps", "heads"]),
+        ],
+        "at most 100,000",
+    ),
     "gin depth": (lambda: config("a = " + "[" * 5_000_000, "a.gin"), TOO_DEEP),
     "gin values": (lambda: config("a = [" + "1," * 8_000_000 + "]", "a.gin"), TOO_MANY),
     "gin strings": (lambda: config("a = " + "'x' " * 1_000_000, "a.gin"), TOO_MANY),

@@ -31,7 +31,7 @@ def shell(tmp_path_factory):
         (tools / name).chmod(0o755)
     Path("run.py").symlink_to(ROOT / "run.py")
     environment = {**os.environ, "PYTHONPATH": str(tools), "PATH": f"{tools}{os.pathsep}{os.environ['PATH']}"}
-    environment["PYTHONUNBUFFERED"] = "1"
+    environment |= {"PYTHONUNBUFFERED": "1", "GLOO_SOCKET_IFNAME": "lo0" if sys.platform == "darwin" else "lo"}
 
     def run(command):
         options = {"stdout": subprocess.PIPE, "stderr": subprocess.STDOUT, "text": True, "timeout": 300}

@@ -1,0 +1,74 @@
+#!/usr/bin/env bash
+# Starts a private one-node Slurm on loopback, and launches a 4-process job on it with `runcard launch --slurm`.
+# Needs root, torchrun and runcard on PATH, and Debian's slurmctld, slurmd, slurm-client and munge.
+set -euo pipefail
+home=$(mktemp -d)
+chmod 755 "$home"
+daemons=()
+finish() {
+  status=$?
+  [ "$status" = 0 ] || tail -n 30 "$home"/*.log "$home"/work*/runs*/*/slurm-*.out || true
+  for ((index = ${#daemons[@]} - 1; index >= 0; index--)); do
+    kill "${daemons[index]}" 2>/dev/null && wait "${daemons[index]}" || true
+  done
+  rm -rf "$home"
+  exit "$status"
+}
+trap finish EXIT
+
+host=$(hostname -s)
+export SLURM_CONF=$home/slurm.conf GLOO_SOCKET_IFNAME=lo
+mkdir "$home/state" "$home/spool"
+cat > "$SLURM_CONF" <<END
+ClusterName=test
+SlurmctldHost=$host(127.0.0.1)
+CommunicationParameters=NoCtldInAddrAny,NoInAddrAny
+SlurmctldPort=16817
+SlurmdPort=16818
+SlurmUser=root
+AuthInfo=socket=$home/munge.socket
+StateSaveLocation=$home/state
+SlurmdSpoolDir=$home/spool
+SlurmctldPidFile=$home/slurmctld.pid
+SlurmdPidFile=$home/slurmd.pid
+ProctrackType=proctrack/linuxproc
+TaskPlugin=task/none
+MpiDefault=none
+NodeName=$host NodeAddr=127.0.0.1 CPUs=$(nproc)
+PartitionName=main Nodes=$host Default=YES State=UP
+END
+
+(umask 077 && head -c 128 /dev/urandom > "$home/munge.key")
+munged --foreground --force --key-file="$home/munge.key" --socket="$home/munge.socket" \
+  --pid-file="$home/munge.pid" --seed-file="$home/munge.seed" > "$home/munge.log" 2>&1 &
+daemons+=($!)
+for _ in $(seq 50); do [ -S "$home/munge.socket" ] && break; sleep 0.1; done
+for daemon in slurmctld slurmd; do
+  "$daemon" -D > "$home/$daemon.log" 2>&1 &
+  daemons+=($!)
+done
+for _ in $(seq 30); do [ "$(sinfo -h -o %t 2>/dev/null)" = idle ] && break; sleep 1; done
+
+# Every name is awkward on purpose.
+name="it's \"a\" \$(touch ran) #1"
+mkdir "$home/work dir" && cd "$home/work dir"
+cat > "my train.py" <<'END'
+import json, os, sys
+import torch.distributed as dist
+from runcard import parse
+from runcard.systems.llm import LLMConfig
+
+config = parse(LLMConfig, sys.argv[2:])
+dist.init_process_group("gloo")
+seen = [None] * config.devices
+dist.all_gather_object(seen, config)
+assert seen == [config] * 4
+if dist.get_rank() == 0:
+    print("ranks agree", os.environ["SLURM_JOB_NAME"], sys.argv[1], sep="|")
+dist.destroy_process_group()
+END
+timeout 300 runcard launch --config base.yaml --tensor_parallel 2 --slurm --no-gpus --partition main --time 5 \
+  --job-name "$name" --output "runs 100%j $name" --sbatch=--wait --sbatch="--comment=$name" -- "my train.py" "$name \$\$"
+grep -Fx "ranks agree|$name|$name \$\$" runs*/*/slurm-*.out
+[ ! -e ran ]
+echo "$(sbatch --version): the job ran."

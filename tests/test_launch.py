@@ -1,0 +1,194 @@
+"""`launch`, with stand-ins for torchrun and sbatch, and with the real torchrun where there is one."""
+
+import json
+import os
+import shlex
+import shutil
+import signal
+import subprocess
+import sys
+import time
+from dataclasses import dataclass
+from pathlib import Path
+
+import pytest
+
+from helpers import PRELUDE, ROOT, flag_problems, output, refusal, spawn, write
+from runcard import parse
+from runcard.systems.llm import LLMConfig
+
+AWKWARD = 'it\'s "a" $(touch ran) `x` ;b'
+FOUR = ["launch", "--config", "base.yaml", "--tensor_parallel", "2"]
+needs_torch = pytest.mark.skipif(not shutil.which("torchrun"), reason="PyTorch's torchrun is not on PATH")
+
+
+@pytest.fixture
+def stand_in(monkeypatch):
+    """Makes programs that record how they were called, and are all that is on PATH."""
+    monkeypatch.setenv("PATH", os.path.abspath("bin"))
+    write("train.py", "")
+
+    def make(name, body="json.dump([sys.argv[1:], dict(os.environ)], open('called.json', 'w')); sys.exit(7)"):
+        Path(write(f"bin/{name}", f"#!{sys.executable}\nimport json, os, sys\n{body}")).chmod(0o755)
+
+    return make
+
+
+def test_the_run_folder_and_the_command(stand_in, monkeypatch):
+    stand_in("torchrun")
+    monkeypatch.setenv("RUNCARD_MODEL__LAYERS", "2")
+    assert spawn(*FOUR, "--output", AWKWARD, "--job-name", "../a b", "--", "train.py", AWKWARD, "--help").status == 7
+    arguments, environment = json.loads(Path("called.json").read_text())
+    (folder,) = Path(AWKWARD).absolute().iterdir()
+    assert arguments == [
+        "--standalone",
+        "--nnodes=1",
+        "--nproc-per-node=4",
+        "train.py",
+        AWKWARD,
+        "--help",
+        "--config",
+        f"{folder}/config.yaml",
+    ]
+    assert "RUNCARD_MODEL__LAYERS" not in environment
+    assert (folder / "config.yaml").read_text() == output(*FOUR[1:])
+    os.remove("called.json")
+    assert subprocess.run(["/bin/sh", folder / "command.sh"], cwd="/").returncode == 7
+    assert json.loads(Path("called.json").read_text())[0] == arguments
+
+
+def test_every_launch_has_its_own_folder(stand_in):
+    stand_in("torchrun")
+    children = [
+        subprocess.Popen([sys.executable, ROOT / "run.py", *FOUR, "--", "train.py"], stderr=subprocess.DEVNULL)
+        for _ in range(4)
+    ]
+    assert [child.wait() for child in children] == [7] * 4
+    assert len(os.listdir("runs")) == 4
+
+
+def test_each_system_has_its_own_flag():
+    assert " run.py --config-file /" in output("launch", "--config", "nanotron.yaml", "--dry-run", "--", "run.py")
+    assert "--nproc-per-node=3 " in output(
+        "launch", "--config", "sarus_dpo.yaml", "--devices", "3", "--dry-run", "--", "run.py"
+    )
+    assert refusal("launch", "--config", "t5x.gin", "--dry-run", "--", "run.py").startswith(
+        "torchrun does not start T5X"
+    )
+    assert os.listdir() == []
+
+
+def test_the_sbatch_script(stand_in):
+    stand_in("sbatch", "os.execv('/bin/bash', ['bash', sys.argv[1]])")
+    stand_in("srun", "os.execvp(sys.argv[2], sys.argv[2:])")
+    stand_in("scontrol", "print('node-1')")
+    stand_in("head", "print(input())")
+    stand_in("torchrun")
+    options = [
+        "--slurm",
+        "--devices-per-node",
+        "3",
+        "--partition",
+        "a b",
+        "--account",
+        AWKWARD,
+        "--sbatch",
+        "--gres=gpu:2",
+    ]
+    assert spawn(*FOUR, *options, "--setup", "SLURM_JOB_ID=5", "--", "train.py", AWKWARD, "two\nlines").status == 7
+    (script,) = Path("runs").glob("*/job.sbatch")
+    directives = [shlex.split(line)[1:] for line in script.read_text().splitlines() if line.startswith("#SBATCH")]
+    assert directives[1:3] + directives[4:] == [
+        ["--nodes=2"],
+        ["--ntasks-per-node=1"],
+        ["--partition=a b"],
+        [f"--account={AWKWARD}"],
+        ["--gres=gpu:2"],
+    ]
+    assert json.loads(Path("called.json").read_text())[0][:-2] == [
+        "--nnodes=2", "--nproc-per-node=2", "--rdzv-backend=c10d", "--rdzv-id=5", "--rdzv-endpoint=node-1:20005",
+        "train.py", AWKWARD, "two\nlines",
+    ]  # fmt: skip
+    assert not os.path.exists("ran")
+
+
+@pytest.mark.parametrize(
+    ("arguments", "words"),
+    [
+        ("--heads 7 -- train.py", "must be a multiple of"),
+        ("-- train.py", "torchrun is not on PATH"),
+        ("--slurm -- train.py", "sbatch is not on PATH"),
+        ("-- trian.py", "trian.py: no such file; did you mean train.py?"),
+        ("-- python train.py", "give the script itself"),
+        ("", "launch needs a script after --"),
+        ("--time 5 -- train.py", "--time: needs --slurm"),
+        ("--devices-per-node 2 -- train.py", "4 devices do not fit on one node of 2; add --slurm"),
+        ("--slurm --data_parallel 11 -- train.py", "22 devices do not divide evenly over 3 nodes"),
+        ("--slurm --partition 'a\nb' -- train.py", '--partition: "a\\nb" cannot stand in an #SBATCH line'),
+        ("--slurm --sbatch=--nodes=3 -- train.py", "--nodes follows from the config's devices"),
+    ],
+)
+def test_nothing_starts(stand_in, arguments, words):
+    assert words in refusal(*FOUR, *shlex.split(arguments))
+    assert os.listdir() == ["train.py"]
+
+
+def test_the_process_count(monkeypatch):
+    @dataclass
+    class Mine:
+        replicas: int = 2
+        shards: int = 3
+
+        @property
+        def devices(self):
+            return self.replicas * self.shards
+
+    monkeypatch.setenv("WORLD_SIZE", "4")
+    assert parse(Mine, []).devices == 6
+    monkeypatch.setenv("TORCHELASTIC_RUN_ID", "none")
+    assert parse(Mine, [], check_world_size=False).devices == 6
+    assert parse(LLMConfig, ["--data_parallel", "4"]).devices == 4
+    assert flag_problems(Mine, "--shards", "4") == (
+        "torchrun started 4 processes (WORLD_SIZE), but the config is for 8 devices: "
+        "replicas (2, default) x shards (4, --shards)"
+    )
+
+
+WORKER = """
+import os, pathlib, sys, time
+from runcard import dump, parse
+from runcard.systems.llm import LLMConfig
+config = parse(LLMConfig, sys.argv[2:])
+pathlib.Path(f"{os.environ['RANK']}.rank").write_text(f"{os.getpid()}\\n{sys.argv[1]}\\n{dump(config)}")
+"""
+
+
+@needs_torch
+def test_real_ranks_see_one_config_and_their_arguments():
+    status, _, err = spawn(*FOUR, "--output", "a$$b", "--", write("w.py", PRELUDE + WORKER), "$$ ${local_rank}")
+    assert status == 0, err
+    seen = [Path(f"{rank}.rank").read_text().partition("\n")[2] for rank in range(4)]
+    assert seen == ["$$ ${local_rank}\n" + output(*FOUR[1:]).partition("# ")[0]] * 4
+
+
+@needs_torch
+def test_a_real_failure_comes_back():
+    status, _, err = spawn(*FOUR, "--", write("w.py", "raise SystemExit(3)"))
+    assert (status, "exitcode: 3" in err) == (1, True)
+
+
+@needs_torch
+def test_ctrl_c_leaves_no_process():
+    script = write("w.py", PRELUDE + WORKER + "time.sleep(120)")
+    child = subprocess.Popen([sys.executable, ROOT / "run.py", *FOUR, "--", script, "x"], stderr=subprocess.DEVNULL)
+    try:
+        for _ in range(1200):
+            if len(workers := [int(text.split()[0]) for p in Path().glob("*.rank") if (text := p.read_text())]) == 4:
+                break
+            time.sleep(0.1)
+    finally:
+        child.send_signal(signal.SIGINT)
+    assert (child.wait(90) != 0, len(workers)) == (True, 4)
+    for worker in workers:
+        with pytest.raises(ProcessLookupError):
+            os.kill(worker, 0)

@@ -11,6 +11,7 @@ from typing import TYPE_CHECKING, Any, NoReturn
 from ..problems import ConfigError, Origin, Problem, printable
 from ..sources.files import Stack
 from ..sources.flags import Flag, FlagReader, is_option, layers_of
+from .parser_import import parsing_module
 
 if TYPE_CHECKING:
     import argparse
@@ -18,12 +19,16 @@ if TYPE_CHECKING:
 
 def new_parser(prog: str | None = None, description: str | None = None) -> argparse.ArgumentParser:
     """A parser that raises a ConfigError, and leaves `--help` until the schema and its files are known."""
-    from simple_parsing import ArgumentParser
+    simple_parsing = parsing_module()
 
     def refuse(message: str) -> NoReturn:
         raise ConfigError(message.removeprefix("argument "))
 
-    parser = ArgumentParser(prog=prog, description=description, add_help=False, allow_abbrev=False)
+    parser: argparse.ArgumentParser = simple_parsing.ArgumentParser(
+        prog=prog, description=description, add_help=False, allow_abbrev=False
+    )
+    # argparse makes a formatter for every argument. Without a width, the first one imports shutil to ask the terminal.
+    parser.formatter_class = lambda prog: simple_parsing.SimpleHelpFormatter(prog, width=80)
     parser.error = refuse  # type: ignore[method-assign]
     return parser
 

@@ -7,9 +7,7 @@ import contextlib
 import sys
 import textwrap
 from collections.abc import Sequence
-from typing import Any, NoReturn
-
-from simple_parsing import SimpleHelpFormatter
+from typing import TYPE_CHECKING, Any, NoReturn
 
 from ..fields.docstrings import field_help, section_help
 from ..fields.kinds import Type
@@ -23,6 +21,12 @@ from ..resolve.variants import tag_of
 from ..sources.files import Stack
 from ..sources.nodes import Items, Node, Table
 from .output import report
+from .parser_import import parsing_module
+
+if TYPE_CHECKING:
+    from simple_parsing import SimpleHelpFormatter
+else:
+    SimpleHelpFormatter = parsing_module().SimpleHelpFormatter
 
 _HELP_COLUMN = 6
 _UNBROKEN = "\0"  # A space at which a line is not wrapped.

@@ -133,7 +133,7 @@ class Merger:
             return self._table(old, Table({TAGS[1]: new}, new.origin), type_, path)
         takes_scalar = any(option.is_scalar and option.kind != "none" for option in type_.options)
         lists = type_.only("list", "tuple")
-        if lists and text and not (is_null(new) and new.style == PLAIN):
+        if lists and text and not _clears(new, lists[0].item(0)):
             items = _split(new, lists[0].item(0))
             if items is None:
                 return self.refuse(
@@ -322,6 +322,11 @@ def _shared_entries(old: Node | None, section: Section) -> dict[str, Node]:
         for key, node in old.entries.items()
         if variants.shared(old.section, section, key) and variants.takes(section, key, node)
     }
+
+
+def _clears(node: Scalar, item: Type) -> bool:
+    """Whether a scalar for a list means null, and not a list of one element. Text takes what a text field would."""
+    return is_null(node) and (not item.takes_text or (node.style == PLAIN and node.text != "None"))
 
 
 def _split(node: Scalar, item: Type) -> list[Node] | None:

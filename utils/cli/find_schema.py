@@ -13,7 +13,7 @@ from typing import Any
 
 from ..fields.schema import Section, section_of
 from ..problems import ConfigError, Origin, Problem, did_you_mean
-from ..sources.files import not_found
+from ..sources.locate import not_found
 from ..systems import SYSTEMS, system_class
 
 _PACKAGE = __name__.rpartition(".cli.")[0]

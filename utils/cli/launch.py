@@ -17,7 +17,7 @@ from typing import Any, NoReturn
 from ..problems import ConfigError, Origin, Problem, printable
 from ..resolve.write import cannot_write, make_folder, write_file
 from ..sources.environment import COMMAND_PREFIX
-from ..sources.files import not_found
+from ..sources.locate import not_found
 from . import slurm
 from .arguments import positive
 from .request import Request

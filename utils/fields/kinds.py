@@ -61,6 +61,14 @@ class Type:
     def only(self, *kinds: str) -> list[Type]:
         return [option for option in self.options if option.kind in kinds]
 
+    def as_list(self) -> Type:
+        """The member that takes a list, or a list of anything."""
+        return (self.only("list", "tuple") or [UNTYPED["list"]])[0]
+
+    def dict_value(self) -> Type:
+        """The type of the values, in the member that takes a mapping."""
+        return (self.only("dict") or [UNTYPED["dict"]])[0].members[1]
+
     def item(self, index: int) -> Type:
         """The type of one element of a list or a tuple."""
         if self.kind == "list":

@@ -111,8 +111,7 @@ class Builder:
         outer, start = self._written, len(self.built)
         if table.origin is not DEFAULT and (table.origin.line or not outer.line):
             self._written = table.origin
-        broken = self.merger.broken
-        arguments, failed = {}, not self.complete or path in broken
+        arguments, failed = {}, not self.complete
         for name, field in section.fields.items():
             node = table.entries.get(name)
             if node is None and field.settled:
@@ -126,7 +125,7 @@ class Builder:
             arguments[name] = value
             failed = failed or value is FAILED
         self._written = outer
-        if failed or (broken and any(where[: len(path)] == path for where in broken)):
+        if failed or path in self.merger.above_broken:
             return FAILED
         try:
             instance = section.cls(**arguments)

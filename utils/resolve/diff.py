@@ -7,7 +7,7 @@ from dataclasses import MISSING
 from typing import Any, NamedTuple
 
 from ..fields.declare import is_section
-from ..fields.kinds import ANY, UNTYPED, Type
+from ..fields.kinds import ANY, Type
 from ..fields.schema import section_of
 from ..problems import ConfigError, Path, printable
 from .dump import inline
@@ -72,7 +72,7 @@ def _parts(value: Any, type_: Type, path: Path) -> dict[Any, tuple[Any, Type, Pa
         parts = {name: (getattr(value, name), f.type, f.path(path)) for name, f in fields.items() if f.saved}
         return parts | (_parts(getattr(value, UNKNOWN, {}), ANY, path) or {})
     if isinstance(value, Mapping):
-        inner = (type_.only("dict") or [UNTYPED["dict"]])[0].members[1]
+        inner = type_.dict_value()
         return {key: (item, inner, (*path, key_text(key))) for key, item in value.items()}
     if isinstance(value, (list, tuple)) and any(is_section(item) or isinstance(item, Mapping) for item in value):
         return {index: (item, ANY, (*path, str(index))) for index, item in enumerate(value)}

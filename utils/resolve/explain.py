@@ -7,7 +7,7 @@ from dataclasses import MISSING
 from typing import Any, NamedTuple
 
 from ..fields.declare import is_section
-from ..fields.kinds import ANY, UNTYPED, Type
+from ..fields.kinds import ANY, Type
 from ..fields.schema import section_of
 from ..problems import DEFAULT, Origin, Path, printable
 from ..sources.limits import Budget
@@ -91,7 +91,7 @@ class _Explainer:
         ):
             yield from self._section(value, node, type_, default, path)
         elif type_.kind != "coded" and isinstance(node, Table) and isinstance(value, Mapping) and value:
-            item_type = (type_.only("dict") or [UNTYPED["dict"]])[0].members[1]
+            item_type = type_.dict_value()
             texts = list(node.entries) if len(node.entries) == len(value) else []
             for index, (key, item) in enumerate(value.items()):
                 text = key_text(key) if key_text(key) in node.entries or not texts else texts[index]
@@ -103,7 +103,7 @@ class _Explainer:
             and len(value) == len(node.items)
             and _is_patchwork(node)
         ):
-            option = (type_.only("list", "tuple") or [UNTYPED["list"]])[0]
+            option = type_.as_list()
             for index, item in enumerate(value):
                 yield from self.walk(item, node.items[index], option.item(index), MISSING, (*path, str(index)))
         else:

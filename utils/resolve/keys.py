@@ -77,3 +77,16 @@ def _without(entries: dict[str, Node], parts: list[str]) -> tuple[dict[str, Node
     if found is None:
         return entries, None
     return {**entries, parts[0]: Table(inner, node.origin)} if inner else _without(entries, parts[:1])[0], found
+
+
+def why_unknown(key: str, section: Section, variants: list[Section]) -> str | None:
+    """Why a section does not take a key, where the reason is not a misspelling."""
+    if key in section.computed or isinstance(getattr(section.cls, key, None), property):
+        return "is computed, and cannot be set"
+    if section.foreign and not section.fields:
+        return "unknown key: it belongs to a side project, and --allow-unknown keeps it unchecked"
+    if owners := " or ".join(other.name for other in variants if other.knows(key)):
+        return f"unknown key for {section.name}, which the other keys choose; it belongs to {owners}"
+    if not key.isprintable():
+        return "unknown key; it holds an invisible character, such as a non-breaking space"
+    return None

@@ -68,6 +68,8 @@ def get(config: Any, path: str) -> Any:
                 value = getattr(value, bare)
                 parts = parts[1:] if head == "gin" and len(parts) > 1 else parts  # As in --gin.NAME.
         if isinstance(value, Mapping):
+            if ".".join(parts) in value:
+                return value[".".join(parts)]
             by_text = {key_text(key): key for key in value}
             if found := split_key(parts, by_text.__contains__):
                 value, parts = value[by_text[found[0]]], found[1]

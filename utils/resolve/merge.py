@@ -5,17 +5,14 @@ The tree is sparse: a default enters it only when something below it is set, or 
 
 from __future__ import annotations
 
-import re
 from dataclasses import MISSING
 
 from ..fields.kinds import ANY, UNTYPED, Type
 from ..fields.paths import TAGS, is_index, suggest
 from ..fields.schema import Field, Section
 from ..problems import DEFAULT, MOST_SUGGESTIONS, ConfigError, Origin, Path, Problem, UnknownKey, dotted, problem_at
-from ..sources.limits import DEPTH, VALUES, Budget, LimitError, too_deep
+from ..sources.limits import DEPTH, Budget, LimitError, too_deep
 from ..sources.nodes import (
-    PLAIN,
-    QUOTED,
     WORD,
     Anchored,
     Dotted,
@@ -30,9 +27,10 @@ from ..sources.nodes import (
 )
 from ..sources.yaml_reader import read_yaml
 from . import variants
-from .keys import nest, upgrade
+from .keys import nest, upgrade, why_unknown
 from .objects import node_of
 from .scalars import describe, is_null, mismatch, untyped
+from .shorthand import as_elements, clears, hint_for
 
 # In a mapping: drop the entries of lower layers instead of merging with them.
 REPLACE = "_replace_"
@@ -51,6 +49,7 @@ class Merger:
         self.problems: list[Problem] = []
         self.complete = True  # False if a layer is missing, so that what it would have set is unknown.
         self.broken: set[Path] = set()  # Where a layer could not be merged, so the tree is not what was meant.
+        self.above_broken: set[Path] = set()  # Those paths, and all that lead to them.
         self.misspelt: set[str] = set()  # Fields that an unknown key was probably meant for.
 
     def add(self, layer: Table) -> None:
@@ -106,6 +105,7 @@ class Merger:
     def refuse(self, old: Node | None, origin: Origin, path: Path, message: str) -> Node | None:
         self.problems.append(problem_at(origin, path, message))
         self.broken.add(path)
+        self.above_broken.update(path[:length] for length in range(len(path) + 1))
         return old
 
     def _scalar(self, old: Node | None, new: Scalar, type_: Type, path: Path) -> Node | None:
@@ -133,8 +133,8 @@ class Merger:
             return self._table(old, Table({TAGS[1]: new}, new.origin), type_, path)
         takes_scalar = any(option.is_scalar and option.kind != "none" for option in type_.options)
         lists = type_.only("list", "tuple")
-        if lists and text and not _clears(new, lists[0].item(0)):
-            items = _split(new, lists[0].item(0))
+        if lists and text and not clears(new, lists[0].item(0)):
+            items = as_elements(new, lists[0].item(0))
             if items is None:
                 return self.refuse(
                     old, new.origin, path, f"{describe(new)} could be one number or several; use _ or [ ]"
@@ -144,7 +144,7 @@ class Merger:
                 return self._items(old, Items(items, new.origin), type_, path)
         if takes_scalar:
             return new
-        return self.refuse(old, new.origin, path, mismatch(describe(new), type_) + _scalar_hint(new, type_))
+        return self.refuse(old, new.origin, path, mismatch(describe(new), type_) + hint_for(new, type_))
 
     def _items(self, old: Node | None, new: Items, type_: Type, path: Path) -> Node | None:
         options = type_.only("list", "tuple") or ([UNTYPED["list"]] if "any" in type_.kinds else [])
@@ -264,21 +264,14 @@ class Merger:
             return
         if section.foreign:
             table.unknown = self._mapping(table.unknown, Table({key: node}, node.origin), UNTYPED["dict"], path)
-        message = "unknown key"
-        if key in section.computed or isinstance(getattr(section.cls, key, None), property):
-            message = "is computed, and cannot be set"
-        elif section.fields and (owners := [other.name for other in others if other.knows(key)]):
-            message += f" for {section.name}, which the other keys choose; it belongs to {' or '.join(owners)}"
-        elif section.foreign and not section.fields:
-            message += ": it belongs to a side project, and --allow-unknown keeps it unchecked"
-        elif not key.isprintable():
-            message += "; it holds an invisible character, such as a non-breaking space"
-        elif len(self.problems) < MOST_SUGGESTIONS and (meant := suggest(self.root, (*path, key), section)):
-            message += f"; did you mean {dotted(meant)}?"
+        message = why_unknown(key, section, others)
+        is_suggesting = not message and len(self.problems) < MOST_SUGGESTIONS
+        if is_suggesting and (meant := suggest(self.root, (*path, key), section)):
+            message = f"unknown key; did you mean {dotted(meant)}?"
             self.misspelt.add(dotted(meant))
         rest = next(iter(node.entries)) if isinstance(node, Table) and len(node.entries) == 1 else None
         full = (*path, key, rest) if isinstance(rest, Dotted) else (*path, key)
-        self.problems.append(UnknownKey(message, dotted(full), origin=node.origin))
+        self.problems.append(UnknownKey(message or "unknown key", dotted(full), origin=node.origin))
 
     def _mapping(self, old: Node | None, new: Table, type_: Type, path: Path) -> Table:
         marker = new.entries.get(REPLACE)
@@ -302,7 +295,7 @@ class Merger:
 
     def _elements(self, old: Node | None, new: Table, type_: Type, path: Path) -> Node | None:
         items = old.items if isinstance(old, Items) else []
-        option = (type_.only("list", "tuple") or [UNTYPED["list"]])[0]
+        option = type_.as_list()
         for key, node in nest(new.entries, path, self.problems).items():
             index = int(key)
             if index < len(items):
@@ -322,34 +315,3 @@ def _shared_entries(old: Node | None, section: Section) -> dict[str, Node]:
         for key, node in old.entries.items()
         if variants.shared(old.section, section, key) and variants.takes(section, key, node)
     }
-
-
-def _clears(node: Scalar, item: Type) -> bool:
-    """Whether a scalar for a list means null, and not a list of one element. Text takes what a text field would."""
-    return is_null(node) and (not item.takes_text or (node.style == PLAIN and node.text != "None"))
-
-
-def _split(node: Scalar, item: Type) -> list[Node] | None:
-    """One scalar as a list: `a,b`, and `1 2` for numbers. None for `10,000`, which may be one number."""
-    text = node.text
-    if isinstance(node, Object) or not (item.is_scalar or item.kind == "any"):
-        return [node]
-    if item.takes_text or item.kind == "any" or any(" " in name for option in item.options for name in option.choices):
-        if node.style == QUOTED or "," not in text:
-            return [node]
-        words = [word.strip() for word in text.split(",", VALUES)]
-    elif re.fullmatch(r"[1-9]\d{0,2}(,\d{3})*,0\d\d(,\d{3})*", text[:100]):
-        return None
-    else:
-        words = re.split(r"\s*,\s*|\s+", text.strip(), maxsplit=VALUES)
-    return [Scalar(word, WORD, node.origin) for word in (words[:-1] if len(words) > 1 and not words[-1] else words)]
-
-
-def _scalar_hint(node: Scalar, type_: Type) -> str:
-    if type_.takes_list:
-        return "; write [] for an empty list" if not node.text or is_null(node) else ""
-    if re.match(r"[\w.-]+(:\S|\s*=)", node.text):
-        return "; write `key: value`, with a space after the colon"
-    if len(type_.sections) > 1:
-        return "; its variants are " + ", ".join(section.name for section in type_.sections)
-    return "; write {} to switch it on with its defaults" if "none" in type_.kinds else ""

@@ -8,7 +8,7 @@ from dataclasses import MISSING
 from typing import Any
 
 from ..fields.declare import is_section
-from ..fields.kinds import ANY, UNTYPED, Type, is_path_class
+from ..fields.kinds import ANY, Type, is_path_class
 from ..fields.paths import TAGS
 from ..fields.schema import Field, Section, section_of
 from ..problems import DEFAULT, ConfigError, Path, problem_at
@@ -46,16 +46,16 @@ class Flattener:
         if is_section(value):
             return self._section(value, type_, under, path)
         if isinstance(value, Mapping):
-            return self._mapping(value, (type_.only("dict") or [UNTYPED["dict"]])[0], under, path)
+            return self._mapping(value, type_.dict_value(), under, path)
         if isinstance(value, (list, tuple, set, frozenset)):
-            option = (type_.only("list", "tuple") or [UNTYPED["list"]])[0]
+            option = type_.as_list()
             items = [self.value(item, option.item(i), MISSING, (*path, str(i))) for i, item in enumerate(value)]
             return sorted(items, key=_set_order) if isinstance(value, (set, frozenset)) else items
         if number_text(value) is not None:
             return value.item() if hasattr(value, "item") else float(value) if isinstance(value, float) else int(value)
         raise ConfigError(problem_at(None, path, f"a {type(value).__name__} cannot be written to a config file"))
 
-    def _mapping(self, value: Mapping[Any, Any], type_: Type, under: Any, path: Path) -> dict[Any, Any]:
+    def _mapping(self, value: Mapping[Any, Any], item_type: Type, under: Any, path: Path) -> dict[Any, Any]:
         under = under if isinstance(under, Mapping) else {}
         replaces = bool(value) and not self.bare and any(key not in value for key in under)
         data: dict[Any, Any] = {REPLACE: True} if replaces else {}
@@ -64,7 +64,7 @@ class Flattener:
             if isinstance(name, (list, dict)):
                 raise ConfigError(problem_at(None, path, f"the key {key!r} cannot be written to a config file"))
             below = MISSING if replaces else under.get(key, MISSING)
-            data[name] = self.value(item, type_.members[1], below, (*path, str(name)))
+            data[name] = self.value(item, item_type, below, (*path, str(name)))
         return data
 
     def _section(self, instance: Any, type_: Type, under: Any, path: Path) -> dict[Any, Any]:

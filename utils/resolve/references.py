@@ -8,7 +8,7 @@ import re
 from collections.abc import Callable
 from typing import Any
 
-from ..fields.kinds import ANY, UNTYPED, Type
+from ..fields.kinds import ANY, Type
 from ..fields.paths import is_index, suggest
 from ..problems import MOST_SUGGESTIONS, Origin, Path, Problem, closest, dotted, printable, problem_at
 from ..sources.limits import DEPTH, LimitError
@@ -175,10 +175,10 @@ class References:
             elif (
                 isinstance(node, Table) and not node.section and (found := split_key(parts, node.entries.__contains__))
             ):
-                type_ = (type_.only("dict") or [UNTYPED["dict"]])[0].members[1]
+                type_ = type_.dict_value()
                 node, path, parts = node.entries[found[0]], (*path, found[0]), list(found[1])
             elif isinstance(node, Items) and is_index(parts[0]) and int(parts[0]) < len(node.items):
-                type_ = (type_.only("list", "tuple") or [UNTYPED["list"]])[0].item(int(parts[0]))
+                type_ = type_.as_list().item(int(parts[0]))
                 node, path, parts = node.items[int(parts[0])], (*path, parts[0]), parts[1:]
             else:
                 raise self._refuse(f"${{{printable(name)}}} {self._why_not(node, path, parts)}")

@@ -7,12 +7,11 @@ from __future__ import annotations
 
 from typing import Any
 
-from ..fields.kinds import ANY
 from ..fields.schema import section_of
 from ..problems import ConfigError, Problem, printable
 from ..resolve.objects import node_of
 from ..resolve.pipeline import Resolved, resolve
-from ..resolve.scalars import convert
+from ..resolve.scalars import untyped
 from ..sources.files import Stack
 from ..sources.nodes import Dotted, Node, Scalar, Table
 from .model import Model
@@ -133,9 +132,9 @@ _SECTION_DEFAULTS = {"experts": _experts(8, 2, size=None, shared=0, shared_size=
 
 
 def value_of(file: Table, name: str) -> Any:
-    """A single value of a config.json, or None."""
+    """A single value of a config.json, or None. A number counts as one even in quotes."""
     node = file.entries.get(name)
-    return convert(node, ANY) if isinstance(node, Scalar) else None
+    return untyped(node.text) if isinstance(node, Scalar) else None
 
 
 def family_of(file: Table) -> str:
@@ -189,6 +188,8 @@ def _derived(file: Table, family: str) -> dict[str, Node]:
     for name in ("rope_theta", "rotary_emb_base"):
         if isinstance(base := value_of(file, name), (int, float)) and base >= 1 and base % 1 == 0:
             derive("attention.rotary_positional_embeddings_base", name, int(base))
+        elif isinstance(base, str):  # The field refuses it.
+            found["attention.rotary_positional_embeddings_base"] = file.entries[name]
     for name in ("partial_rotary_factor", "rotary_pct"):
         share, hidden, heads = (value_of(file, key) for key in (name, "hidden_size", "num_attention_heads"))
         if (

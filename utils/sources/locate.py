@@ -1,0 +1,58 @@
+"""From the name that a user gives to the file that it stands for."""
+
+from __future__ import annotations
+
+import os
+from collections.abc import Iterable
+
+from ..problems import ConfigError, Origin, Problem, did_you_mean, printable
+from .text import STANDARD_INPUT
+
+_PACKAGE = os.path.dirname(os.path.dirname(os.path.abspath(__file__)))
+
+
+def bundled_folder() -> str:
+    """The bundled configs: inside the package once installed, beside it in a checkout."""
+    inside = os.path.join(_PACKAGE, "configs")
+    return inside if os.path.isdir(inside) else os.path.join(os.path.dirname(_PACKAGE), "configs")
+
+
+def find(name: str) -> str | None:
+    """A name as given, else in ./configs/, else among the bundled configs."""
+    if name == STANDARD_INPUT or os.path.exists(name):
+        return name
+    paths = [os.path.expanduser(name), os.path.join("configs", name), os.path.join(bundled_folder(), name)]
+    return next((path for path in paths if name and os.path.exists(path)), None)
+
+
+def not_found(name: str, folders: Iterable[str]) -> str:
+    """The end of a message about a missing file, with a neighbour that has nearly its name."""
+    parent, base = os.path.split(name)
+    neighbours: list[str] = []
+    for folder in folders:
+        try:
+            neighbours += os.listdir(os.path.join(folder, parent) or ".")[:2000]
+        except (OSError, ValueError):
+            continue
+    return "no such file" + did_you_mean(base, neighbours, os.path.join(parent, ""))
+
+
+def locate(name: str) -> tuple[str, str]:
+    """The file that a name stands for, and what messages call it. A model stands for its config.json."""
+    if name.startswith("hf://"):
+        from .hub import download_config
+
+        return download_config(name), name
+    path = find(name)
+    if path is None:
+        message = not_found(name, ["", "configs", bundled_folder()])
+        raise ConfigError(Problem(message, origin=Origin(printable(name, 300) or '""')))
+    return in_folder(path, "<stdin>" if path == STANDARD_INPUT else name)
+
+
+def in_folder(path: str, name: str) -> tuple[str, str]:
+    if path == STANDARD_INPUT or not os.path.isdir(path):
+        return path, name
+    if not os.path.isfile(os.path.join(path, "config.json")):
+        raise ConfigError(Problem("is a folder, and has no config.json", origin=Origin(name)))
+    return os.path.join(path, "config.json"), os.path.join(name, "config.json")

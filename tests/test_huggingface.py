@@ -69,6 +69,13 @@ def test_problems_name_the_line():
     assert "cannot count" in refusal("--config", model(model_type="gpt2", add_cross_attention=True))
 
 
+def test_quoted_numbers():
+    quoted = model(**{key: str(value) for key, value in LLAMA.items()}, rope_theta="5e5")
+    assert count("--config", quoted) == 2 * LAYER + REST
+    assert output("--config", "m", "--get", "model.attention.rotary_positional_embeddings_base") == "500000\n"
+    assert "num_attention_heads (8, " in refusal("--config", "ktransformers.yaml", "--model_path", "m", "--tp", "3")
+
+
 def test_expert_rules():
     mixtral = ["--config", "base.yaml", "--config", model(model_type="mixtral", num_local_experts=32)]
     assert output(*mixtral, "--expert_parallel", "8", "--get", "devices") == "8\n"

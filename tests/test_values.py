@@ -80,6 +80,7 @@ def test_read(annotation, text, value):
         (Union[int, bool], "x", '"x" is not a whole number or true or false'),
         (tuple[int, int], "[1]", "expected 2 values, found 1"),
         (list[int], "10,000", '"10,000" could be one number or several; use _ or [ ]'),
+        (list[Optional[int]], "None", 'expected a list, found "None"; write [] for an empty list'),
         (list[int], "{a: 1}", "expected a list, found a mapping"),
         (dict[int, int], "{a: 1}", 'the key "a" is not a whole number'),
         (Annotated[int, AtLeastOne], "0", '"0" must be at least 1'),

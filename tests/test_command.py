@@ -170,3 +170,8 @@ def test_a_misspelt_key_does_not_also_fail_the_rules():
 def test_shared_cases():
     status, out, _ = python(SHARED / "cases/run_cases.py", cwd=ROOT)
     assert status == 0, out
+
+
+def test_a_misplaced_command():
+    assert refusal("--config", "base.yaml", "plan") == "plan: a command comes first, before any option"
+    assert refusal("plna") == "plna: unknown command; did you mean plan?"

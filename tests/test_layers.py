@@ -155,3 +155,16 @@ def test_overrides_take_python_values():
 
 def test_a_key_set_twice_in_two_spellings():
     assert problems(Run, "warmup: {lr: 1}\nwarmup.lr: 2") == "a.yaml:2: warmup.lr: duplicate key, also set at a.yaml:1"
+
+
+@dataclass
+class AdamW(Adam):
+    decay: float = 0.0
+
+
+@pytest.mark.parametrize("default", [{"default": AdamW(decay=1)}, {"default_factory": lambda: AdamW(decay=1)}])
+def test_a_default_of_a_subclass_has_its_own_fields(default):
+    cls = holding(Adam, **default)
+    assert parse(cls, ["--lr", "2"]).x == AdamW(2, decay=1)
+    assert parse(cls, ["--decay", "2"]).x == AdamW(decay=2)
+    assert from_yaml(cls, dump(cls(Adam()))).x == Adam()

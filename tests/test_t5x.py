@@ -131,6 +131,7 @@ def test_networks():
         ("DROPOUT_RATE = %gin.REQUIRED", 0, "warning: a.gin:2: DROPOUT_RATE: is required and has no value yet; set it with --gin.DROPOUT_RATE=VALUE"),
         ("DROPOUT_RAT = 0.1", 0, "warning: a.gin:2: DROPOUT_RAT: nothing uses this macro; did you mean DROPOUT_RATE?"),
         ("netwrok.f.x = 1", 0, "warning: a.gin:2: netwrok.f.x: no import provides netwrok; did you mean network?"),
+        ("A = [0x" + "f" * 99 + "]", 2, "a.gin:2: not valid gin: this number is too large"),
         ("A = %A", 2, "a.gin:2: A: is defined through itself"),
         ("A = base", 2, "a.gin:2: not valid gin: base is not a value; text needs quotes, a macro %, and a reference @"),
         ("A = 2 * 3", 2, "a.gin:2: not valid gin: the value cannot be read; text needs quotes, and there is no arithmetic"),

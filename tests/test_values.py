@@ -9,7 +9,7 @@ from typing import Annotated, Any, Dict, List, Literal, NewType, Optional, Tuple
 import pytest
 import yaml
 
-from helpers import flag_problems, from_yaml, holding, problems
+from helpers import captured, flag_problems, from_yaml, holding, problems
 from runcard import dump, parse
 
 
@@ -90,6 +90,11 @@ def test_read(annotation, text, value):
 def test_refused(annotation, text, message):
     assert problems(holding(annotation), f"x: {text}") == f"a.yaml:1: x: {message}"
     assert flag_problems(holding(annotation), "--x", text) == f"--x: {message}"
+
+
+def test_an_int_enum_is_shown_by_name():
+    level = enum.IntEnum("Level", "low high")
+    assert "(default: low)" in captured(parse, holding(level, level.low), ["-h"]).out
 
 
 def test_null_is_not_text_in_a_file():

@@ -20,7 +20,7 @@ from ..resolve.scalars import FAILED
 from ..resolve.variants import tag_of
 from ..sources.files import Stack
 from ..sources.nodes import Items, Node, Table
-from .output import report
+from .output import counted, report
 from .parser_import import parsing_module
 
 if TYPE_CHECKING:
@@ -125,6 +125,9 @@ class _Sections:
                 description = (text if type_.kind == "section" else "") or section_help(option.section)
                 table = node if isinstance(node, Table) else None
                 self.add(option.section, table, path, ".".join(path) + variant, description)
+            elif option.kind == "tuple":
+                for index, member in enumerate(option.members):
+                    self._add_inner(member, None, (*path, str(index)), "")
             elif option.holds_sections and option.members:
                 self._add_inner(option.members[-1], None, (*path, "KEY" if option.kind == "dict" else "N"), "")
 
@@ -147,7 +150,7 @@ class _Sections:
         if isinstance(node, Table) and node.section:
             shown = node.section.name
         elif isinstance(node, (Table, Items)) and field.type.holds_sections:
-            shown = f"{len(node.items if isinstance(node, Items) else node.entries)} entries"
+            shown = counted(len(node.items if isinstance(node, Items) else node.entries), "element")
         else:
             value = self.builder.value(node, field.type, path)
             shown = printable(getattr(node, "text", "invalid") if value is FAILED else inline(value))

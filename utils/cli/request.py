@@ -6,13 +6,14 @@ import argparse
 from collections.abc import Iterable, Sequence
 
 from ..fields.schema import Section, section_of
-from ..problems import ConfigError
+from ..problems import ConfigError, Origin, Problem
 from ..resolve.pipeline import Resolved, resolve
 from ..sources.environment import COMMAND_PREFIX, add_environment
 from ..sources.files import Files, Stack
 from ..sources.flags import Flag, FlagReader, layers_of
 from ..systems import recognise, system_class
 from .arguments import add_flags, options_of, parse_own, unexpected
+from .commands import COMMANDS
 from .output import report
 
 
@@ -63,7 +64,12 @@ class Request:
         assert stack.section
         reader = FlagReader(stack.section, others=options_of(self.parser), allow_unknown=self.options.allow_unknown)
         reader.read(self.words)
-        stack.problems += unexpected(reader.left)
+        stack.problems += [
+            Problem("a command comes first, before any option", origin=Origin(word))
+            for word in reader.left
+            if word in COMMANDS
+        ]
+        stack.problems += unexpected([word for word in reader.left if word not in COMMANDS])
         add_flags(stack, reader)
 
     def try_with(self, stack: Stack, flags: Iterable[Flag]) -> Resolved:

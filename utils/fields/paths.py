@@ -90,7 +90,9 @@ def suggest(root: Section, path: Sequence[str], section: Section | None = None) 
     if near := closest(key, siblings, 0.8):
         return (*path[:-1], near)
     name = closest(key, {found[-1] for found in paths}, 0.8)
-    if elsewhere := {".".join(found): found for found in paths if found[-1] == name and found != tuple(path)}:
+    if elsewhere := {
+        ".".join(found): found for found in paths if found[-1] == name and found != tuple(path[: len(found)])
+    }:
         return elsewhere[closest(".".join(path), elsewhere, 0) or ""]
     near = closest(key, siblings, 0.65) or next((name for name in siblings if len(key) > 3 and key in name), None)
     return (*path[:-1], near) if near else None

@@ -10,7 +10,7 @@ from dataclasses import MISSING
 from typing import Any
 
 from ..problems import ConfigError, Path, Problem
-from .kinds import ANY, BOUNDS, Type, Unsupported, bounded, literal, type_of, with_leaves
+from .kinds import ANY, BOUNDS, Type, Unsupported, bounded, literal, type_of, union, with_leaves
 
 _sections: dict[type, Section] = {}
 
@@ -140,7 +140,8 @@ class _SchemaReader:
 
     def _type(self, cls: type, declared: dataclasses.Field[Any]) -> Type:
         try:
-            return type_of(declared.type, lambda text: _evaluate(text, cls, declared), self.section)
+            type_ = type_of(declared.type, lambda text: _evaluate(text, cls, declared), self.section)
+            return self._with_default_class(type_, declared) if type_.sections else type_
         except Unsupported as error:
             message = f"the type {error} is not supported; use a Choice to pick such a value by name"
         except RecursionError:
@@ -149,6 +150,18 @@ class _SchemaReader:
             message = f"the annotation {declared.type!r} cannot be read: {error}"
         self.problems.append(Problem(message, f"{cls.__qualname__}.{declared.name}"))
         return ANY
+
+    def _with_default_class(self, type_: Type, declared: dataclasses.Field[Any]) -> Type:
+        """`optimizer: Optimizer = Adam()` has Adam's fields too, so the default's subclass becomes a variant."""
+        classes = tuple(section.cls for section in type_.sections)
+        factory: Any = declared.default_factory
+        if factory in classes or not any(cls.__subclasses__() for cls in classes):
+            return type_
+        try:
+            cls = factory if isinstance(factory, type) else type(declared.default if factory is MISSING else factory())
+        except Exception:  # It is reported if the default is ever needed.
+            return type_
+        return union([self.section(cls).type, type_]) if issubclass(cls, classes) and cls not in classes else type_
 
 
 def declaring_class(cls: type, name: str) -> type:

@@ -48,6 +48,8 @@ class Builder:
         options = type_.only("list", "tuple") if kind == "list" else type_.only("dict")
         if "any" in type_.kinds:
             options.append(UNTYPED[kind])
+        if path in self.merger.broken:
+            return FAILED
         if not options:
             return self.refuse(node.origin, path, mismatch("a list" if kind == "list" else "a mapping", type_))
         if len(options) > 1 and isinstance(node, Items):

@@ -68,7 +68,8 @@ def to_yaml(data: Any, *, flow: bool = False) -> str:
 def inline(value: Any) -> str:
     """Any value on one line, for a message or a table."""
     try:
-        return number_text(value) or to_yaml([readable(value)], flow=True)[1:-2]
+        data = readable(value)
+        return number_text(data) or to_yaml([data], flow=True)[1:-2]
     except ConfigError:
         return repr(value)
 

@@ -129,6 +129,8 @@ class _Explainer:
         origin, written = node.origin if node else CODE, None
         if node and self._refers(node):
             written = node.text if isinstance(node, Scalar) else inline(self._read(node, ANY, path))
+        elif isinstance(value, (set, frozenset)) and type_.holds_sections:
+            pass  # Its elements have no places by which to compare them with what was written.
         elif node and not same(self._read(node, type_, path), readable(value, type_)):
             origin = CODE
         if earlier and origin is not CODE and node and earlier[-1][1].origin == node.origin:

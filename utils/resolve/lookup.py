@@ -34,12 +34,14 @@ def compute(instance: Any, name: str) -> Any:
 
 
 def computed_values(config: Any) -> Iterator[tuple[str, Any]]:
-    """The root's properties that are single values. One that cannot be computed gives its ConfigError."""
+    """The root's properties that are single values. One that cannot be computed gives its ConfigError, once."""
+    reasons = set()
     for name in properties(type(config)):
         try:
             value = compute(config, name)
         except ConfigError as error:
-            value = error
+            value = None if str(error) in reasons else error
+            reasons.add(str(error))
         if isinstance(value, (int, float, str, ConfigError)):
             yield name, value
 

@@ -11,6 +11,7 @@ from typing import Any
 from ..problems import ConfigError, Origin, Problem, printable
 from .limits import DEPTH, Budget, too_deep
 
+_LARGEST = 10**90  # As in YAML, a whole number has fewer than 100 digits.
 _TOKENS = re.compile(
     r"""#[^\n]*|(?P<include>^[ \t]*include[ \t]*)?"""
     r"""(?P<text>'''.*?(?:'''|\Z)|\"\"\".*?(?:\"\"\"|\Z)|'[^'\\\n]*(?:\\.[^'\\\n]*)*'?|"[^"\\\n]*(?:\\.[^"\\\n]*)*"?)"""
@@ -78,7 +79,12 @@ def statements(text: str, origin: Origin) -> list[Any]:
         with warnings.catch_warnings():
             warnings.simplefilter("ignore")  # Python warns of '\d', which gin accepts.
             parser = config_parser.ConfigParser(text + "\n", _Symbols)
-            return list(parser)
+            found = []
+            for statement in parser:
+                if any(type(inner) is int and abs(inner) >= _LARGEST for inner in walk(getattr(statement, "value", 0))):
+                    raise SyntaxError("this number is too large", ("", statement.location.line_num, 0, ""))
+                found.append(statement)
+            return found
     except Exception as error:  # The tokenizer and the parser raise all sorts.
         line = getattr(error, "lineno", None) or (
             parser.current_token.start[0] if parser and parser.current_token else 1

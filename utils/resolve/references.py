@@ -183,7 +183,7 @@ class References:
             else:
                 raise self._refuse(f"${{{printable(name)}}} {self._why_not(node, path, parts)}")
         if node is None:
-            raise self._refuse(f"${{{name}}} refers to {dotted(path)}, which has no value")
+            raise _Unresolved  # It is a required field, and is reported as missing.
         return node, type_, path
 
     def _why_not(self, node: Node, path: Path, parts: list[str]) -> str:

@@ -91,6 +91,16 @@ def test_two_spellings_of_one_binding_keep_their_order():
     assert list(bindings(flat_gin("--config", write("a.gin", text))).items()) == [("n.f.x", 2), ("m.f.x", 3)]
 
 
+def test_imports_in_yaml():
+    assert (
+        output(*EXAMPLE, "--config", write("a.yaml", "imports: import tasks"), "--get", "imports.3") == "import tasks\n"
+    )
+    assert (
+        refusal(*EXAMPLE, "--config", write("a.yaml", "imports: None"))
+        == 'a.yaml:1: imports.3: "None" is not an import statement'
+    )
+
+
 def test_the_typed_view():
     config = load(T5XConfig, "t5x.gin")
     assert (config.model.emb_dim, config.partitioner.num_partitions, config.parameters) == (768, 2, 247_577_856)

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import functools
 import os
 import re
 import sys
@@ -141,13 +142,19 @@ def parsed(flags: list[Flag]) -> list[Flag]:
     """Parse the flags as `--full.path=value`. Only they are registered, so a large schema costs nothing here."""
     if not flags:
         return flags
-    parser = new_parser()
-    for key in dict.fromkeys(flag.key for flag in flags):
-        parser.add_argument(f"--{key}", action="append", dest="values", metavar="VALUE")
+    parser = _flag_parser(frozenset(flag.key for flag in flags))
     words = [f"--{flag.key}={word}" for flag in flags for word in flag.words]
     # Some versions of argparse drop a value of "--".
     values = iter(value if isinstance(value, str) else "--" for value in parser.parse_args(words).values or ())
     return [Flag(flag.typed, flag.target, [next(values) for _ in flag.words]) for flag in flags]
+
+
+@functools.lru_cache(maxsize=32)
+def _flag_parser(keys: frozenset[str]) -> argparse.ArgumentParser:
+    parser = new_parser()
+    for key in keys:
+        parser.add_argument(f"--{key}", action="append", dest="values", metavar="VALUE")
+    return parser
 
 
 def unexpected(words: Sequence[str]) -> list[Problem]:

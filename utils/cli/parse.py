@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import functools
 import os
 from collections.abc import Sequence
 from typing import TYPE_CHECKING, Any
@@ -26,6 +27,16 @@ if TYPE_CHECKING:
     import argparse
 
 
+def _parser(without: tuple[str, ...], gin: bool) -> argparse.ArgumentParser:
+    parser = new_parser()
+    add_config_options(parser, without=without, gin=gin)
+    return parser
+
+
+# Making a parser takes a fifth of a parse. Only help changes one, and it makes its own.
+_shared_parser = functools.lru_cache(maxsize=32)(_parser)
+
+
 def parse_command_line(
     cls: type,
     argv: Sequence[str] | None,
@@ -38,8 +49,7 @@ def parse_command_line(
         section = section_of(cls)
         theirs = [name for name in (options_of(application) if application else ()) if name not in ("-h", "--help")]
         fields = [f"--{name.replace('_', '-')}" for name in ("preset", "allow_unknown") if name in section.fields]
-        parser = new_parser()
-        add_config_options(parser, without=[*theirs, *fields], gin=section.reads_gin)
+        parser = _shared_parser((*theirs, *fields), section.reads_gin)
         options, words = parse_own(parser, as_words(argv))
         allow_unknown = allow_unknown or options.allow_unknown
 
@@ -59,7 +69,7 @@ def parse_command_line(
         if options.help:
             from .help import show_help
 
-            show_help(parser, stack, application, reader.left)
+            show_help(_parser((*theirs, *fields), section.reads_gin), stack, application, reader.left)
         namespace, left = application.parse_known_args(reader.left) if application else (None, reader.left)
         stack.problems += unexpected(left)
         add_flags(stack, reader)

@@ -11,10 +11,10 @@ from ...fields.declare import field
 from ...fields.kinds import Codec
 from ...planning.job import Job
 from ...planning.parameters import parameters
-from ...problems import MOST_SUGGESTIONS, Problem, closest, did_you_mean
+from ...problems import MOST_SUGGESTIONS, Problem, closest, did_you_mean, printable
 from ...sources.gin_values import Macro, from_plain, gin_text, to_plain, walk
 from ..parts import Foreign
-from .imports import DYNAMIC, flattened, split
+from .imports import DYNAMIC, flattened, parse_import, split
 from .view import Network, Partitioner, View
 
 GinValue = Annotated[Any, Codec(from_plain, to_plain)]
@@ -64,6 +64,9 @@ class T5XConfig(Foreign):
 
     def validate(self) -> Iterator[Problem]:
         view = self._view()
+        for index, text in enumerate(self.imports):
+            if parse_import(text) is None:
+                yield Problem(f'"{printable(text)}" is not an import statement', f"imports.{index}")
         for key in self.bindings:
             if not re.fullmatch(r"([A-Za-z_]\w*/)*[A-Za-z_]\w*(\.[A-Za-z_]\w*)*", key):
                 yield Problem("is not the name of a macro or an argument", key)

@@ -7,7 +7,7 @@ from collections import Counter
 from collections.abc import Callable, Iterable
 from typing import Any, NamedTuple
 
-from ...problems import Problem, printable, problem_at
+from ...problems import Problem
 from ...resolve.keys import nest
 from ...sources.gin_values import Reference, mapped, walk
 from ...sources.nodes import QUOTED, Items, Node, Object, Quoted, Scalar, Table
@@ -54,6 +54,8 @@ class _Layer:
         self.imports: dict[str, Scalar] = {}
         self.bindings: dict[str, Node] = {}
         imports = self.rest.get("imports")
+        if isinstance(imports, Scalar):
+            imports = Items([imports] if imports.text else [], imports.origin)
         if isinstance(imports, Items) and all(isinstance(item, Scalar) for item in imports.items):
             self.imports = {" ".join(item.text.split()): item for item in imports.items if isinstance(item, Scalar)}
             del self.rest["imports"]
@@ -102,10 +104,6 @@ def flattened(tables: list[Table], problems: list[Problem]) -> list[Table]:
     imports: dict[str, Node] = {}
     for layer in layers:
         for text, node in layer.imports.items():
-            if parse_import(text) is None:
-                problems.append(
-                    problem_at(node.origin, ("imports",), f'"{printable(text)}" is not an import statement')
-                )
             imports.setdefault(text, Scalar(text, QUOTED, node.origin))
     modules = modules_of(imports)
     if dynamic:

@@ -9,6 +9,7 @@ from helpers import ROOT
 
 ENGINE = {"problems", "fields", "sources", "resolve"}
 MAY_IMPORT = {
+    "hints": set(),
     "problems": set(),
     "fields": {"problems"},
     "sources": {"problems", "fields"},
@@ -37,7 +38,7 @@ def test_module(path):
             outside |= {(getattr(node, "module", None) or name.name).partition(".")[0] for name in node.names}
         elif isinstance(node, (ast.Name, ast.Attribute)):
             used.add(ast.unparse(node))
-    assert inside - {parts[0]} <= MAY_IMPORT[parts[0]]
+    assert inside - {parts[0], "hints"} <= MAY_IMPORT[parts[0]]
     assert not outside & {"torch", "runcard", "utils"}
     if parts[0] != "cli":
         assert "simple_parsing" not in outside

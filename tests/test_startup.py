@@ -1,8 +1,10 @@
-"""simple-parsing is imported in part, and must still be whole for a program that uses it too."""
+"""Start-up. simple-parsing is imported in part, and must still be whole for a program that uses it too."""
+
+import os
 
 import pytest
 
-from helpers import PRELUDE, python
+from helpers import PRELUDE, ROOT, python
 
 PARSE = """
 import dataclasses, gc, sys, runcard
@@ -40,3 +42,11 @@ def test_the_package_is_whole_afterwards(first_use):
     use = "assert simple_parsing.parse(Job, args='--size 3').size == 3\nfrom runcard.cli.arguments import new_parser\n"
     use += "assert type(new_parser()) is simple_parsing.ArgumentParser"
     assert python("-c", PRELUDE + PARSE + first_use + DESCRIBE + use) == python("-c", DESCRIBE)
+
+
+def test_a_load_imports_little():
+    code = "import dataclasses, yaml, sys; before = set(sys.modules); import runcard\n"
+    code += "@dataclasses.dataclass\nclass Job:\n    size: int = 1\nruncard.dump(runcard.load(Job))\n"
+    code += "print({'typing', 'pathlib', 'argparse', 'json', 'difflib'} & (set(sys.modules) - before))"
+    os.symlink(ROOT / "utils", "runcard")
+    assert python("-c", code) == (0, "set()\n", "")

@@ -5,10 +5,10 @@ from __future__ import annotations
 import dataclasses
 import os
 from collections.abc import Mapping, Sequence
-from typing import TYPE_CHECKING, Any, TypeVar
 
 from .fields.declare import Copies, is_mutable
 from .fields.schema import section_of
+from .hints import TYPE_CHECKING, Any
 from .problems import ConfigError, Origin
 from .resolve.dump import dump
 from .resolve.objects import node_of
@@ -20,13 +20,15 @@ from .sources.flags import layers_of
 
 if TYPE_CHECKING:
     import argparse
+    from typing import TypeVar
 
     from .resolve.diff import Differences
     from .resolve.explain import Explanation
 
+    T = TypeVar("T")
+
 __all__ = ["Config", "diff", "dump", "explain", "load", "parse", "parse_known"]
 
-T = TypeVar("T")
 File = str | os.PathLike[str]
 
 

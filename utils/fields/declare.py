@@ -7,7 +7,8 @@ import dataclasses
 import enum
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import MISSING
-from typing import Any
+
+from ..hints import Any
 
 
 class Copies:

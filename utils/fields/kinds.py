@@ -6,10 +6,10 @@ import collections
 import enum
 import sys
 import types
-import typing
 from collections import abc
 from collections.abc import Callable, Mapping
-from typing import TYPE_CHECKING, Any
+
+from ..hints import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
     from .schema import Section
@@ -101,7 +101,7 @@ NONE = Type("none")
 UNTYPED = {"list": Type("list", list, (ANY,)), "dict": Type("dict", dict, (ANY, ANY))}
 
 _PLAIN: dict[Any, Type] = {cls: Type(cls.__name__, cls) for cls in (int, float, bool, str)}
-_PLAIN |= {None: NONE, type(None): NONE, Any: ANY, object: ANY}
+_PLAIN |= {None: NONE, type(None): NONE, object: ANY}
 _LISTS: dict[Any, type] = {list: list, abc.Sequence: list, abc.MutableSequence: list, abc.Iterable: list}
 _LISTS |= {abc.Collection: list, set: set, abc.Set: set, abc.MutableSet: set, frozenset: frozenset}
 _DICTS: dict[Any, type] = {dict: dict, abc.Mapping: dict, abc.MutableMapping: dict}
@@ -110,10 +110,15 @@ _DICTS |= {collections.OrderedDict: collections.OrderedDict}
 
 def type_of(annotation: Any, evaluate: Callable[[str], Any], section_of: Callable[[type], Section]) -> Type:
     """Reduce an annotation. `evaluate` looks up forward references."""
+    if type(annotation) is type and (annotation in _PLAIN or hasattr(annotation, "__dataclass_fields__")):
+        return _PLAIN.get(annotation) or _of_class(annotation, section_of)
+    import typing
 
     def reduce(hint: Any) -> Type:
         if isinstance(hint, (str, typing.ForwardRef)):
             return reduce(evaluate(hint if isinstance(hint, str) else hint.__forward_arg__))
+        if hint is typing.Any:
+            return ANY
         origin, arguments = typing.get_origin(hint), typing.get_args(hint)
         if origin is typing.Annotated:
             return _annotated(arguments[1:], lambda: reduce(arguments[0]))
@@ -133,18 +138,18 @@ def type_of(annotation: Any, evaluate: Callable[[str], Any], section_of: Callabl
         if cls is tuple or (isinstance(cls, type) and cls in _LISTS):
             return Type("list", _LISTS.get(cls, tuple), (reduce(arguments[0]) if arguments else ANY,))
         if isinstance(cls, type) and cls in _DICTS and len(arguments) in (0, 2):
-            key, value = map(reduce, arguments or (Any, Any))
+            key, value = map(reduce, arguments or (object, object))
             if key.is_scalar or key is ANY:
                 return Type("dict", _DICTS[cls], (key, value))
         return _of_class(hint, section_of)
 
-    return (_PLAIN.get(annotation) if type(annotation) is type else None) or reduce(annotation)
+    return reduce(annotation)
 
 
 def _of_class(hint: Any, section_of: Callable[[type], Section]) -> Type:
     if isinstance(hint, abc.Hashable) and hint in _PLAIN:
         return _PLAIN[hint]
-    if isinstance(hint, type) and not typing.get_origin(hint):
+    if isinstance(hint, type) and not isinstance(hint, types.GenericAlias):
         if hasattr(hint, "__dataclass_fields__"):
             return Type("section", hint, section=section_of(hint))
         if issubclass(hint, enum.Enum):

@@ -7,8 +7,8 @@ import sys
 from collections import ChainMap
 from collections.abc import Mapping
 from dataclasses import MISSING
-from typing import Any
 
+from ..hints import Any
 from ..problems import ConfigError, Path, Problem
 from .kinds import ANY, BOUNDS, Type, Unsupported, bounded, literal, type_of, union, with_leaves
 

@@ -2,10 +2,9 @@
 
 from __future__ import annotations
 
-from typing import TYPE_CHECKING, Any
-
 from ..fields.kinds import ANY, UNTYPED, Type
 from ..fields.schema import Section
+from ..hints import TYPE_CHECKING, Any
 from ..problems import DEFAULT, Origin, Path, Problem, printable, problem_at
 from ..sources.nodes import PLAIN, QUOTED, Items, Node, Object, Quoted, Scalar, Table
 from .merge import Merger

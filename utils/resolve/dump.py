@@ -4,11 +4,11 @@ from __future__ import annotations
 
 import io
 from collections.abc import Callable
-from typing import Any
 
 import yaml
 
 from ..fields.schema import section_of
+from ..hints import Any
 from ..problems import ConfigError, printable
 from ..sources.flags import BOOLEANS
 from .objects import number_text

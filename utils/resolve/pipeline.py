@@ -2,8 +2,7 @@
 
 from __future__ import annotations
 
-from typing import Any
-
+from ..hints import Any
 from ..problems import ConfigError, Problem, UnknownKey
 from ..sources.files import Stack
 from ..sources.limits import DEPTH, LimitError

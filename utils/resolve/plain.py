@@ -5,12 +5,12 @@ from __future__ import annotations
 import enum
 from collections.abc import Callable, Mapping
 from dataclasses import MISSING
-from typing import Any
 
 from ..fields.declare import is_section
 from ..fields.kinds import ANY, Type, is_path_class
 from ..fields.paths import TAGS
 from ..fields.schema import Field, Section, section_of
+from ..hints import Any
 from ..problems import DEFAULT, ConfigError, Path, problem_at
 from ..sources.limits import DEPTH, too_deep
 from ..sources.nodes import Scalar

@@ -3,10 +3,10 @@
 from __future__ import annotations
 
 from collections.abc import Iterator, Mapping
-from typing import Any
 
 from ..fields.declare import is_section
 from ..fields.schema import section_of
+from ..hints import Any
 from ..problems import DEFAULT, ConfigError, Path, Problem, Sentence, dotted, printable
 from ..sources.nodes import Table
 from .dump import inline

@@ -2,8 +2,7 @@
 
 from __future__ import annotations
 
-from typing import TYPE_CHECKING, Any
-
+from ..hints import TYPE_CHECKING, Any
 from ..problems import Origin
 
 if TYPE_CHECKING:

@@ -11,6 +11,7 @@ import pytest
 
 from helpers import PRELUDE, ROOT, SHARED, needs_shared, output, python, refusal, spawn, write
 from runcard import __version__, load
+from runcard.cli.commands import COMMANDS
 from runcard.systems.llm import LLMConfig, Precision
 
 SCHEMA = """
@@ -175,3 +176,8 @@ def test_shared_cases():
 def test_a_misplaced_command():
     assert refusal("--config", "base.yaml", "plan") == "plan: a command comes first, before any option"
     assert refusal("plna") == "plna: unknown command; did you mean plan?"
+
+
+@pytest.mark.parametrize("command", COMMANDS)
+def test_each_commands_help_fits_80_columns(command):
+    assert max(map(len, output(command, "--help").splitlines())) <= 80

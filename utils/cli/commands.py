@@ -27,7 +27,7 @@ def command_parser(name: str) -> tuple[ModuleType, argparse.ArgumentParser]:
     """A command's module and its parser. The default command has an empty name."""
     command = importlib.import_module(f".{name or 'show'}", __package__)
     parser = new_parser(f"runcard {name}".strip(), (command.__doc__ or "").strip())
-    parser.usage = f"%(prog)s {command.USAGE}"
+    parser.usage = f"%(prog)s {command.USAGE}".replace("\n", "\n" + " " * len(f"usage: {parser.prog} "))
     add_config_options(parser)
     systems = ", ".join(SYSTEMS)
     parser.add_argument(

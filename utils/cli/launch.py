@@ -24,7 +24,7 @@ from .request import Request
 from .show import with_computed_values
 from .world_size import devices_of
 
-USAGE = "[--slurm] [--dry-run] [--config FILE]... [--FIELD VALUE]... -- SCRIPT [ARGUMENT]..."
+USAGE = "[--slurm] [--dry-run] [--config FILE]...\n[--FIELD VALUE]... -- SCRIPT [ARGUMENT]..."
 
 
 def add_options(parser: argparse.ArgumentParser) -> None:

@@ -21,7 +21,7 @@ from .output import progress, report
 from .plan_text import layouts_text, plan_text
 from .request import Request
 
-USAGE = "[--device-memory 80GB] [--devices N] [--config FILE]... [--FIELD VALUE]..."
+USAGE = "[--device-memory 80GB] [--devices N]\n[--config FILE]... [--FIELD VALUE]..."
 _LARGEST = 10**30  # Memory is worked out in floats.
 
 

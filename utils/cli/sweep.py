@@ -21,7 +21,7 @@ from .output import REFUSED, counted, progress, report
 from .request import Request
 from .show import with_computed_values
 
-USAGE = "--vary FIELD=A,B,C... --output DIR [--zip] [--config FILE]... [--FIELD VALUE]..."
+USAGE = "--vary FIELD=A,B,C... --output DIR [--zip]\n[--config FILE]... [--FIELD VALUE]..."
 _LONGEST_NAME = 200  # Bytes. Most file systems take 255.
 _NAMED_POINTS = 10  # For each reason.
 

@@ -58,7 +58,7 @@ def test_anchors_and_merge_keys():
         ("x:\n\ty: 1", "a.yaml:2: not valid YAML: a tab indents this line; use spaces"),
         ("x:\n  a:\xa01\n  b: 2", "a.yaml:2: not valid YAML: this line holds a non-breaking space; use a plain one"),
         ("```yaml\nx: 1\n```", "a.yaml:1: not valid YAML: this line is a Markdown fence; remove it"),
-        ("// note\nx: 1", "a.yaml:1: not valid YAML: this line is a comment in JavaScript's style; remove it"),
+        ('// note\n{\n"x": 1}', "a.yaml:1: not valid YAML: this line is a comment in JavaScript's style; remove it"),
         ("x: 1\nx: 2", "a.yaml:2: x: duplicate key, also on line 1"),
         ("x: 1\n---\nx: 2", "a.yaml:2: a second document starts here; give each its own file and --config"),
         ("- x", "a.yaml:1: a config file holds `key: value` lines, not a list"),

@@ -219,17 +219,17 @@ def _syntax_error(error: Exception, text: str) -> tuple[int, str]:
         elif marks[-1] != line:
             message += f", for the bracket on line {marks[-1]}"
     line = min(line, text.rstrip().count("\n") + 1)
-    before, written = ["", *text.split("\n", line)][line - 1 : line + 1]
+    lines = text.split("\n", line)
+    before, written = ["", *lines][line - 1 : line + 1]
     if "\t" in written[: len(written) - len(written.lstrip())]:
         message = "a tab indents this line; use spaces"
     elif "\xa0" in written + before:
         line, message = line - ("\xa0" not in written), "this line holds a non-breaking space; use a plain one"
     elif written.startswith("```"):
         message = "this line is a Markdown fence; remove it"
-    elif comment := [
-        n for n, found in ((line, written), (line - 1, before)) if found.lstrip().startswith(("//", "/*"))
-    ]:
-        line, message = comment[0], "this line is a comment in JavaScript's style; remove it"
+    elif comment := re.search(r"(?m)^[ \t]*/[/*]", "\n".join(lines[:line])):
+        line = comment.string.count("\n", 0, comment.start()) + 1
+        message = "this line is a comment in JavaScript's style; remove it"
     elif "mapping values" in message:
         message += "; check the indentation, the space after each colon above, and quotes around text with a colon"
     elif "any token" in message:

@@ -140,9 +140,8 @@ class Config:
             elif is_mutable(default):
                 setattr(cls, name, dataclasses.field(default_factory=Copies(default)))
             elif default is dataclasses.MISSING and name in vars(Config):
-                setattr(
-                    cls, name, dataclasses.field()
-                )  # A required field called `load` must not default to the method.
+                # A required field called `load` must not default to the method.
+                setattr(cls, name, dataclasses.field())
 
     def dumps_yaml(self) -> str:
         """This config as YAML."""

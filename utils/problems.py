@@ -100,6 +100,10 @@ class ConfigError(ValueError):
         return "\n".join(map(str, self.problems))
 
 
+def has_errors(problems: Iterable[Problem]) -> bool:
+    return not all(problem.warning for problem in problems)
+
+
 def problem_at(origin: Origin | None, path: Path, message: str, *, warning: bool = False) -> Problem:
     return Problem(message, [dotted(path)] if path else [], origin=origin, warning=warning)
 

@@ -11,7 +11,7 @@ from typing import TYPE_CHECKING, Any, NoReturn
 
 from ..problems import ConfigError, Origin, Problem, printable
 from ..sources.files import Stack
-from ..sources.flags import Flag, FlagReader, is_option, layers_of
+from ..sources.flags import Flag, FlagReader, flag_layers, is_option
 from .parser_import import parsing_module
 
 if TYPE_CHECKING:
@@ -135,7 +135,7 @@ def parse_own(parser: argparse.ArgumentParser, argv: Sequence[str]) -> tuple[arg
 def add_flags(stack: Stack, reader: FlagReader) -> None:
     """Put the flags that a reader found on top of a stack."""
     stack.problems += reader.problems
-    stack.layers += layers_of((flag.key, flag.node()) for flag in parsed(reader.flags))
+    stack.layers += flag_layers(parsed(reader.flags))
 
 
 def parsed(flags: list[Flag]) -> list[Flag]:

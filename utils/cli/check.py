@@ -12,7 +12,7 @@ import os
 import sys
 from collections.abc import Iterator
 
-from ..problems import ConfigError, Problem, Sentence, printable
+from ..problems import ConfigError, Problem, Sentence, has_errors, printable
 from ..resolve.pipeline import resolve
 from ..sources.files import Stack
 from .output import REFUSED, counted, paint, progress, report
@@ -42,7 +42,7 @@ def run(request: Request) -> int:
             problems = _problems(request, stack)
             found += [_labelled(problem, label) for problem in problems]
             total += 1
-            failed += not all(problem.warning for problem in problems)
+            failed += has_errors(problems)
         request.files.forget(name)
     report(found)
     warnings = sum(problem.warning for problem in found)

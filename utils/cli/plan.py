@@ -15,7 +15,7 @@ from ..problems import ConfigError, Problem, printable
 from ..resolve.dump import to_json
 from ..resolve.pipeline import resolve
 from ..sources.files import Stack
-from ..sources.flags import layers_of
+from ..sources.flags import flag_layers
 from .arguments import positive
 from .output import progress, report
 from .plan_text import layouts_text, plan_text
@@ -48,9 +48,7 @@ def run(request: Request) -> int:
     options, stack = request.options, request.stack()
     assert stack.section
     if options.devices and "devices" in stack.section.fields:
-        stack.layers += layers_of(
-            (flag.key, flag.node()) for flag in request.read_flags(stack, [f"--devices={options.devices}"])
-        )
+        stack.layers += flag_layers(request.read_flags(stack, [f"--devices={options.devices}"]))
     refusal = None
     try:
         job = _job_of(request.resolve(stack).config)

@@ -10,7 +10,7 @@ from ..problems import ConfigError, Origin, Problem
 from ..resolve.pipeline import Resolved, resolve
 from ..sources.environment import COMMAND_PREFIX, add_environment
 from ..sources.files import Files, Stack
-from ..sources.flags import Flag, FlagReader, layers_of
+from ..sources.flags import Flag, FlagReader, flag_layers
 from ..systems import recognise, system_class
 from .arguments import add_flags, options_of, parse_own, unexpected
 from .commands import COMMANDS
@@ -75,7 +75,7 @@ class Request:
     def try_with(self, stack: Stack, flags: Iterable[Flag]) -> Resolved:
         """The config with further flags on top. The stack stays as it is, and nothing is printed."""
         stack = stack.copy()
-        stack.layers += layers_of((flag.key, flag.node()) for flag in flags)
+        stack.layers += flag_layers(flags)
         return resolve(stack, allow_unknown=self.options.allow_unknown)
 
     def read_flags(self, stack: Stack, words: Sequence[str]) -> list[Flag]:

@@ -12,7 +12,7 @@ import sys
 from collections.abc import Iterator, Sequence
 from typing import NamedTuple
 
-from ..problems import ConfigError, Origin, Problem, UnknownKey, printable
+from ..problems import ConfigError, Origin, Problem, UnknownKey, has_errors, printable
 from ..resolve.write import create_file, make_folder
 from ..sources.files import Stack
 from ..sources.flags import Flag
@@ -75,7 +75,7 @@ def run(request: Request) -> int:
     options, stack = request.options, request.stack()
     if not options.vary or not options.output:
         raise ConfigError("sweep needs --vary FIELD=A,B,C and --output DIR")
-    if not all(problem.warning for problem in stack.problems):
+    if has_errors(stack.problems):
         raise ConfigError(stack.problems)
     total, points = _points(request, stack)
     format = options.format or "yaml"

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from ..hints import Any
-from ..problems import ConfigError, Problem, UnknownKey
+from ..problems import ConfigError, Problem, UnknownKey, has_errors
 from ..sources.files import Stack
 from ..sources.limits import DEPTH, LimitError
 from .build import Builder
@@ -29,7 +29,7 @@ def merge(stack: Stack, *, verbatim_defaults: bool = False, references: bool = T
     # A system may translate layers that are in another format into its own keys.
     if adapt := getattr(stack.section.cls, "_adapt", None):
         layers = adapt(layers, merger.problems)
-    merger.complete = stack.complete and all(problem.warning for problem in merger.problems)
+    merger.complete = stack.complete and not has_errors(merger.problems)
     for layer in layers:
         merger.add(layer)
     return merger
@@ -67,7 +67,7 @@ def resolve(
     if allow_unknown:
         problems = [_as_warning(problem) if isinstance(problem, UnknownKey) else problem for problem in problems]
     problems = list({str(problem): problem for problem in problems}.values())
-    if config is FAILED or not all(problem.warning for problem in problems):
+    if config is FAILED or has_errors(problems):
         raise ConfigError(problems)
     remember(config, merger)
     return Resolved(config, merger, problems)

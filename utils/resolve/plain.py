@@ -69,6 +69,9 @@ class Flattener:
 
     def _section(self, instance: Any, type_: Type, under: Any, path: Path) -> dict[Any, Any]:
         section = section_of(type(instance))
+        if self.changed and section.foreign and len(type_.sections) > 1:
+            # No `type:` may name the variant, so all its keys must.
+            return Flattener(escape=self.escape)._section(instance, type_, under, path)
         given = contribution(under) if is_section(under) else {}
         given = {
             name: value for name, value in given.items() if variants.shared(section_of(type(under)), section, name)
@@ -89,8 +92,6 @@ class Flattener:
                     del data[name]
         if section.foreign:
             data |= self.value(getattr(instance, UNKNOWN, {}), path=path)
-            if self.changed and len(type_.sections) > 1:  # No `type:` may name the variant, so all its keys must.
-                data = Flattener(escape=self.escape).value(instance, type_, under, path)
         elif len(type_.sections) > 1 and not self.bare:
             data = self._tagged(data, section, type_, under)
         return data

@@ -16,9 +16,7 @@ from .nodes import WORD, Node, Scalar
 COMMAND_PREFIX = "RUNCARD_"
 
 
-def add_environment(stack: Stack, prefix: str | None) -> None:
-    if prefix is None:
-        return
+def add_environment(stack: Stack, prefix: str) -> None:
     assert stack.section
     prefix = prefix if prefix.endswith("_") else f"{prefix}_"
     settings: list[tuple[str, Node]] = []

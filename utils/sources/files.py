@@ -9,7 +9,7 @@ from ..fields.schema import Section
 from ..problems import ConfigError, Origin, Problem, printable
 from .limits import DEPTH, Budget, LimitError, too_deep
 from .locate import in_folder, locate, not_found
-from .nodes import PLAIN, Items, Node, Scalar, Table
+from .nodes import Items, Node, Scalar, Table, is_blank
 from .presets import EXTENDS, choose_preset, presets_of
 from .text import read_text
 from .yaml_reader import Document, read_yaml
@@ -121,7 +121,7 @@ class Stack:
                     raise ConfigError(
                         Problem("expected a file's name, or a list of them", EXTENDS, origin=parent.origin)
                     )
-                if parent.style == PLAIN and parent.text in ("", "~", "null"):
+                if is_blank(parent):
                     continue
                 found, name = self._locate_parent(parent, path)
                 real = os.path.realpath(found)

@@ -218,6 +218,10 @@ def _settable(targets: Iterable[Target]) -> list[Target]:
     return [target for target in targets if not target.field or target.field.on_command_line]
 
 
+def flag_layers(flags: Iterable[Flag]) -> list[Table]:
+    return layers_of((flag.key, flag.node()) for flag in flags)
+
+
 def layers_of(settings: Iterable[tuple[str, Node]]) -> list[Table]:
     """Dotted keys and their values as one layer, or as several where a later one overlaps an earlier."""
     layers: list[Table] = []

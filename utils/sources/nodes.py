@@ -97,3 +97,8 @@ def moved_to(node: Node, origin: Origin) -> Node:
 def is_empty(node: Node) -> bool:
     """A key with nothing after it, as when all that it held is commented out."""
     return isinstance(node, Scalar) and not node.text and node.style == PLAIN
+
+
+def is_blank(node: Node) -> bool:
+    """Nothing, or null as YAML usually writes it."""
+    return isinstance(node, Scalar) and node.style == PLAIN and node.text in ("", "~", "null")

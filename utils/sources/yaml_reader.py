@@ -13,7 +13,7 @@ import yaml
 from ..hints import Any
 from ..problems import ConfigError, Origin, Problem, dotted, printable
 from .limits import DEPTH, Budget, too_deep
-from .nodes import PLAIN, QUOTED, Anchored, Items, Node, Quoted, Scalar, Table, is_empty, moved_to
+from .nodes import PLAIN, QUOTED, Anchored, Items, Node, Quoted, Scalar, Table, is_blank, is_empty, moved_to
 
 _TAG = "tag:yaml.org,2002:"
 _SCALAR_TAGS = {"!": QUOTED, _TAG + "str": QUOTED} | {_TAG + name: PLAIN for name in ("int", "float", "bool", "null")}
@@ -196,7 +196,7 @@ class _Reader:
         path = [str(len(p.node.items)) if isinstance(p.node, Items) else p.key or "" for p in self.stack[1:]]
         also = f", also on line {first.origin.line}" if first.origin.line else ""
         problem = Duplicate(f"duplicate key{also}", dotted(path), origin=second.origin)
-        problem.lost = not (isinstance(first, Scalar) and first.style == PLAIN and first.text in ("", "~", "null"))
+        problem.lost = not is_blank(first)
         self.duplicates.append(problem)
 
     def refuse_tag(self, tag: str, origin: Origin) -> ConfigError:

@@ -16,13 +16,11 @@ from ..sources.files import Stack
 from ..sources.nodes import Table
 from .huggingface import read_model, value_of
 from .model import shape_of
-from .parts import Foreign, count, size
+from .parts import OMIT_NULL, Foreign, count, size
 
 __all__ = ["KTransformersConfig"]
 
 _SPECULATIVE = ("speculative_rule_path", "speculative_gguf_path", "speculative_model_path")
-# KTransformers takes the mere presence of speculative_rule_path to mean speculative decoding.
-_OMIT_NULL = {"omit_null": True}
 
 
 @dataclass
@@ -49,11 +47,12 @@ class Model(Foreign):
     """The YAML rules that place each module on a device."""
     n_layers: int | None = count(None)
     """Layers to load. Null: all that config.json has."""
-    speculative_rule_path: str | None = field(None, metadata=_OMIT_NULL)
+    # KTransformers takes the mere presence of this key to mean speculative decoding.
+    speculative_rule_path: str | None = field(None, metadata=OMIT_NULL)
     """The draft model's rules. Give all three speculative paths, or none."""
-    speculative_gguf_path: str | None = field(None, metadata=_OMIT_NULL)
+    speculative_gguf_path: str | None = field(None, metadata=OMIT_NULL)
     """The draft model's weights."""
-    speculative_model_path: str | None = field(None, metadata=_OMIT_NULL)
+    speculative_model_path: str | None = field(None, metadata=OMIT_NULL)
     """The folder with the draft model's config.json."""
     quant: Quant = field(default_factory=Quant)
 

@@ -13,6 +13,9 @@ from ..planning.rules import Size
 from ..problems import ConfigError, Problem
 from ..sources.nodes import Table
 
+# A field's metadata: it is left out of a dump while null, where the framework would misread null.
+OMIT_NULL = {"omit_null": True}
+
 
 class Foreign(Config):
     """A section of another framework's file format.

@@ -8,8 +8,8 @@ from typing import Literal
 
 from ...fields.declare import field
 from ...problems import Problem
-from ..parts import Foreign
-from .training import OMIT_NULL, ParallelismArgs
+from ..parts import OMIT_NULL, Foreign
+from .training import ParallelismArgs
 
 
 @dataclass

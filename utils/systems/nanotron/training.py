@@ -9,10 +9,9 @@ from typing import Literal
 
 from ...fields.declare import field
 from ...problems import Problem
-from ..parts import Foreign, count
+from ..parts import OMIT_NULL, Foreign, count
 
 LogLevel = Literal["debug", "info", "warning", "error", "critical", "passive"]
-OMIT_NULL = {"omit_null": True}
 
 
 @dataclass

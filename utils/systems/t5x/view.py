@@ -11,7 +11,7 @@ from typing import Any
 from ...planning import rules
 from ...planning.families import FAMILIES
 from ...planning.shape import Shape
-from ...problems import ConfigError, Problem, UnknownKey, closest, did_you_mean
+from ...problems import ConfigError, Problem, UnknownKey, closest, did_you_mean, has_errors
 from ...sources.gin_values import Macro, Reference
 from .imports import full_name, modules_of, split
 
@@ -164,7 +164,7 @@ class View:
     def problems(self) -> Iterator[Problem]:
         found = [problem for key in self.keys for problem in self._binding_problems(key)]
         yield from found
-        if all(problem.warning for problem in found):
+        if not has_errors(found):
             yield from self._layout_problems()
 
     def _binding_problems(self, key: str) -> Iterator[Problem]:

@@ -121,12 +121,43 @@ def outcome(make):
 
 
 @given(st.recursive(LEAVES, containers, max_leaves=2), WRITTEN | st.lists(WORDS, min_size=2, max_size=3).map(",".join))
-def test_a_flag_and_a_file_give_the_same_value(type_, text):
+def test_a_flag_and_a_file_agree_on_any_text(type_, text):
     annotation = type_[0]
     takes_text = any(option in (str, Path) for option in (annotation, *get_args(annotation)))
     assume(not (text.startswith("[") and takes_text and get_origin(annotation) is not list))  # A text flag is literal.
     cls = dataclasses.make_dataclass("One", [("x", annotation)])
     assert outcome(lambda: parse(cls, ["--x", text])) == outcome(lambda: parse(cls, ["--config", saved(f"x: {text}")]))
+
+
+def spelt(annotation, texts):
+    """A type, and pairs of a text and the value that it must give."""
+    return st.tuples(st.just(annotation), st.lists(texts, min_size=1, max_size=3))
+
+
+SPELT = st.one_of(
+    spelt(int, st.integers().flatmap(lambda n: st.sampled_from([(str(n), n), (f"{n:_}", n), (f"{n}.0", n)]))),
+    spelt(float, st.floats(allow_nan=False).map(lambda x: (repr(x), x))),
+    spelt(bool, st.sampled_from([("true", True), ("Yes", True), ("1", True), ("off", False), ("FALSE", False)])),
+    spelt(str, st.from_regex(r"[a-m0-9][a-m0-9./]{0,6}", fullmatch=True).map(lambda text: (text, text))),
+    spelt(Path, st.sampled_from([("a/b", Path("a/b")), ("1.10", Path("1.10"))])),
+    spelt(Colour, st.sampled_from([("red", Colour.red), ("NO", Colour.no), ("3", Colour.null)])),
+    spelt(Union[str, int], st.sampled_from([("5", 5), ("auto", "auto")])),
+)
+
+
+@given(SPELT, st.sampled_from(["single", "optional", "list", "dict"]))
+def test_a_flag_and_a_file_give_the_value_that_was_meant(spelling, form):
+    item, pairs = spelling
+    texts, values = [text for text, _ in pairs], [value for _, value in pairs]
+    entries = ", ".join(f"k{index}: {text}" for index, text in enumerate(texts))
+    annotation, text, value = {
+        "single": (item, texts[0], values[0]),
+        "optional": (Optional[item], texts[0], values[0]),
+        "list": (list[item], f"[{', '.join(texts)}]", values),
+        "dict": (dict[str, item], f"{{{entries}}}", {f"k{index}": one for index, one in enumerate(values)}),
+    }[form]
+    cls = dataclasses.make_dataclass("One", [("x", annotation)])
+    assert repr(parse(cls, ["--x", text]).x) == repr(load(cls, saved(f"x: {text}")).x) == repr(value)
 
 
 @given(SCHEMAS, st.data())

@@ -110,6 +110,17 @@ def test_bounds_hold_for_each_element_and_for_nan():
     ]
 
 
+@pytest.mark.parametrize(
+    ("bound", "inside", "outside", "words"),
+    [("ge", 1, 0, "at least"), ("gt", 2, 1, "above"), ("le", 1, 2, "at most"), ("lt", 0, 1, "below")],
+)
+@pytest.mark.parametrize("number", [int, float])
+def test_each_bound_at_its_edge(number, bound, inside, outside, words):
+    cls = holding(number, **{bound: 1})
+    assert from_yaml(cls, f"x: {inside}").x == inside
+    assert problems(cls, f"x: {outside}") == f'a.yaml:1: x: "{outside}" must be {words} 1'
+
+
 def test_defaults_are_converted():
     assert repr(from_yaml(holding(float, 12)).x) == "12.0"
     assert from_yaml(holding(tuple[Path, ...], ["a"])).x == (Path("a"),)

@@ -1,0 +1,139 @@
+"""Record what transformers and PyTorch give for small models of each family, in tests/fixtures/models.json.
+
+It needs torch and transformers 4.57. No figure in the file comes from runcard.
+"""
+
+import json
+import random
+import runpy
+import tempfile
+from collections.abc import Iterable
+from pathlib import Path
+from typing import Any
+
+import torch
+import transformers
+
+ROOT = Path(__file__).resolve().parents[1]
+COUNTS_PER_FAMILY = 6
+BATCH, SEQUENCE = 2, 256
+SIZES = {"hidden_size": 256, "num_hidden_layers": 4, "num_attention_heads": 8, "vocab_size": 2000, "pad_token_id": 0}
+NO_DROPOUT = dict.fromkeys(["attn_pdrop", "embd_pdrop", "resid_pdrop", "dropout_rate", "hidden_dropout_prob"], 0.0)
+NO_DROPOUT["attention_probs_dropout_prob"] = 0.0
+GATED = {"intermediate_size": 704, "num_key_value_heads": 2}
+EXPERTS = {**GATED, "num_experts_per_tok": 2, "num_experts": 4, "moe_intermediate_size": 192}
+LATENT = {**EXPERTS, "num_key_value_heads": 8, "n_routed_experts": 4, "n_shared_experts": 1, "first_k_dense_replace": 1}
+LATENT |= {"kv_lora_rank": 64, "q_lora_rank": 96, "qk_nope_head_dim": 32, "qk_rope_head_dim": 16, "v_head_dim": 32}
+MODELS = {
+    "llama": GATED,
+    "mistral": GATED,
+    "qwen2": GATED,
+    "qwen3": {**GATED, "head_dim": 64},
+    "gemma2": {**GATED, "head_dim": 32},
+    "phi3": GATED,
+    "gpt_neox": {"intermediate_size": 1024},
+    "gpt2": {},
+    "gptj": {"rotary_dim": 16},
+    "bloom": {},
+    "bert": {"intermediate_size": 1024},
+    "t5": {"d_ff": 1024, "d_kv": 32, "num_decoder_layers": 4, "decoder_start_token_id": 0},
+    "mixtral": {**EXPERTS, "num_local_experts": 4},
+    "qwen2_moe": {**EXPERTS, "shared_expert_intermediate_size": 384},
+    "qwen3_moe": EXPERTS,
+    "deepseek_v3": {**LATENT, "n_group": 1, "topk_group": 1},
+}
+
+
+def built(config: dict[str, Any], **options: Any) -> Any:
+    builders = {"bert": transformers.AutoModel, "t5": transformers.AutoModelForSeq2SeqLM}
+    with tempfile.TemporaryDirectory() as folder:
+        Path(folder, "config.json").write_text(json.dumps(config))
+        read = transformers.AutoConfig.from_pretrained(folder)
+    return builders.get(config["model_type"], transformers.AutoModelForCausalLM).from_config(read, **options)
+
+
+def size(tensors: Iterable[torch.Tensor]) -> int:
+    return sum(tensor.numel() * tensor.element_size() for tensor in tensors)
+
+
+def training_step(config: dict[str, Any], dtype: torch.dtype) -> dict[str, int]:
+    """Bytes of one step. In 16 bits the optimizer works on a 32-bit copy. Activations are what autograd saves."""
+    family, model = config["model_type"], built(config, dtype=dtype).train()
+    weights = list(model.parameters())
+    saved = {}
+
+    def keep(tensor: torch.Tensor) -> torch.Tensor:
+        saved[tensor.untyped_storage().data_ptr()] = tensor.untyped_storage().nbytes()
+        return tensor
+
+    tokens = torch.randint(1, SIZES["vocab_size"], (BATCH, SEQUENCE))
+    with torch.autograd.graph.saved_tensors_hooks(keep, lambda tensor: tensor):
+        loss = model(tokens).pooler_output.sum() if family == "bert" else model(tokens, labels=tokens).loss
+    loss.backward()
+    masters = weights if dtype == torch.float32 else [weight.detach().float() for weight in weights]
+    for master, weight in zip(masters, weights, strict=True):
+        master.grad = weight.grad.float()
+    adam = torch.optim.AdamW(masters)
+    adam.step()
+    for weight in weights:
+        saved.pop(weight.untyped_storage().data_ptr(), None)
+    state = [value for entry in adam.state.values() for value in entry.values()]
+    if masters is not weights:
+        state += masters
+    return {
+        "weights": size(weights),
+        "gradients": size(weight.grad for weight in weights),
+        "optimizer": size(state),
+        "activations": sum(saved.values()),
+    }
+
+
+def cache_bytes(config: dict[str, Any]) -> int | None:
+    """The KV cache after a forward pass in bfloat16.
+
+    BERT has none. transformers keeps DeepSeek's expanded, which no server does.
+    """
+    if config["model_type"] in ("bert", "deepseek_v3"):
+        return None
+    model = built(config, dtype=torch.bfloat16).eval()
+    tokens = torch.randint(1, SIZES["vocab_size"], (BATCH, SEQUENCE))
+    inputs = {"decoder_input_ids": tokens} if config["model_type"] == "t5" else {}
+    cache = model(tokens, use_cache=True, **inputs).past_key_values
+    return size(tensor for layer in cache for tensor in layer)
+
+
+def counts() -> list[dict[str, Any]]:
+    random_config = runpy.run_path(str(ROOT / "benchmarks/parameters.py"))["random_config"]
+    draw = random.Random(1)
+    rows = []
+    for family in [*MODELS, "deepseek_v2"]:
+        for _ in range(COUNTS_PER_FAMILY):
+            config = random_config(family, draw)
+            with torch.device("meta"):
+                parameters = sum(weight.numel() for weight in built(config).parameters())
+            rows.append({"parameters": parameters, "config": config})
+    return rows
+
+
+def memories() -> list[dict[str, Any]]:
+    rows = []
+    for family, sizes in MODELS.items():
+        config = {"model_type": family, **SIZES, **NO_DROPOUT, **sizes}
+        steps = {name: training_step(config, getattr(torch, name)) for name in ("float32", "bfloat16")}
+        rows.append({**steps, "kv_cache": cache_bytes(config), "config": config})
+    return rows
+
+
+def main() -> None:
+    transformers.logging.set_verbosity_error()
+    torch.manual_seed(0)
+    made_with = f"torch {torch.__version__}, transformers {transformers.__version__}"
+    entries = [f'"made_with": "{made_with}"', f'"batch": {BATCH}', f'"sequence": {SEQUENCE}']
+    for name, rows in (("counts", counts()), ("memory", memories())):
+        lines = ",\n".join(json.dumps(row) for row in rows)  # One model on each line, for a readable diff.
+        entries.append(f'"{name}": [\n{lines}\n]')
+    (ROOT / "tests/fixtures/models.json").write_text("{\n" + ",\n".join(entries) + "\n}\n")
+
+
+if __name__ == "__main__":
+    main()

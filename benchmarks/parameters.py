@@ -10,7 +10,7 @@ import torch
 import transformers
 
 from runcard import load
-from runcard.planning.families import FAMILIES
+from runcard.models.families import FAMILIES
 from runcard.systems.llm import LLMConfig
 
 MODELS_PER_FAMILY = 40

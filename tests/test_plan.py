@@ -4,10 +4,10 @@ import shlex
 import pytest
 
 from helpers import EXAMPLES, output, refusal, run, write
-from runcard.planning.families import LLAMA
+from runcard.models.families import LLAMA
+from runcard.models.shape import Shape
 from runcard.planning.job import Job, Layout, Training
 from runcard.planning.memory import fullest_device
-from runcard.planning.shape import Shape
 
 
 def plan(*arguments):

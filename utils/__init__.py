@@ -20,8 +20,8 @@ __all__ = [
 
 if __name__ != "utils":
     from .api import Config, diff, dump, explain, load, parse, parse_known
-    from .fields.declare import Choice, field, flag
     from .problems import ConfigError, Problem
+    from .schema.declare import Choice, field, flag
 else:
     # Graphcore's programs import this folder as `utils`. They get the `runcard` modules, so that one copy runs.
     import importlib.util

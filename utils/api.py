@@ -5,16 +5,16 @@ from __future__ import annotations
 import dataclasses
 import os
 from collections.abc import Mapping, Sequence
+from typing import TYPE_CHECKING, Any
 
-from .fields.declare import Copies, is_mutable
-from .fields.schema import section_of
-from .hints import TYPE_CHECKING, Any
+from .output.dump import dump
+from .output.plain import Flattener
 from .problems import ConfigError, Origin
-from .resolve.dump import dump
 from .resolve.objects import node_of
 from .resolve.pipeline import Resolved, merge, resolve
-from .resolve.plain import Flattener
 from .resolve.provenance import recall
+from .schema.declare import Copies, is_mutable
+from .schema.sections import section_of
 from .sources.files import Stack
 from .sources.flags import layers_of
 
@@ -22,8 +22,8 @@ if TYPE_CHECKING:
     import argparse
     from typing import TypeVar
 
-    from .resolve.diff import Differences
-    from .resolve.explain import Explanation
+    from .output.diff import Differences
+    from .output.explain import Explanation
 
     T = TypeVar("T")
 
@@ -93,7 +93,7 @@ def explain(config: Any, path: str | None = None) -> Explanation:
     Origins are known for the very object that `parse` or `load` returned. What has changed since, and any value of a
     copy that is not its default, has the origin "code".
     """
-    from .resolve.explain import explain
+    from .output.explain import explain
 
     return explain(config, recall(config) or merge(Stack(section_of(type(config)))), path)
 
@@ -103,7 +103,7 @@ def diff(a: Any, b: Any) -> Differences:
 
     One of the two may be a file, which is loaded with the other's class.
     """
-    from .resolve.diff import diff
+    from .output.diff import diff
 
     if isinstance(a, (str, os.PathLike)) and isinstance(b, (str, os.PathLike)):
         raise ConfigError("diff needs one config at least, to know the class; load one of the files first")
@@ -149,13 +149,13 @@ class Config:
 
     def save(self, path: File) -> None:
         """Write this config atomically, in the format of the file's suffix."""
-        from .resolve.write import format_for, write_file
+        from .output.write import format_for, write_file
 
         write_file(path, dump(self, format=format_for(path)))
 
     def save_as_yaml(self, path: File) -> None:
         """Write this config atomically as YAML."""
-        from .resolve.write import write_file
+        from .output.write import write_file
 
         write_file(path, dump(self))
 

@@ -4,7 +4,8 @@ from __future__ import annotations
 
 from collections.abc import Iterable, Sequence
 
-Path = tuple[str, ...]
+# The keys that lead to a value, from the root down.
+KeyPath = tuple[str, ...]
 
 # Finding a near miss is slow, and nobody reads the thousandth one.
 MOST_SUGGESTIONS = 100
@@ -104,7 +105,7 @@ def has_errors(problems: Iterable[Problem]) -> bool:
     return not all(problem.warning for problem in problems)
 
 
-def problem_at(origin: Origin | None, path: Path, message: str, *, warning: bool = False) -> Problem:
+def problem_at(origin: Origin | None, path: KeyPath, message: str, *, warning: bool = False) -> Problem:
     return Problem(message, [dotted(path)] if path else [], origin=origin, warning=warning)
 
 

@@ -9,11 +9,11 @@ from typing import Any, TypeVar
 
 from .api import Config
 from .cli.arguments import new_parser, options_of, parse_own
-from .cli.graphcore import finish, read_words
 from .cli.output import exit_on_problems
-from .fields.declare import Choice, flag
-from .fields.schema import section_of
+from .compat.graphcore import finish, read_words
 from .problems import ConfigError, Origin, Problem
+from .schema.declare import Choice, flag
+from .schema.sections import section_of
 from .sources.files import Stack
 from .sources.nodes import Table
 from .sources.presets import choose_preset

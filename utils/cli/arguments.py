@@ -12,7 +12,6 @@ from typing import TYPE_CHECKING, Any, NoReturn
 from ..problems import ConfigError, Origin, Problem, printable
 from ..sources.files import Stack
 from ..sources.flags import Flag, FlagReader, flag_layers, is_option
-from .parser_import import parsing_module
 
 if TYPE_CHECKING:
     import argparse
@@ -20,7 +19,7 @@ if TYPE_CHECKING:
 
 def new_parser(prog: str | None = None, description: str | None = None) -> argparse.ArgumentParser:
     """A parser that raises a ConfigError, and leaves `--help` until the schema and its files are known."""
-    simple_parsing = parsing_module()
+    import simple_parsing
 
     def refuse(message: str) -> NoReturn:
         raise ConfigError(message.removeprefix("argument "))

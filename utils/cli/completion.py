@@ -11,10 +11,10 @@ from typing import Any
 
 import shtab
 
-from ..fields.docstrings import field_help
-from ..fields.paths import all_fields
-from ..fields.schema import Section
 from ..problems import ConfigError
+from ..schema.docstrings import field_help
+from ..schema.paths import all_fields
+from ..schema.sections import Section
 from ..systems import SYSTEMS
 from .commands import COMMANDS, command_parser
 from .request import Request

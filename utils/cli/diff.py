@@ -8,9 +8,9 @@ from __future__ import annotations
 import argparse
 from dataclasses import MISSING
 
+from ..output.diff import diff
+from ..output.dump import to_json
 from ..problems import ConfigError, Problem
-from ..resolve.diff import diff
-from ..resolve.dump import to_json
 from .request import Request
 
 USAGE = "A B [--config FILE]... [--FIELD VALUE]..."

@@ -5,8 +5,8 @@ from __future__ import annotations
 import argparse
 from typing import Any
 
-from ..resolve.dump import to_json
-from ..resolve.explain import Overridden, Setting, explain
+from ..output.dump import to_json
+from ..output.explain import Overridden, Setting, explain
 from .request import Request
 
 USAGE = "[PATH] [--config FILE]... [--FIELD VALUE]..."

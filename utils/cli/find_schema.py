@@ -11,8 +11,8 @@ import sys
 from types import ModuleType
 from typing import Any
 
-from ..fields.schema import Section, section_of
 from ..problems import ConfigError, Origin, Problem, did_you_mean
+from ..schema.sections import Section, section_of
 from ..sources.locate import not_found
 from ..systems import SYSTEMS, system_class
 

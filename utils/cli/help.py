@@ -7,26 +7,22 @@ import contextlib
 import sys
 import textwrap
 from collections.abc import Sequence
-from typing import TYPE_CHECKING, Any, NoReturn
+from typing import Any, NoReturn
 
-from ..fields.docstrings import field_help, section_help
-from ..fields.kinds import Type
-from ..fields.schema import Field, Section
-from ..problems import DEFAULT, Path, printable
+from simple_parsing import SimpleHelpFormatter
+
+from ..output.dump import inline
+from ..problems import DEFAULT, KeyPath, printable
 from ..resolve.build import Builder
-from ..resolve.dump import inline
+from ..resolve.convert import FAILED
 from ..resolve.pipeline import merge
-from ..resolve.scalars import FAILED
 from ..resolve.variants import tag_of
+from ..schema.docstrings import field_help, section_help
+from ..schema.sections import Field, Section
+from ..schema.types import Type
 from ..sources.files import Stack
 from ..sources.nodes import Items, Node, Table
 from .output import counted, report
-from .parser_import import parsing_module
-
-if TYPE_CHECKING:
-    from simple_parsing import SimpleHelpFormatter
-else:
-    SimpleHelpFormatter = parsing_module().SimpleHelpFormatter
 
 _HELP_COLUMN = 6
 _UNBROKEN = "\0"  # A space at which a line is not wrapped.
@@ -104,7 +100,7 @@ class _Sections:
         self.taken = set(parser._option_string_actions)
         self.above: list[Section] = []
 
-    def add(self, section: Section, table: Table | None, path: Path, title: str, description: str) -> None:
+    def add(self, section: Section, table: Table | None, path: KeyPath, title: str, description: str) -> None:
         """One group for a section's own flags, then the groups of the sections in it."""
         table = table if table and table.section is section else Table({}, DEFAULT, section)
         group = self.parser.add_argument_group(title or "fields", _escaped(description, description=True) or None)
@@ -118,7 +114,7 @@ class _Sections:
             self._add_inner(field.type, nodes[field.name], (*path, field.name), field_help(section, field))
         self.above.pop()
 
-    def _add_inner(self, type_: Type, node: Node | None, path: Path, text: str) -> None:
+    def _add_inner(self, type_: Type, node: Node | None, path: KeyPath, text: str) -> None:
         for option in type_.options:
             if option.section and option.section not in self.above:
                 variant = f" ({tag_of(option.section, type_.sections)})" if len(type_.sections) > 1 else ""
@@ -131,7 +127,7 @@ class _Sections:
             elif option.holds_sections and option.members:
                 self._add_inner(option.members[-1], None, (*path, "KEY" if option.kind == "dict" else "N"), "")
 
-    def _add_flag(self, group: Any, section: Section, field: Field, node: Node | None, path: Path) -> None:
+    def _add_flag(self, group: Any, section: Section, field: Field, node: Node | None, path: KeyPath) -> None:
         name = "--" + ".".join(path)
         names = [f"--.{name[2:]}" if name in self.taken else name]
         names += [alias if alias.startswith("-") else "-" * min(len(alias), 2) + alias for alias in field.aliases]
@@ -144,7 +140,7 @@ class _Sections:
         # Not add_argument: the variants of a union show the same flag more than once.
         group._group_actions.append(argparse.Action(names, name, metavar=metavar, help=_escaped(text)))
 
-    def _value(self, field: Field, node: Node | None, path: Path) -> str:
+    def _value(self, field: Field, node: Node | None, path: KeyPath) -> str:
         if node is None:
             return "required"
         if isinstance(node, Table) and node.section:

@@ -14,15 +14,15 @@ import time
 from collections.abc import Iterator
 from typing import Any, NoReturn
 
+from ..launch import slurm
+from ..launch.world_size import devices_of
+from ..output.write import cannot_write, make_folder, write_file
 from ..problems import ConfigError, Origin, Problem, printable
-from ..resolve.write import cannot_write, make_folder, write_file
 from ..sources.environment import COMMAND_PREFIX
 from ..sources.locate import not_found
-from . import slurm
 from .arguments import positive
 from .request import Request
 from .show import with_computed_values
-from .world_size import devices_of
 
 USAGE = "[--slurm] [--dry-run] [--config FILE]...\n[--FIELD VALUE]... -- SCRIPT [ARGUMENT]..."
 

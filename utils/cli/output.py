@@ -56,7 +56,7 @@ def deliver(text: str, file: str | None) -> None:
     if file is None or file == "-":
         sys.stdout.write(text)
     else:
-        from ..resolve.write import write_file
+        from ..output.write import write_file
 
         write_file(file, text)
 

@@ -7,8 +7,8 @@ import os
 from collections.abc import Sequence
 from typing import TYPE_CHECKING, Any
 
-from ..fields.schema import section_of
 from ..resolve.pipeline import resolve
+from ..schema.sections import section_of
 from ..sources.files import Files, Stack
 from ..sources.flags import FlagReader
 from .arguments import (
@@ -77,7 +77,7 @@ def parse_command_line(
         report(resolved.warnings)
         # Other launchers set WORLD_SIZE too, some of them to the number of nodes.
         if check_world_size and "TORCHELASTIC_RUN_ID" in os.environ:
-            from .world_size import require_world_size
+            from ..launch.world_size import require_world_size
 
             require_world_size(resolved)
         return resolved.config, namespace

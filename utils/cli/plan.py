@@ -7,12 +7,12 @@ import re
 from collections import Counter
 from typing import Any
 
+from ..models.parameters import parameters
+from ..output.dump import to_json
 from ..planning.job import Job
 from ..planning.layouts import arrangements, model_parallelism, nodes
 from ..planning.memory import fullest_device
-from ..planning.parameters import parameters
 from ..problems import ConfigError, Problem, printable
-from ..resolve.dump import to_json
 from ..resolve.pipeline import resolve
 from ..sources.files import Stack
 from ..sources.flags import flag_layers

@@ -7,10 +7,10 @@ import textwrap
 from collections.abc import Iterator
 from typing import Any
 
+from ..models.parameters import human_format
 from ..planning.activations import in_flight
 from ..planning.job import Job
 from ..planning.memory import optimizer_bytes
-from ..planning.parameters import human_format
 from .output import counted, paint
 
 _BAR = 32

@@ -5,9 +5,9 @@ from __future__ import annotations
 import argparse
 from collections.abc import Iterable, Sequence
 
-from ..fields.schema import Section, section_of
 from ..problems import ConfigError, Origin, Problem
 from ..resolve.pipeline import Resolved, resolve
+from ..schema.sections import Section, section_of
 from ..sources.environment import COMMAND_PREFIX, add_environment
 from ..sources.files import Files, Stack
 from ..sources.flags import Flag, FlagReader, flag_layers

@@ -4,8 +4,8 @@ from __future__ import annotations
 
 import argparse
 
-from ..resolve.dump import to_json
-from ..resolve.json_schema import json_schema
+from ..output.dump import to_json
+from ..output.json_schema import json_schema
 from .output import deliver
 from .request import Request
 

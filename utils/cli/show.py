@@ -5,13 +5,13 @@ from __future__ import annotations
 import argparse
 from typing import Any
 
-from ..fields.declare import is_section
-from ..planning.parameters import human_format
+from ..models.parameters import human_format
+from ..output.dump import dump, inline, to_json, to_yaml
+from ..output.plain import readable
+from ..output.write import format_for
 from ..problems import ConfigError, printable
-from ..resolve.dump import dump, inline, to_json, to_yaml
 from ..resolve.lookup import computed_values, get
-from ..resolve.plain import readable
-from ..resolve.write import format_for
+from ..schema.declare import is_section
 from .output import deliver
 from .request import Request
 

@@ -12,8 +12,8 @@ import sys
 from collections.abc import Iterator, Sequence
 from typing import NamedTuple
 
+from ..output.write import create_file, make_folder
 from ..problems import ConfigError, Origin, Problem, UnknownKey, has_errors, printable
-from ..resolve.write import create_file, make_folder
 from ..sources.files import Stack
 from ..sources.flags import Flag
 from ..sources.limits import SWEEP_POINTS

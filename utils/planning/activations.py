@@ -6,8 +6,8 @@ Fused kernels keep less.
 
 from __future__ import annotations
 
+from ..models.parameters import stage_layers
 from .job import Job
-from .parameters import stage_layers
 
 _FLOAT32 = 4
 

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from typing import Literal, NamedTuple
 
-from .shape import Shape
+from ..models.shape import Shape
 
 
 class Layout(NamedTuple):

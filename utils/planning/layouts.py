@@ -4,8 +4,8 @@ from __future__ import annotations
 
 from collections.abc import Collection, Iterator
 
+from ..systems.vocabulary import divisors
 from .job import Layout
-from .rules import divisors
 
 
 def arrangements(devices: int, axes: Collection[str], experts: int = 1) -> Iterator[Layout]:

@@ -4,9 +4,9 @@ from __future__ import annotations
 
 from typing import NamedTuple
 
+from ..models.parameters import stage_layers, weights
 from .activations import activations
 from .job import Job
-from .parameters import stage_layers, weights
 
 # Beyond this many stages only the first and last few are looked at. One of those is the fullest, or within a layer.
 _STAGES_AT_EACH_END = 32

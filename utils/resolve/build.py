@@ -2,14 +2,15 @@
 
 from __future__ import annotations
 
-from ..fields.kinds import ANY, UNTYPED, Type
-from ..fields.schema import Section
-from ..hints import TYPE_CHECKING, Any
-from ..problems import DEFAULT, Origin, Path, Problem, printable, problem_at
+from typing import TYPE_CHECKING, Any
+
+from ..problems import DEFAULT, KeyPath, Origin, Problem, printable, problem_at
+from ..schema.sections import Section
+from ..schema.types import ANY, UNTYPED, Type
 from ..sources.nodes import PLAIN, QUOTED, Items, Node, Object, Quoted, Scalar, Table
+from .convert import FAILED, Refused, convert, describe, mismatch
 from .merge import Merger
 from .objects import UNKNOWN
-from .scalars import FAILED, Refused, convert, describe, mismatch
 
 if TYPE_CHECKING:
     from .references import References
@@ -20,16 +21,16 @@ class Builder:
         self.merger = merger
         self.complete = complete  # Without every layer, values are checked but no section is constructed.
         self.problems: list[Problem] = []
-        self.built: list[tuple[Path, Any]] = []  # The outermost sections that could be constructed.
-        self.raised: list[tuple[Path, type, Exception]] = []  # What constructors raised.
+        self.built: list[tuple[KeyPath, Any]] = []  # The outermost sections that could be constructed.
+        self.raised: list[tuple[KeyPath, type, Exception]] = []  # What constructors raised.
         self._references: References | None = None
         self._written = DEFAULT  # The nearest enclosing section that a layer wrote.
 
-    def refuse(self, origin: Origin | None, path: Path, message: str) -> Any:
+    def refuse(self, origin: Origin | None, path: KeyPath, message: str) -> Any:
         self.problems.append(problem_at(origin, path, message))
         return FAILED
 
-    def value(self, node: Node, type_: Type, path: Path) -> Any:
+    def value(self, node: Node, type_: Type, path: KeyPath) -> Any:
         """The node's value, or FAILED once its problems are recorded."""
         if isinstance(node, Scalar) and "${" in node.text and self.merger.may_refer(node):
             if self._references is None:
@@ -63,7 +64,7 @@ class Builder:
         self.problems += first_problems or []
         return FAILED
 
-    def scalar(self, node: Scalar, type_: Type, path: Path) -> Any:
+    def scalar(self, node: Scalar, type_: Type, path: KeyPath) -> Any:
         if path in self.merger.broken and not type_.is_scalar:
             return FAILED
         try:
@@ -71,7 +72,7 @@ class Builder:
         except Refused as refusal:
             return self.refuse(node.origin, path, f"{describe(node)} {refusal}")
 
-    def _coded(self, node: Node, type_: Type, path: Path) -> Any:
+    def _coded(self, node: Node, type_: Type, path: KeyPath) -> Any:
         value = self.value(node, ANY, path)
         if value is FAILED or isinstance(node, Object):
             return value
@@ -80,7 +81,7 @@ class Builder:
         except ValueError as error:
             return self.refuse(node.origin, path, str(error))
 
-    def _list(self, node: Items, type_: Type, path: Path) -> Any:
+    def _list(self, node: Items, type_: Type, path: KeyPath) -> Any:
         if type_.kind == "tuple" and len(node.items) != len(type_.members):
             return self.refuse(node.origin, path, f"expected {len(type_.members)} values, found {len(node.items)}")
         values = [self.value(item, type_.item(index), (*path, str(index))) for index, item in enumerate(node.items)]
@@ -91,7 +92,7 @@ class Builder:
         except TypeError:
             return self.refuse(node.origin, path, "a set cannot hold lists, mappings or sections that are not frozen")
 
-    def _dict(self, node: Table, type_: Type, path: Path) -> Any:
+    def _dict(self, node: Table, type_: Type, path: KeyPath) -> Any:
         key_type, value_type = type_.members
         values, failed = type_.python(), False
         origins: dict[Any, Origin] = {}
@@ -108,7 +109,7 @@ class Builder:
             failed = failed or value is FAILED
         return FAILED if failed else values
 
-    def section(self, table: Table, section: Section, path: Path) -> Any:
+    def section(self, table: Table, section: Section, path: KeyPath) -> Any:
         outer, start = self._written, len(self.built)
         if table.origin is not DEFAULT and (table.origin.line or not outer.line):
             self._written = table.origin
@@ -138,7 +139,7 @@ class Builder:
         self.built[start:] = [(path, instance)]
         return instance
 
-    def _missing(self, path: Path, on_command_line: bool) -> Any:
+    def _missing(self, path: KeyPath, on_command_line: bool) -> Any:
         if not self.complete or any(path[:length] in self.merger.broken for length in range(len(path) + 1)):
             return FAILED
         how = f" or with --{'.'.join(path)}" * on_command_line

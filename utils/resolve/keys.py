@@ -4,14 +4,14 @@ from __future__ import annotations
 
 from collections.abc import Callable
 
-from ..fields.schema import Section
-from ..problems import Path, Problem, dotted, problem_at
+from ..problems import KeyPath, Problem, dotted, problem_at
+from ..schema.sections import Section
 from ..sources.nodes import Dotted, Node, Table, is_empty
 
 
 def nest(
     entries: dict[str, Node],
-    path: Path,
+    path: KeyPath,
     problems: list[Problem],
     spelling: Callable[[str], str] = str,
     splits: Callable[[str], bool] = bool,
@@ -42,11 +42,11 @@ def nest(
     return nested
 
 
-def _twice(path: Path, first: Node, second: Node) -> Problem:
+def _twice(path: KeyPath, first: Node, second: Node) -> Problem:
     return problem_at(second.origin, path, f"duplicate key, also set at {first.origin}")
 
 
-def upgrade(entries: dict[str, Node], section: Section, path: Path, problems: list[Problem]) -> dict[str, Node]:
+def upgrade(entries: dict[str, Node], section: Section, path: KeyPath, problems: list[Problem]) -> dict[str, Node]:
     """Move a section's older keys to where they are today and drop its retired ones, with a warning for each."""
     for old, reason in section.retired.items():
         entries, node = _without(entries, old.split("."))

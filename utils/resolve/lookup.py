@@ -4,12 +4,12 @@ from __future__ import annotations
 
 import functools
 from collections.abc import Callable, Iterator, Mapping, Sequence
+from typing import Any
 
-from ..fields.declare import is_section
-from ..fields.paths import is_index, suggest
-from ..fields.schema import section_of
-from ..hints import Any
 from ..problems import DEFAULT, ConfigError, Origin, Problem, did_you_mean, dotted, printable
+from ..schema.declare import is_section
+from ..schema.paths import is_index, suggest
+from ..schema.sections import section_of
 from ..sources.nodes import Items, Node, Scalar, Table
 from .objects import key_text
 

@@ -7,10 +7,10 @@ from __future__ import annotations
 
 from dataclasses import MISSING
 
-from ..fields.kinds import ANY, UNTYPED, Type
-from ..fields.paths import TAGS, is_index, suggest
-from ..fields.schema import Field, Section
-from ..problems import DEFAULT, MOST_SUGGESTIONS, ConfigError, Origin, Path, Problem, UnknownKey, dotted, problem_at
+from ..problems import DEFAULT, MOST_SUGGESTIONS, ConfigError, KeyPath, Origin, Problem, UnknownKey, dotted, problem_at
+from ..schema.paths import TAGS, is_index, suggest
+from ..schema.sections import Field, Section
+from ..schema.types import ANY, UNTYPED, Type
 from ..sources.limits import DEPTH, Budget, LimitError, too_deep
 from ..sources.nodes import (
     WORD,
@@ -27,9 +27,9 @@ from ..sources.nodes import (
 )
 from ..sources.yaml_reader import read_yaml
 from . import variants
+from .convert import describe, is_null, mismatch, untyped
 from .keys import nest, upgrade, why_unknown
 from .objects import node_of
-from .scalars import describe, is_null, mismatch, untyped
 from .shorthand import as_elements, clears, hint_for
 
 # In a mapping: drop the entries of lower layers instead of merging with them.
@@ -44,12 +44,12 @@ class Merger:
         self.budget = budget
         self.verbatim_defaults = verbatim_defaults
         self.references = references
-        self.history: list[tuple[Path, Node]] = []  # Every scalar and list that a layer set, in order.
+        self.history: list[tuple[KeyPath, Node]] = []  # Every scalar and list that a layer set, in order.
         self.tree = Table({}, DEFAULT, root)
         self.problems: list[Problem] = []
         self.complete = True  # False if a layer is missing, so that what it would have set is unknown.
-        self.broken: set[Path] = set()  # Where a layer could not be merged, so the tree is not what was meant.
-        self.above_broken: set[Path] = set()  # Those paths, and all that lead to them.
+        self.broken: set[KeyPath] = set()  # Where a layer could not be merged, so the tree is not what was meant.
+        self.above_broken: set[KeyPath] = set()  # Those paths, and all that lead to them.
         self.misspelt: set[str] = set()  # Fields that an unknown key was probably meant for.
 
     def add(self, layer: Table) -> None:
@@ -67,14 +67,14 @@ class Merger:
 
         return has_placeholder(node.text, self.root)
 
-    def child(self, table: Table, field: Field, path: Path) -> Node | None:
+    def child(self, table: Table, field: Field, path: KeyPath) -> Node | None:
         """A field's node, which is its default if no layer has set it. None if it is required and missing."""
         node = table.entries.get(field.name)
         if node is None and (node := self.default(field, path)) is not None:
             table.entries[field.name] = node
         return node
 
-    def default(self, field: Field, path: Path) -> Node | None:
+    def default(self, field: Field, path: KeyPath) -> Node | None:
         section = field.type.section
         if section and (field.required or field.factory is section.cls):
             return Table({}, DEFAULT, section)
@@ -86,7 +86,7 @@ class Merger:
             return None
         return self.merge(None, node_of(value, DEFAULT, verbatim=self.verbatim_defaults), field.type, path)
 
-    def merge(self, old: Node | None, new: Node, type_: Type, path: Path) -> Node | None:
+    def merge(self, old: Node | None, new: Node, type_: Type, path: KeyPath) -> Node | None:
         """`new` over `old`. Collections of the tree are changed in place; those of a layer never are."""
         if len(path) > DEPTH:
             raise too_deep(new.origin)
@@ -102,13 +102,13 @@ class Merger:
             return Patched(old, new)
         return self._table(old, new, type_, path)
 
-    def refuse(self, old: Node | None, origin: Origin, path: Path, message: str) -> Node | None:
+    def refuse(self, old: Node | None, origin: Origin, path: KeyPath, message: str) -> Node | None:
         self.problems.append(problem_at(origin, path, message))
         self.broken.add(path)
         self.above_broken.update(path[:length] for length in range(len(path) + 1))
         return old
 
-    def _scalar(self, old: Node | None, new: Scalar, type_: Type, path: Path) -> Node | None:
+    def _scalar(self, old: Node | None, new: Scalar, type_: Type, path: KeyPath) -> Node | None:
         """A scalar for a field that takes more than scalars."""
         kinds, text = type_.kinds, new.text
         if isinstance(new, Object) and (new.verbatim or not type_.takes_list):
@@ -146,7 +146,7 @@ class Merger:
             return new
         return self.refuse(old, new.origin, path, mismatch(describe(new), type_) + hint_for(new, type_))
 
-    def _items(self, old: Node | None, new: Items, type_: Type, path: Path) -> Node | None:
+    def _items(self, old: Node | None, new: Items, type_: Type, path: KeyPath) -> Node | None:
         options = type_.only("list", "tuple") or ([UNTYPED["list"]] if "any" in type_.kinds else [])
         if not options:
             return self.refuse(old, new.origin, path, mismatch("a list", type_))
@@ -160,7 +160,7 @@ class Merger:
             items.append(merged or item)
         return Items(items, new.origin)
 
-    def _first_that_merges(self, new: Node, options: list[Type], path: Path) -> Type:
+    def _first_that_merges(self, new: Node, options: list[Type], path: KeyPath) -> Type:
         for option in options[:-1]:
             trial = Merger(self.root, self.budget)
             trial.merge(None, new, option, path)
@@ -168,7 +168,7 @@ class Merger:
                 return option
         return options[-1]
 
-    def _table(self, old: Node | None, new: Table, type_: Type, path: Path) -> Node | None:
+    def _table(self, old: Node | None, new: Table, type_: Type, path: KeyPath) -> Node | None:
         if new.section and ("any" in type_.kinds or any(issubclass(new.section.cls, s.cls) for s in type_.sections)):
             return self._section(None, new, new.section, path, whole=True)
         if new.section and type_.sections:
@@ -192,7 +192,7 @@ class Merger:
         return self.refuse(old, new.origin, path, mismatch("a mapping", type_) + hint)
 
     def _variant(
-        self, old: Node | None, new: Table, sections: list[Section], dicts: list[Type], path: Path
+        self, old: Node | None, new: Table, sections: list[Section], dicts: list[Type], path: KeyPath
     ) -> Node | None:
         current = old.section if isinstance(old, Table) else None
         entries = nest(new.entries, path, [])
@@ -224,7 +224,7 @@ class Merger:
         old: Node | None,
         new: Table,
         section: Section,
-        path: Path,
+        path: KeyPath,
         *,
         whole: bool = False,
         others: list[Section] | None = None,
@@ -255,7 +255,7 @@ class Merger:
                     table.entries[key] = merged
         return table
 
-    def _unknown(self, table: Table, key: str, node: Node, path: Path, others: list[Section]) -> None:
+    def _unknown(self, table: Table, key: str, node: Node, path: KeyPath, others: list[Section]) -> None:
         section = table.section
         assert section
         if isinstance(key, Anchored) and key.startswith(("_", ".", "x-")):
@@ -273,7 +273,7 @@ class Merger:
         full = (*path, key, rest) if isinstance(rest, Dotted) else (*path, key)
         self.problems.append(UnknownKey(message or "unknown key", dotted(full), origin=node.origin))
 
-    def _mapping(self, old: Node | None, new: Table, type_: Type, path: Path) -> Table:
+    def _mapping(self, old: Node | None, new: Table, type_: Type, path: KeyPath) -> Table:
         marker = new.entries.get(REPLACE)
         replaces = isinstance(marker, Scalar) and untyped(marker.text or "~") is True
         merges = isinstance(old, Table) and not old.section and new.entries and not replaces
@@ -293,7 +293,7 @@ class Merger:
                 table.entries[key] = merged or node
         return table
 
-    def _elements(self, old: Node | None, new: Table, type_: Type, path: Path) -> Node | None:
+    def _elements(self, old: Node | None, new: Table, type_: Type, path: KeyPath) -> Node | None:
         items = old.items if isinstance(old, Items) else []
         option = type_.as_list()
         for key, node in nest(new.entries, path, self.problems).items():

@@ -5,12 +5,12 @@ from __future__ import annotations
 import enum
 from collections.abc import Mapping
 from dataclasses import MISSING
+from typing import Any
 
-from ..fields.declare import is_section
-from ..fields.kinds import is_path_class
-from ..fields.schema import section_of
-from ..hints import Any
 from ..problems import Origin
+from ..schema.declare import is_section
+from ..schema.sections import section_of
+from ..schema.types import is_path_class
 from ..sources.limits import DEPTH, too_deep
 from ..sources.nodes import PLAIN, QUOTED, Items, Node, Object, Quoted, Scalar, Table
 

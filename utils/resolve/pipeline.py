@@ -2,14 +2,15 @@
 
 from __future__ import annotations
 
-from ..hints import Any
+from typing import Any
+
 from ..problems import ConfigError, Problem, UnknownKey, has_errors
 from ..sources.files import Stack
 from ..sources.limits import DEPTH, LimitError
 from .build import Builder
+from .convert import FAILED
 from .merge import Merger
 from .provenance import remember
-from .scalars import FAILED
 from .validate import locate, validate
 
 

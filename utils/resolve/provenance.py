@@ -4,8 +4,8 @@ from __future__ import annotations
 
 import weakref
 from collections import deque
+from typing import Any
 
-from ..hints import Any
 from .merge import Merger
 
 _trees: dict[int, tuple[weakref.ref[Any], Merger]] = {}

@@ -11,9 +11,9 @@ import linecache
 import os
 import traceback
 
-from ..fields.paths import follow
-from ..fields.schema import section_of
 from ..problems import ConfigError, Problem
+from ..schema.paths import follow
+from ..schema.sections import section_of
 
 
 def problems_of(error: Exception, cls: type) -> list[Problem]:

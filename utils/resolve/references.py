@@ -8,16 +8,16 @@ import re
 from collections.abc import Callable
 from typing import Any
 
-from ..fields.kinds import ANY, Type
-from ..fields.paths import is_index, suggest
-from ..problems import MOST_SUGGESTIONS, Origin, Path, Problem, closest, dotted, printable, problem_at
+from ..problems import MOST_SUGGESTIONS, KeyPath, Origin, Problem, closest, dotted, printable, problem_at
+from ..schema.paths import is_index, suggest
+from ..schema.types import ANY, Type
 from ..sources.limits import DEPTH, LimitError
 from ..sources.nodes import QUOTED, WORD, Expanded, Items, Node, Object, Patched, Scalar, Table
 from ..sources.placeholders import ESCAPE, PATTERN, is_ours
+from .convert import FAILED
 from .lookup import split_key
 from .merge import Merger
 from .objects import node_of
-from .scalars import FAILED
 
 
 class _Unresolved(Exception):
@@ -25,18 +25,18 @@ class _Unresolved(Exception):
 
 
 class References:
-    def __init__(self, merger: Merger, convert: Callable[[Node, Type, Path], Any], problems: list[Problem]) -> None:
+    def __init__(self, merger: Merger, convert: Callable[[Node, Type, KeyPath], Any], problems: list[Problem]) -> None:
         self.merger = merger
         self.convert = convert
         self.problems = problems
-        self.active: dict[Path, Origin] = {}  # The references that are being resolved, outermost first.
-        self.failed: set[Path] = set()
-        self.scalars: dict[Path, Scalar] = {}
+        self.active: dict[KeyPath, Origin] = {}  # The references that are being resolved, outermost first.
+        self.failed: set[KeyPath] = set()
+        self.scalars: dict[KeyPath, Scalar] = {}
         self.values: dict[tuple[str, str, Type], tuple[Any, int, int]] = {}  # With what each cost of the budget.
-        self.targets: dict[str, tuple[Node, Type, Path]] = {}
+        self.targets: dict[str, tuple[Node, Type, KeyPath]] = {}
         self.pattern = re.compile(PATTERN)
 
-    def value(self, node: Scalar, type_: Type, path: Path) -> Any:
+    def value(self, node: Scalar, type_: Type, path: KeyPath) -> Any:
         budget, key = self.merger.budget, (node.text, node.style, type_)
         is_repeatable = type(node) is Scalar and not type_.holds_sections
         if is_repeatable and key in self.values:
@@ -53,7 +53,7 @@ class References:
             return copy.deepcopy(value)
         return value
 
-    def _within(self, node: Scalar, path: Path, work: Callable[[], Any]) -> Any:
+    def _within(self, node: Scalar, path: KeyPath, work: Callable[[], Any]) -> Any:
         if path in self.failed:
             raise _Unresolved
         if path in self.active:
@@ -74,13 +74,13 @@ class References:
         self.problems.append(problem_at(origin, path, message))
         return _Unresolved()
 
-    def _cycle(self, target: Path) -> _Unresolved:
+    def _cycle(self, target: KeyPath) -> _Unresolved:
         paths = list(self.active)
         start = next(index for index, path in enumerate(paths) if path[: len(target)] == target)
         chain = [f"{dotted(path)} ({self.active[path]})" for path in paths[start:]]
         return self._refuse("the references form a cycle: " + " -> ".join([*chain, dotted(target)]))
 
-    def _expand(self, node: Scalar, type_: Type, path: Path) -> Node:
+    def _expand(self, node: Scalar, type_: Type, path: KeyPath) -> Node:
         """What the node stands for, merged as if it had been written in its place."""
         whole = self.pattern.fullmatch(node.text)
         if whole and whole["path"] and is_ours(whole, self.merger.root):
@@ -153,16 +153,16 @@ class References:
                 self.scalars[path] = found if isinstance(found, Scalar) else Scalar(node.text, QUOTED, node.origin)
         return self.scalars.get(path, node)
 
-    def _opened(self, node: Node, type_: Type, path: Path) -> Node:
+    def _opened(self, node: Node, type_: Type, path: KeyPath) -> Node:
         if isinstance(node, Scalar) and self.merger.may_refer(node):
             opened: Node = self._within(node, path, lambda: self._expand(node, type_, path))
             return opened
         return node
 
-    def _find(self, name: str) -> tuple[Node, Type, Path]:
+    def _find(self, name: str) -> tuple[Node, Type, KeyPath]:
         node: Node | None = self.merger.tree
         type_, parts = self.merger.root.type, name.split(".")
-        path: Path = ()
+        path: KeyPath = ()
         while parts and node is not None:
             node = self._opened(node, type_, path)
             if (
@@ -186,7 +186,7 @@ class References:
             raise _Unresolved  # It is a required field, and is reported as missing.
         return node, type_, path
 
-    def _why_not(self, node: Node, path: Path, parts: list[str]) -> str:
+    def _why_not(self, node: Node, path: KeyPath, parts: list[str]) -> str:
         if isinstance(node, Scalar):
             return f"leads through {dotted(path)}, which is {printable(node.text) or 'null'}"
         section = node.section if isinstance(node, Table) else None

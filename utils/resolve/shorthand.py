@@ -4,10 +4,10 @@ from __future__ import annotations
 
 import re
 
-from ..fields.kinds import Type
+from ..schema.types import Type
 from ..sources.limits import VALUES
 from ..sources.nodes import PLAIN, QUOTED, WORD, Node, Object, Scalar
-from .scalars import is_null
+from .convert import is_null
 
 
 def clears(node: Scalar, item: Type) -> bool:

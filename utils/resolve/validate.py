@@ -3,18 +3,18 @@
 from __future__ import annotations
 
 from collections.abc import Iterator, Mapping
+from typing import Any
 
-from ..fields.declare import is_section
-from ..fields.schema import section_of
-from ..hints import Any
-from ..problems import DEFAULT, ConfigError, Path, Problem, Sentence, dotted, printable
+from ..output.dump import inline
+from ..problems import DEFAULT, ConfigError, KeyPath, Problem, Sentence, dotted, printable
+from ..schema.declare import is_section
+from ..schema.sections import section_of
 from ..sources.nodes import Table
-from .dump import inline
 from .lookup import get, origin_of
 from .objects import key_text
 
 
-def validate(value: Any, path: Path, tree: Table) -> Iterator[Problem]:
+def validate(value: Any, path: KeyPath, tree: Table) -> Iterator[Problem]:
     if isinstance(value, Mapping):
         for key, item in value.items():
             yield from validate(item, (*path, key_text(key)), tree)
@@ -47,7 +47,7 @@ def _reported_by(instance: Any) -> Iterator[Problem]:
         yield from problems_of(error, type(instance))
 
 
-def locate(problem: Problem, instance: Any, path: Path, tree: Table) -> Problem:
+def locate(problem: Problem, instance: Any, path: KeyPath, tree: Table) -> Problem:
     """A section's problem with full paths, and with the value and the origin of each field that it names."""
     if problem.origin is not None:
         return problem
@@ -85,7 +85,7 @@ def _shown(instance: Any, name: str) -> str:
         return ""
 
 
-def _written(tree: Table, path: Path, name: str) -> str:
+def _written(tree: Table, path: KeyPath, name: str) -> str:
     """A value from the tree, for a section whose constructor raised."""
     node: Any = tree
     for key in (*path, *name.split(".")):

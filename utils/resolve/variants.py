@@ -4,10 +4,10 @@ from __future__ import annotations
 
 from collections.abc import Mapping, Sequence
 
-from ..fields.kinds import Type
-from ..fields.schema import Section
+from ..schema.sections import Section
+from ..schema.types import Type
 from ..sources.nodes import Node, Scalar
-from .scalars import Refused, convert
+from .convert import Refused, convert
 
 
 def takes(section: Section, key: str, node: Node) -> bool:

@@ -5,9 +5,9 @@ from __future__ import annotations
 import os
 import re
 
-from ..fields.paths import all_fields, follow, suggest
-from ..fields.schema import Section
-from ..problems import Origin, Path, Problem, printable
+from ..problems import KeyPath, Origin, Problem, printable
+from ..schema.paths import all_fields, follow, suggest
+from ..schema.sections import Section
 from .files import Stack
 from .flags import layers_of
 from .limits import DEPTH
@@ -35,7 +35,7 @@ def add_environment(stack: Stack, prefix: str) -> None:
     stack.layers += layers_of(settings)
 
 
-def _path(section: Section, parts: list[str]) -> Path | None:
+def _path(section: Section, parts: list[str]) -> KeyPath | None:
     if not all(parts):
         return None
     lower = [part.lower() for part in parts]

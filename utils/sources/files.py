@@ -5,8 +5,8 @@ from __future__ import annotations
 import os
 from collections.abc import Iterable
 
-from ..fields.schema import Section
 from ..problems import ConfigError, Origin, Problem, printable
+from ..schema.sections import Section
 from .limits import DEPTH, Budget, LimitError, too_deep
 from .locate import in_folder, locate, not_found
 from .nodes import Items, Node, Scalar, Table, is_blank
@@ -151,7 +151,7 @@ class Stack:
         raise ConfigError(Problem(message, EXTENDS, origin=parent.origin))
 
     def _add_gin(self, path: str, name: str) -> None:
-        from .gin_files import GinReader
+        from ..systems.t5x.gin_files import GinReader
 
         if self.section and not self.section.reads_gin:
             raise ConfigError(Problem(f"{self.section.name} is not configured by gin files", origin=Origin(name)))

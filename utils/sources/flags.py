@@ -10,10 +10,10 @@ import re
 from collections.abc import Collection, Iterable, Sequence
 from dataclasses import MISSING
 
-from ..fields.kinds import ANY
-from ..fields.paths import Target, all_fields, follow, suggest
-from ..fields.schema import Field, Section
-from ..problems import MOST_SUGGESTIONS, ConfigError, Origin, Path, Problem, closest, printable
+from ..problems import MOST_SUGGESTIONS, ConfigError, KeyPath, Origin, Problem, closest, printable
+from ..schema.paths import Target, all_fields, follow, suggest
+from ..schema.sections import Field, Section
+from ..schema.types import ANY
 from .limits import DEPTH, too_deep
 from .nodes import WORD, Dotted, Items, Node, Object, Scalar, Table
 
@@ -36,7 +36,7 @@ class Flag:
         origin = Origin(self.typed)
         words = self.words
         if self.typed.startswith("--gin.") and self.target.path[0] == "bindings":
-            from .gin_values import parse_value
+            from ..systems.t5x.gin_values import parse_value
 
             return Object(parse_value(words[0], origin), words[0], origin, verbatim=True)
         if len(words) == 1:
@@ -71,7 +71,7 @@ class FlagReader:
         self.flags: list[Flag] = []
         self.left: list[str] = []
         self.problems: list[Problem] = []
-        self._fields: dict[str, list[tuple[Path, Field, Section]]] | None = None
+        self._fields: dict[str, list[tuple[KeyPath, Field, Section]]] | None = None
 
     def read(self, words: Sequence[str]) -> None:
         position = 0
@@ -130,7 +130,7 @@ class FlagReader:
         return len(words)
 
     def _read_gin_flag(self, typed: str, words: list[str]) -> int:
-        from .gin_values import parse_value
+        from ..systems.t5x.gin_values import parse_value
 
         try:
             parse_value(words[0] if words else "", Origin(typed))
@@ -203,7 +203,7 @@ class FlagReader:
                 found.append(target)
         return _settable(found)
 
-    def fields(self) -> dict[str, list[tuple[Path, Field, Section]]]:
+    def fields(self) -> dict[str, list[tuple[KeyPath, Field, Section]]]:
         """Every field by its name, its old names and (after a hyphen) its aliases. Full paths never need this."""
         if self._fields is None:
             self._fields = {}

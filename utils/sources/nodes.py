@@ -2,11 +2,12 @@
 
 from __future__ import annotations
 
-from ..hints import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any
+
 from ..problems import Origin
 
 if TYPE_CHECKING:
-    from ..fields.schema import Section
+    from ..schema.sections import Section
 
 # How a scalar was written: bare in a file, as text in quotes, or as a word of a flag or a variable.
 PLAIN, QUOTED, WORD = "plain", "quoted", "word"

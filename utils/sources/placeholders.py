@@ -4,8 +4,8 @@ from __future__ import annotations
 
 import re
 
-from ..fields.schema import Section
 from ..problems import closest
+from ..schema.sections import Section
 
 ESCAPE = "$${"
 # Not compiled here: most runs never meet a `${`.

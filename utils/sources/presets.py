@@ -2,8 +2,8 @@
 
 from __future__ import annotations
 
-from ..fields.schema import Section
 from ..problems import ConfigError, Origin, Problem, closest, printable
+from ..schema.sections import Section
 from .nodes import Anchored, Node, Table
 
 EXTENDS = "extends"

@@ -7,10 +7,10 @@ object, and depth and alias expansion are bounded before they cost anything.
 from __future__ import annotations
 
 import re
+from typing import Any
 
 import yaml
 
-from ..hints import Any
 from ..problems import ConfigError, Origin, Problem, dotted, printable
 from .limits import DEPTH, Budget, too_deep
 from .nodes import PLAIN, QUOTED, Anchored, Items, Node, Quoted, Scalar, Table, is_blank, is_empty, moved_to

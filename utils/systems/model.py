@@ -6,10 +6,11 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 
 from ..api import Config
-from ..fields.declare import Choice, field
-from ..planning import rules, shape
-from ..planning.families import FAMILIES
+from ..models import shape
+from ..models.families import FAMILIES
 from ..problems import Problem
+from ..schema.declare import Choice, field
+from . import vocabulary as rules
 from .parts import count, size
 
 

@@ -8,10 +8,10 @@ from operator import attrgetter
 from typing import Any
 
 from ..api import Config
-from ..fields.declare import field
-from ..planning.rules import Size
 from ..problems import ConfigError, Problem
+from ..schema.declare import field
 from ..sources.nodes import Table
+from .vocabulary import Size
 
 # A field's metadata: it is left out of a dump while null, where the framework would misread null.
 OMIT_NULL = {"omit_null": True}

@@ -5,11 +5,12 @@ from __future__ import annotations
 from collections.abc import Iterator
 from dataclasses import InitVar, dataclass
 
-from ...planning import parameters, rules
+from ...models import parameters
+from ...models.shape import Shape
 from ...planning.job import Job, Layout, Training
-from ...planning.shape import Shape
 from ...problems import Problem
 from ...sources.nodes import Table
+from .. import vocabulary as rules
 from ..parts import Foreign, size, with_model_files
 from .data import DataArgs, DatasetStageArgs, NanosetDatasetsArgs
 from .evaluation import LightEvalConfig

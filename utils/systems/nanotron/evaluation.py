@@ -6,8 +6,8 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 from typing import Literal
 
-from ...fields.declare import field
 from ...problems import Problem
+from ...schema.declare import field
 from ..parts import OMIT_NULL, Foreign
 from .training import ParallelismArgs
 

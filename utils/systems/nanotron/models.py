@@ -6,12 +6,12 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 from typing import Any, Literal
 
-from ...fields.declare import field
-from ...planning import rules
-from ...planning.families import FAMILIES, LLAMA
-from ...planning.shape import Experts, Shape
+from ...models.families import FAMILIES, LLAMA
+from ...models.shape import Experts, Shape
 from ...problems import ConfigError, Problem
 from ...resolve.objects import UNKNOWN
+from ...schema.declare import field
+from .. import vocabulary as rules
 from ..parts import Foreign, count, size
 
 Attention = Literal["flash_attention_2", "flex_attention", "sdpa", "ring_flash_triton", "ring", "llama3_ring_attention"]

@@ -7,8 +7,8 @@ from collections.abc import Iterator
 from dataclasses import InitVar, dataclass
 from typing import Literal
 
-from ...fields.declare import field
 from ...problems import Problem
+from ...schema.declare import field
 from ..parts import OMIT_NULL, Foreign, count
 
 LogLevel = Literal["debug", "info", "warning", "error", "critical", "passive"]

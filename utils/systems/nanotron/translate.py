@@ -5,9 +5,9 @@ from __future__ import annotations
 from typing import Any
 
 from ...problems import ConfigError, Problem, problem_at
+from ...resolve.convert import is_null
 from ...resolve.lookup import origin_of
 from ...resolve.objects import node_of
-from ...resolve.scalars import is_null
 from ...sources.nodes import QUOTED, Items, Node, Scalar, Table
 
 _MARKERS = {"llama": "is_llama_config", "mistral": "is_llama_config", "phi3": "is_llama_config", "minicpm": ""}
@@ -16,7 +16,7 @@ _COPIED = ("hidden_act", "rms_norm_eps", "rope_theta", "max_position_embeddings"
 
 
 def from_model_file(file: Table) -> Table:
-    from ..huggingface import read_model, value_of
+    from ...models.huggingface import read_model, value_of
     from ..model import shape_of
 
     resolved = read_model(file)

@@ -7,13 +7,13 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 from typing import Annotated, Any
 
-from ...fields.declare import field
-from ...fields.kinds import Codec
+from ...models.parameters import parameters
 from ...planning.job import Job
-from ...planning.parameters import parameters
 from ...problems import MOST_SUGGESTIONS, Problem, closest, did_you_mean, printable
-from ...sources.gin_values import Macro, from_plain, gin_text, to_plain, walk
+from ...schema.declare import field
+from ...schema.types import Codec
 from ..parts import Foreign
+from .gin_values import Macro, from_plain, gin_text, to_plain, walk
 from .imports import DYNAMIC, flattened, parse_import, split
 from .view import Network, Partitioner, View
 

@@ -9,8 +9,8 @@ from typing import Any, NamedTuple
 
 from ...problems import Problem
 from ...resolve.keys import nest
-from ...sources.gin_values import Reference, mapped, walk
 from ...sources.nodes import QUOTED, Items, Node, Object, Quoted, Scalar, Table
+from .gin_values import Reference, mapped, walk
 
 DYNAMIC = "from __gin__ import dynamic_registration"
 

@@ -5,7 +5,7 @@ from __future__ import annotations
 from typing import Any
 
 from ...planning.job import Job, Layout, Training
-from ...sources.gin_values import Reference
+from .gin_values import Reference
 from .view import View
 
 _ASSUMED_LENGTH = 512

@@ -8,11 +8,11 @@ from collections.abc import Callable, Iterator
 from dataclasses import dataclass, fields
 from typing import Any
 
-from ...planning import rules
-from ...planning.families import FAMILIES
-from ...planning.shape import Shape
+from ...models.families import FAMILIES
+from ...models.shape import Shape
 from ...problems import ConfigError, Problem, UnknownKey, closest, did_you_mean, has_errors
-from ...sources.gin_values import Macro, Reference
+from .. import vocabulary as rules
+from .gin_values import Macro, Reference
 from .imports import full_name, modules_of, split
 
 # T5X's networks, and where each has its relative position bias.

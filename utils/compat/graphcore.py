@@ -10,16 +10,16 @@ from collections.abc import Iterator, Sequence
 from dataclasses import MISSING
 from typing import Any
 
-from ..fields.paths import Target, all_fields
-from ..fields.schema import Section
+from ..cli.arguments import as_words, has_positionals, options_of, parsed, unexpected
+from ..cli.output import report
 from ..problems import ConfigError
 from ..resolve.lookup import get
 from ..resolve.pipeline import Resolved, resolve
+from ..schema.paths import Target, all_fields
+from ..schema.sections import Section
 from ..sources.files import Stack
 from ..sources.flags import FlagReader, is_option, layers_of
 from ..sources.nodes import QUOTED, Items, Node, Scalar, Table
-from .arguments import as_words, has_positionals, options_of, parsed, unexpected
-from .output import report
 
 
 def in_notebook() -> bool:
@@ -105,7 +105,7 @@ def finish(stack: Stack, parser: argparse.ArgumentParser, words: list[str]) -> t
     reader = _Flags(stack, parser)
     reader.read(words)
     if any(word in ("-h", "--help") for word in reader.left):
-        from .help import show_help
+        from ..cli.help import show_help
 
         show_help(parser, stack)
     namespace, left = parser.parse_known_args(reader.left)

@@ -7,10 +7,10 @@ import sys
 from collections import ChainMap
 from collections.abc import Mapping
 from dataclasses import MISSING
+from typing import Any
 
-from ..hints import Any
-from ..problems import ConfigError, Path, Problem
-from .kinds import ANY, BOUNDS, Type, Unsupported, bounded, literal, type_of, union, with_leaves
+from ..problems import ConfigError, KeyPath, Problem
+from .types import ANY, BOUNDS, Type, Unsupported, bounded, literal, type_of, union, with_leaves
 
 _sections: dict[type, Section] = {}
 
@@ -61,7 +61,7 @@ class Field:
         """A fresh default, or MISSING."""
         return self.factory() if self.factory else self.default
 
-    def path(self, parent: Path) -> Path:
+    def path(self, parent: KeyPath) -> KeyPath:
         return parent if self.bare else (*parent, self.name)
 
 

@@ -7,13 +7,13 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 from typing import Any
 
-from ..fields.declare import field
-from ..planning.families import FAMILIES
-from ..planning.job import Job, Layout, Training
-from ..planning.parameters import parameters
-from ..planning.shape import Shape
-from ..problems import Problem
-from .parts import Foreign, count
+from ...models.families import FAMILIES
+from ...models.parameters import parameters
+from ...models.shape import Shape
+from ...planning.job import Job, Layout, Training
+from ...problems import Problem
+from ...schema.declare import field
+from ..parts import Foreign, count
 
 __all__ = ["DPOConfig", "FinetuningConfig", "SamplingConfig"]
 

@@ -4,9 +4,9 @@ from __future__ import annotations
 
 from collections.abc import Iterator, Sequence
 
-from ..problems import Path, closest
-from .kinds import ANY, Type, union
-from .schema import Field, Section
+from ..problems import KeyPath, closest
+from .sections import Field, Section
+from .types import ANY, Type, union
 
 # The keys that name a union's variant. The second is for variants that have a field called `type`.
 TAGS = ("type", "_type_")
@@ -16,13 +16,13 @@ _TAG_TYPE = Type("str", str)
 class Target:
     """Where a path leads. Below a union, `type` joins what the variants declare."""
 
-    def __init__(self, path: Path, type_: Type, field: Field | None = None) -> None:
+    def __init__(self, path: KeyPath, type_: Type, field: Field | None = None) -> None:
         self.path = path
         self.type = type_
         self.field = field
 
 
-def follow(type_: Type, parts: Sequence[str], path: Path = (), field: Field | None = None) -> Target | None:
+def follow(type_: Type, parts: Sequence[str], path: KeyPath = (), field: Field | None = None) -> Target | None:
     """Follow the parts of a path from a type, through sections, list elements and dict keys."""
     if not parts:
         return Target(path, type_, field)
@@ -34,7 +34,7 @@ def follow(type_: Type, parts: Sequence[str], path: Path = (), field: Field | No
     return found[0] if found else None
 
 
-def _step(type_: Type, parts: Sequence[str], path: Path) -> Target | None:
+def _step(type_: Type, parts: Sequence[str], path: KeyPath) -> Target | None:
     head, rest = parts[0], parts[1:]
     if type_.section:
         field = type_.section.fields.get(key := type_.section.key(head))
@@ -49,7 +49,7 @@ def _step(type_: Type, parts: Sequence[str], path: Path) -> Target | None:
     return Target((*path, *parts), ANY) if type_.kind in ("any", "coded") else None
 
 
-def _follow_old_key(section: Section, parts: list[str], path: Path) -> Target | None:
+def _follow_old_key(section: Section, parts: list[str], path: KeyPath) -> Target | None:
     for old in (*section.moved, *section.retired):
         length = old.count(".") + 1
         if ".".join(parts[:length]) == old:
@@ -65,8 +65,8 @@ def is_index(key: str) -> bool:
 
 
 def all_fields(
-    section: Section, path: Path = (), above: tuple[Section, ...] = ()
-) -> Iterator[tuple[Path, Field, Section]]:
+    section: Section, path: KeyPath = (), above: tuple[Section, ...] = ()
+) -> Iterator[tuple[KeyPath, Field, Section]]:
     """Every field that has a fixed path, with the section that declares it."""
     for field in section.fields.values():
         yield (*path, field.name), field, section
@@ -75,7 +75,7 @@ def all_fields(
                 yield from all_fields(inner, (*path, field.name), (*above, section))
 
 
-def suggest(root: Section, path: Sequence[str], section: Section | None = None) -> Path | None:
+def suggest(root: Section, path: Sequence[str], section: Section | None = None) -> KeyPath | None:
     """The path that an unknown one probably meant: a misspelling, or a key at the wrong depth.
 
     `section` is the one that holds the last key, where that is known.

@@ -7,14 +7,14 @@ from __future__ import annotations
 
 from typing import Any
 
-from ..fields.schema import section_of
 from ..problems import ConfigError, Problem, printable
+from ..resolve.convert import untyped
 from ..resolve.objects import node_of
 from ..resolve.pipeline import Resolved, resolve
-from ..resolve.scalars import untyped
+from ..schema.sections import section_of
 from ..sources.files import Stack
 from ..sources.nodes import Dotted, Node, Scalar, Table
-from .model import Model
+from ..systems.model import Model
 
 # Our key: the names that a file may use for it, the first of which wins.
 _NAMES = {

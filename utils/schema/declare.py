@@ -7,8 +7,7 @@ import dataclasses
 import enum
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import MISSING
-
-from ..hints import Any
+from typing import Any
 
 
 class Copies:

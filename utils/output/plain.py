@@ -5,18 +5,18 @@ from __future__ import annotations
 import enum
 from collections.abc import Callable, Mapping
 from dataclasses import MISSING
+from typing import Any
 
-from ..fields.declare import is_section
-from ..fields.kinds import ANY, Type, is_path_class
-from ..fields.paths import TAGS
-from ..fields.schema import Field, Section, section_of
-from ..hints import Any
-from ..problems import DEFAULT, ConfigError, Path, problem_at
+from ..problems import DEFAULT, ConfigError, KeyPath, problem_at
+from ..resolve import variants
+from ..resolve.merge import REPLACE
+from ..resolve.objects import UNKNOWN, contribution, node_of, number_text, same
+from ..schema.declare import is_section
+from ..schema.paths import TAGS
+from ..schema.sections import Field, Section, section_of
+from ..schema.types import ANY, Type, is_path_class
 from ..sources.limits import DEPTH, too_deep
 from ..sources.nodes import Scalar
-from . import variants
-from .merge import REPLACE
-from .objects import UNKNOWN, contribution, node_of, number_text, same
 
 _SINGLE = (int, float, bool, type(None))
 
@@ -32,7 +32,7 @@ class Flattener:
         self.bare = bare
         self.escape = escape
 
-    def value(self, value: Any, type_: Type = ANY, under: Any = MISSING, path: Path = ()) -> Any:
+    def value(self, value: Any, type_: Type = ANY, under: Any = MISSING, path: KeyPath = ()) -> Any:
         if type_.kind == "coded":
             return self.value(type_.python.write(value), ANY, MISSING, path)
         if type(value) in _SINGLE:
@@ -55,7 +55,7 @@ class Flattener:
             return value.item() if hasattr(value, "item") else float(value) if isinstance(value, float) else int(value)
         raise ConfigError(problem_at(None, path, f"a {type(value).__name__} cannot be written to a config file"))
 
-    def _mapping(self, value: Mapping[Any, Any], item_type: Type, under: Any, path: Path) -> dict[Any, Any]:
+    def _mapping(self, value: Mapping[Any, Any], item_type: Type, under: Any, path: KeyPath) -> dict[Any, Any]:
         under = under if isinstance(under, Mapping) else {}
         replaces = bool(value) and not self.bare and any(key not in value for key in under)
         data: dict[Any, Any] = {REPLACE: True} if replaces else {}
@@ -67,7 +67,7 @@ class Flattener:
             data[name] = self.value(item, item_type, below, (*path, str(name)))
         return data
 
-    def _section(self, instance: Any, type_: Type, under: Any, path: Path) -> dict[Any, Any]:
+    def _section(self, instance: Any, type_: Type, under: Any, path: KeyPath) -> dict[Any, Any]:
         section = section_of(type(instance))
         if self.changed and section.foreign and len(type_.sections) > 1:
             # No `type:` may name the variant, so all its keys must.

@@ -6,13 +6,13 @@ import re
 from dataclasses import MISSING
 from typing import Any
 
-from ..fields.docstrings import field_help, section_help
-from ..fields.kinds import Type
-from ..fields.paths import TAGS
-from ..fields.schema import Field, Section
-from .merge import REPLACE
+from ..resolve.merge import REPLACE
+from ..resolve.variants import tag_of
+from ..schema.docstrings import field_help, section_help
+from ..schema.paths import TAGS
+from ..schema.sections import Field, Section
+from ..schema.types import Type
 from .plain import readable
-from .variants import tag_of
 
 Schema = dict[str, Any]
 _BOUNDS = {"ge": "minimum", "gt": "exclusiveMinimum", "le": "maximum", "lt": "exclusiveMaximum"}

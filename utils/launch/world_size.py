@@ -7,12 +7,12 @@ import math
 import os
 from typing import Any
 
-from ..fields.declare import is_section
+from ..cli.output import counted
 from ..problems import ConfigError, Problem
 from ..resolve.lookup import compute, properties
 from ..resolve.pipeline import Resolved
 from ..resolve.validate import locate
-from .output import counted
+from ..schema.declare import is_section
 
 
 def devices_of(config: Any) -> int | None:

@@ -8,11 +8,10 @@ import sys
 import types
 from collections import abc
 from collections.abc import Callable, Mapping
-
-from ..hints import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
-    from .schema import Section
+    from .sections import Section
 
 BOUNDS = ("ge", "gt", "le", "lt")
 SCALAR_KINDS = frozenset({"int", "float", "bool", "str", "path", "enum", "literal", "none"})

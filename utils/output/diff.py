@@ -6,13 +6,13 @@ from collections.abc import Iterator, Mapping
 from dataclasses import MISSING
 from typing import Any, NamedTuple
 
-from ..fields.declare import is_section
-from ..fields.kinds import ANY, Type
-from ..fields.schema import section_of
-from ..problems import ConfigError, Path, printable
+from ..problems import ConfigError, KeyPath, printable
+from ..resolve.lookup import computed_values
+from ..resolve.objects import UNKNOWN, key_text, same
+from ..schema.declare import is_section
+from ..schema.sections import section_of
+from ..schema.types import ANY, Type
 from .dump import inline
-from .lookup import computed_values
-from .objects import UNKNOWN, key_text, same
 from .plain import readable
 
 
@@ -45,7 +45,7 @@ def diff(a: Any, b: Any) -> Differences:
     return found
 
 
-def _compare(a: Any, b: Any, type_: Type, path: Path) -> Iterator[Difference]:
+def _compare(a: Any, b: Any, type_: Type, path: KeyPath) -> Iterator[Difference]:
     first, second = _parts(a, type_, path), _parts(b, type_, path)
     if is_section(a) and is_section(b) and type(a) is not type(b) and path:
         yield Difference(".".join((*path, "type")), type(a).__name__, type(b).__name__)
@@ -63,7 +63,7 @@ def _is_nothing(value: Any) -> bool:
     return value is None or value is MISSING or (isinstance(value, (list, tuple)) and not value)
 
 
-def _parts(value: Any, type_: Type, path: Path) -> dict[Any, tuple[Any, Type, Path]] | None:
+def _parts(value: Any, type_: Type, path: KeyPath) -> dict[Any, tuple[Any, Type, KeyPath]] | None:
     """What a value is compared by, with each part's type and path. None for a value that is compared whole."""
     if type_.kind == "coded":
         return None

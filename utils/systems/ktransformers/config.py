@@ -6,17 +6,17 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 from typing import Any
 
-from ..fields.declare import field
-from ..planning import rules
-from ..planning.job import Job, Layout
-from ..planning.parameters import parameters
-from ..planning.shape import Shape
-from ..problems import ConfigError, Problem
-from ..sources.files import Stack
-from ..sources.nodes import Table
-from .huggingface import read_model, value_of
-from .model import shape_of
-from .parts import OMIT_NULL, Foreign, count, size
+from ...models.huggingface import read_model, value_of
+from ...models.parameters import parameters
+from ...models.shape import Shape
+from ...planning.job import Job, Layout
+from ...problems import ConfigError, Problem
+from ...schema.declare import field
+from ...sources.files import Stack
+from ...sources.nodes import Table
+from .. import vocabulary as rules
+from ..model import shape_of
+from ..parts import OMIT_NULL, Foreign, count, size
 
 __all__ = ["KTransformersConfig"]
 

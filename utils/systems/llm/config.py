@@ -6,16 +6,16 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 from typing import Literal
 
-from ..api import Config
-from ..fields.declare import field, flag
-from ..planning import rules
-from ..planning.job import Job, Layout
-from ..planning.job import Training as Trained
-from ..planning.parameters import parameters
-from ..problems import Problem
-from ..sources.nodes import Table
-from .model import Model, Precision, shape_of
-from .parts import count, size, with_model_files
+from ...api import Config
+from ...models.parameters import parameters
+from ...planning.job import Job, Layout
+from ...planning.job import Training as Trained
+from ...problems import Problem
+from ...schema.declare import field, flag
+from ...sources.nodes import Table
+from .. import vocabulary as rules
+from ..model import Model, Precision, shape_of
+from ..parts import count, size, with_model_files
 
 __all__ = ["LLMConfig", "Precision"]
 
@@ -132,7 +132,7 @@ class LLMConfig(Config):
     @staticmethod
     def _adapt(layers: list[Table], problems: list[Problem]) -> list[Table]:
         def from_model_file(file: Table) -> Table:
-            from .huggingface import model_layer
+            from ...models.huggingface import model_layer
 
             return Table({"model": model_layer(file)}, file.origin)
 

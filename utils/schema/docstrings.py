@@ -9,7 +9,7 @@ import linecache
 import re
 import sys
 
-from .schema import Field, Section, declaring_class
+from .sections import Field, Section, declaring_class
 
 # Comments that speak to a tool, not to a reader.
 _PRAGMA = re.compile(r"(noqa|type:|pylint:|pyright:|fmt:|ruff:|pragma).*")

@@ -6,19 +6,19 @@ from collections.abc import Iterator, Mapping
 from dataclasses import MISSING
 from typing import Any, NamedTuple
 
-from ..fields.declare import is_section
-from ..fields.kinds import ANY, Type
-from ..fields.schema import section_of
-from ..problems import DEFAULT, Origin, Path, printable
+from ..problems import DEFAULT, KeyPath, Origin, printable
+from ..resolve.build import Builder
+from ..resolve.convert import FAILED
+from ..resolve.lookup import get
+from ..resolve.merge import Merger
+from ..resolve.objects import key_text, same
+from ..schema.declare import is_section
+from ..schema.sections import section_of
+from ..schema.types import ANY, Type
 from ..sources.limits import Budget
 from ..sources.nodes import Items, Node, Scalar, Table
-from .build import Builder
 from .dump import inline
-from .lookup import get
-from .merge import Merger
-from .objects import key_text, same
 from .plain import readable
-from .scalars import FAILED
 
 # What `__post_init__` derived, or the program assigned afterwards.
 CODE = Origin("code")
@@ -78,11 +78,11 @@ class _Explainer:
         self.merger = merger
         # Overridden values are shown as they were written, so they are read apart from the tree.
         self.reader = Builder(Merger(merger.root, Budget(), references=False), complete=False)
-        self.history: dict[Path, list[Node]] = {}
+        self.history: dict[KeyPath, list[Node]] = {}
         for path, node in merger.history:
             self.history.setdefault(path, []).append(node)
 
-    def walk(self, value: Any, node: Node | None, type_: Type, default: Any, path: Path) -> Iterator[Setting]:
+    def walk(self, value: Any, node: Node | None, type_: Type, default: Any, path: KeyPath) -> Iterator[Setting]:
         if (
             type_.kind != "coded"
             and isinstance(node, Table)
@@ -109,7 +109,7 @@ class _Explainer:
         else:
             yield self._leaf(value, node, type_, default, path)
 
-    def _section(self, value: Any, table: Table, type_: Type, default: Any, path: Path) -> Iterator[Setting]:
+    def _section(self, value: Any, table: Table, type_: Type, default: Any, path: KeyPath) -> Iterator[Setting]:
         section = section_of(type(value))
         settings: list[Setting] = []
         for name, field in section.fields.items():
@@ -121,7 +121,7 @@ class _Explainer:
             yield Setting(".".join(path), section.name, table.origin, [])
         yield from settings
 
-    def _leaf(self, value: Any, node: Node | None, type_: Type, default: Any, path: Path) -> Setting:
+    def _leaf(self, value: Any, node: Node | None, type_: Type, default: Any, path: KeyPath) -> Setting:
         name = ".".join(path)
         earlier = [(path, found) for found in self.history.get(path, ())]
         if isinstance(node, Scalar) and (type_.sections or "dict" in type_.kinds):  # It switched off all below it.
@@ -147,7 +147,7 @@ class _Explainer:
             return self.merger.may_refer(node)
         return any(map(self._refers, node.items if isinstance(node, Items) else node.entries.values()))
 
-    def _read(self, node: Node, type_: Type, path: Path) -> Any:
+    def _read(self, node: Node, type_: Type, path: KeyPath) -> Any:
         """A node's value as plain data: by its type where that works, else by its look."""
         for attempt in (type_, ANY):
             self.reader.merger.broken.clear()

@@ -4,14 +4,14 @@ from __future__ import annotations
 
 import io
 from collections.abc import Callable
+from typing import Any
 
 import yaml
 
-from ..fields.schema import section_of
-from ..hints import Any
 from ..problems import ConfigError, printable
+from ..resolve.objects import number_text
+from ..schema.sections import section_of
 from ..sources.flags import BOOLEANS
-from .objects import number_text
 from .plain import Flattener, readable
 
 # Bare words that YAML 1.1, YAML 1.2 or a typed field would read as something else than text.

@@ -8,8 +8,8 @@ from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 from typing import Any
 
-from ..problems import ConfigError, Origin, Problem, printable
-from .limits import DEPTH, Budget, too_deep
+from ...problems import ConfigError, Origin, Problem, printable
+from ...sources.limits import DEPTH, Budget, too_deep
 
 _LARGEST = 10**90  # As in YAML, a whole number has fewer than 100 digits.
 _TOKENS = re.compile(

@@ -5,10 +5,10 @@ from __future__ import annotations
 import operator
 import re
 from collections.abc import Callable
+from typing import Any
 
-from ..fields.kinds import Type
-from ..hints import Any
 from ..problems import did_you_mean, printable
+from ..schema.types import Type
 from ..sources.flags import BOOLEANS
 from ..sources.nodes import PLAIN, QUOTED, WORD, Object, Scalar
 

@@ -6,11 +6,11 @@ import os
 from collections.abc import Iterator, Sequence
 from typing import Any
 
-from ..problems import ConfigError, Origin, Problem, printable
+from ...problems import ConfigError, Origin, Problem, printable
+from ...sources.limits import DEPTH, Budget, too_deep
+from ...sources.nodes import QUOTED, Items, Node, Object, Quoted, Scalar, Table
+from ...sources.text import read_text
 from .gin_values import gin_text, measure, statements
-from .limits import DEPTH, Budget, too_deep
-from .nodes import QUOTED, Items, Node, Object, Quoted, Scalar, Table
-from .text import read_text
 
 
 class GinReader:

@@ -1,0 +1,1 @@
+"""The entry points of other libraries, on this engine."""

@@ -1,1 +1,0 @@
-"""What a dataclass declares: types, defaults and docstrings."""

@@ -1,0 +1,1 @@
+"""Starting jobs: run folders, torchrun, Slurm and sweeps."""

@@ -1,0 +1,1 @@
+"""What a class declares: types, defaults and docstrings."""

@@ -1,0 +1,5 @@
+"""KTransformers' serving config."""
+
+from .config import KTransformersConfig
+
+__all__ = ["KTransformersConfig"]

@@ -17,7 +17,7 @@ setup(
     python_requires=">=3.10",
     packages=["runcard", "runcard.configs", *(f"runcard.{name}" for name in find_packages(str(ROOT / "utils")))],
     package_dir={"runcard": "utils", "runcard.configs": "configs"},
-    package_data={"runcard": ["py.typed"], "runcard.configs": ["*.yaml", "*.gin", "*/config.json"]},
+    package_data={"": ["*.signs"], "runcard": ["py.typed"], "runcard.configs": ["*.yaml", "*.gin", "*/config.json"]},
     install_requires=[
         "simple-parsing>=0.1.7",
         "PyYAML>=6.0",
@@ -25,6 +25,8 @@ setup(
         "gin-config>=0.5",
         "shtab>=1.7",
         "tqdm>=4.60",
+        "pathspec>=0.12",
+        "tomli>=2; python_version < '3.11'",
     ],
     extras_require={
         "hub": ["huggingface_hub"],

@@ -1,23 +1,37 @@
-"""Data flows one way, and only the command line prints or exits."""
+"""Data flows one way, the engine names no framework, and only the command line prints or exits."""
 
 import ast
 import importlib.util
+import re
 
 import pytest
 
 from helpers import ROOT
 
-ENGINE = {"problems", "schema", "sources", "resolve", "output"}
-EVERYTHING = {*ENGINE, "models", "planning", "systems", "launch", "compat", "cli", "api", "__version__"}
-MAY_IMPORT = dict.fromkeys([*EVERYTHING, "simple_parsing_tools", "__init__"], EVERYTHING)
+STAGES = ["problems", "schema", "sources", "resolve", "output"]
+ENGINE = set(STAGES)
+MAY_IMPORT = {stage: set(STAGES[:index]) for index, stage in enumerate(STAGES)} | {
+    "models": ENGINE - {"output"},
+    "planning": {"problems", "models"},
+    "systems": {*ENGINE, "models", "planning", "api"},  # For the base class of their dataclasses.
+    "launch": {*ENGINE, "planning", "systems"},
+    "checking": {*ENGINE, "systems"},
+    "cli": {*ENGINE, "models", "planning", "systems", "launch", "checking", "__version__"},
+    "compat": {*ENGINE, "systems", "cli"},
+    "api": {*ENGINE, "systems", "checking", "cli"},  # The last two inside `check` and `parse`.
+    "simple_parsing_tools": {*ENGINE, "systems", "api", "cli", "compat"},
+    "__init__": {"problems", "schema", "api"},
+}
 SOURCES = sorted((ROOT / "utils").rglob("*.py"))
+each_source = pytest.mark.parametrize("path", SOURCES, ids=lambda path: str(path.relative_to(ROOT)))
 
 
-@pytest.mark.parametrize("path", SOURCES, ids=lambda path: str(path.relative_to(ROOT)))
+@each_source
 def test_module(path):
     parts = path.relative_to(ROOT / "utils").with_suffix("").parts
+    text = path.read_text("utf-8")
     inside, outside, used = set(), set(), set()
-    for node in ast.walk(ast.parse(path.read_text("utf-8"))):
+    for node in ast.walk(ast.parse(text)):
         if isinstance(node, ast.ImportFrom) and node.level:
             module = importlib.util.resolve_name(
                 "." * node.level + (node.module or ""), ".".join(["runcard", *parts[:-1]])
@@ -25,12 +39,14 @@ def test_module(path):
             inside |= {f"{module}.{name.name}".split(".")[1] for name in node.names}
         elif isinstance(node, (ast.Import, ast.ImportFrom)):
             outside |= {(getattr(node, "module", None) or name.name).partition(".")[0] for name in node.names}
-        elif isinstance(node, (ast.Name, ast.Attribute)):
-            used.add(ast.unparse(node))
+        elif isinstance(node, (ast.Call, ast.Attribute)):
+            used.add(ast.unparse(getattr(node, "func", node)))
     assert inside - {parts[0]} <= MAY_IMPORT[parts[0]]
     assert not outside & {"torch", "runcard", "utils"}
     if parts[0] not in ("cli", "compat"):
-        assert "simple_parsing" not in outside
+        assert "simple_parsing" not in outside or parts == ("output", "help")
         assert not used & {"print", "SystemExit", "sys.exit", "sys.stdout", "sys.stderr"}
     if parts[0] == "planning":
         assert not outside & {"os", "pathlib", "yaml", "json"}
+    if parts[0] in ENGINE:
+        assert not re.search(r"(?i)\b(gin|t5x|nanotron|ktransformers|sarus|graphcore)\b", text)

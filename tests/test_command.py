@@ -118,8 +118,7 @@ def test_a_run_imports_only_what_it_needs():
     code = "import sys, runcard; from runcard.systems.llm import LLMConfig as C; runcard.{}; print(*sys.modules)"
     assert "simple_parsing" not in python("-c", PRELUDE + code.format("load(C, 'base.yaml')")).out.split()
     modules = python("-c", PRELUDE + code.format("parse(C, ['--layers', '2'])")).out.split()
-    assert "simple_parsing" in modules
-    assert "runcard.fields.docstrings" not in modules
+    assert not {"simple_parsing", "argparse", "runcard.schema.docstrings"} & set(modules)
 
 
 def test_dtype():

@@ -26,10 +26,11 @@ SIGNATURES = {
     "dump": "config, *, format='yaml', changed=False",
     "explain": "config, path=None",
     "diff": "a, b",
+    "check": "*paths, schema=None, ignore=(), strict=False",
     "field": "default=MISSING, *, default_factory=None, help=None, alias=None, cmd=None, ge=None, gt=None, le=None, "
     "lt=None, renamed_from=None, metadata=None, **options",
     "flag": "default=False, alias=None, **options",
-    "Problem": "message, fields=(), *, origin=None, warning=False",
+    "Problem": "message, fields=(), *, origin=None, warning=False, code='custom-rule'",
     "ConfigError": "problems",
 }
 METHODS = {
@@ -47,7 +48,8 @@ GRAPHCORE = {
 OPTIONS = {
     "": "--get --format --changed --output --version",
     "explain": "--format",
-    "check": "",
+    "check": "--format --strict",
+    "rules": "--format",
     "diff": "--preset-b --format",
     "plan": "--devices --devices-per-node --device-memory --format",
     "sweep": "--vary --zip --output --format --changed",
@@ -78,7 +80,7 @@ def test_names_and_signatures():
 
 
 def test_options():
-    common = {"-h", "--help", "--config", "--preset", "--allow-unknown", "--gin_search_paths", "--schema"}
+    common = {"-h", "--help", "--config", "--preset", "--allow-unknown", "--gin_search_paths", "--schema", "--ignore"}
     found = {name: set(options_of(command_parser(name)[1])) for name in ["", *COMMANDS]}
     assert found == {name: common | set(own.split()) for name, own in OPTIONS.items()}
 

@@ -45,10 +45,11 @@ def test_one_bad_file_does_not_hide_the_others():
     lines = refusal("check", "runs", "gone.yaml").splitlines()
     assert lines[0].startswith("runs/a.yaml:1: not valid YAML")
     assert lines[1:] == [
-        'runs/presets.yml --preset release.bad: runs/presets.yml:3: model.layers: "0" must be at least 1',
+        "runs/presets.yml --preset release.bad: "
+        'runs/presets.yml:3: model.layers: "0" must be at least 1 [out-of-bounds]',
         "runs/deep/b.yml: model.hidden_size (100, runs/deep/b.yml:1) must be a multiple of "
-        "model.attention.heads (40, default); try 80 or 120",
-        "gone.yaml: no such file",
+        "model.attention.heads (40, default); try 80 or 120 [hidden-size-not-divided]",
+        "gone.yaml: no such file [unreadable-file]",
         "6 configs checked: 2 passed, 4 failed",
     ]
 
@@ -198,6 +199,9 @@ def test_a_plain_run_imports_none_of_this():
         "tqdm",
         "difflib",
         "docstrings",
+        "simple_parsing",
+        "tomllib",
+        "pathspec",
     )
     assert "runcard.cli.show" in modules
     assert [name for name in modules if name.rpartition(".")[2] in unwanted] == []

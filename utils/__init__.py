@@ -8,6 +8,7 @@ __all__ = [
     "Config",
     "ConfigError",
     "Problem",
+    "check",
     "diff",
     "dump",
     "explain",
@@ -19,7 +20,7 @@ __all__ = [
 ]
 
 if __name__ != "utils":
-    from .api import Config, diff, dump, explain, load, parse, parse_known
+    from .api import Config, check, diff, dump, explain, load, parse, parse_known
     from .problems import ConfigError, Problem
     from .schema.declare import Choice, field, flag
 else:

@@ -4,31 +4,34 @@ from __future__ import annotations
 
 import dataclasses
 import os
-from collections.abc import Mapping, Sequence
-from typing import TYPE_CHECKING, Any
+import sys
+import warnings
+from collections.abc import Iterable, Mapping, Sequence
+from typing import TYPE_CHECKING, Any, TypeVar
 
-from .output.dump import dump
+from .output.dump import FORMATS
 from .output.plain import Flattener
-from .problems import ConfigError, Origin
+from .problems import Origin, refusal
 from .resolve.objects import node_of
-from .resolve.pipeline import Resolved, merge, resolve
+from .resolve.pipeline import Policy, merge_stack, resolve
 from .resolve.provenance import recall
+from .resolve.result import Resolved
 from .schema.declare import Copies, is_mutable
-from .schema.sections import section_of
 from .sources.files import Stack
-from .sources.flags import layers_of
+from .sources.nodes import layers_of
+from .systems.base import new_stack, translated
+from .systems.registry import formats, system_of
 
 if TYPE_CHECKING:
     import argparse
-    from typing import TypeVar
 
+    from .checking.report import Report
     from .output.diff import Differences
     from .output.explain import Explanation
 
-    T = TypeVar("T")
+__all__ = ["Config", "check", "diff", "dump", "explain", "load", "parse", "parse_known"]
 
-__all__ = ["Config", "diff", "dump", "explain", "load", "parse", "parse_known"]
-
+T = TypeVar("T")
 File = str | os.PathLike[str]
 
 
@@ -45,14 +48,15 @@ def load(
     It never reads the command line, and raises a ConfigError with every problem.
     Warnings go through the `warnings` module.
     """
-    stack = Stack(section_of(cls))
+    system = system_of(cls)
+    stack = new_stack(system)
     stack.add_files(files, preset)
     if env_prefix is not None:
         from .sources.environment import add_environment
 
         add_environment(stack, env_prefix)
     _add_overrides(stack, overrides or {}, "overrides")
-    return _warned(resolve(stack, allow_unknown=allow_unknown))  # type: ignore[no-any-return]
+    return _warned(resolve(translated(system, stack), Policy(allow_unknown)))  # type: ignore[no-any-return]
 
 
 def parse(
@@ -87,6 +91,34 @@ def parse_known(
     return parse_command_line(cls, argv, parser, allow_unknown, env_prefix, check_world_size)
 
 
+def dump(config: Any, *, format: str = "yaml", changed: bool = False) -> str:
+    """A config as text that loads back to an equal object.
+
+    Args:
+        format: "yaml", "json", or for T5X "gin".
+        changed: Write only what differs from the defaults.
+    """
+    return system_of(type(config)).write(config, format, changed=changed)
+
+
+def check(*paths: File, schema: type | str | None = None, ignore: Iterable[str] = (), strict: bool = False) -> Report:
+    """Check files and folders as `runcard check` does, and return what its `--format json` prints.
+
+    Args:
+        schema: A class, or what `--schema` takes. Without it, `[tool.runcard]` or the files decide.
+        ignore: The codes of problems to leave out.
+        strict: A file with a warning does not pass.
+    """
+    from .checking.linter import Linter
+    from .checking.report import report_of
+    from .checking.workspace import Workspace
+
+    workspace = Workspace(schema)
+    workspace.ignore([ignore] if isinstance(ignore, str) else list(ignore))
+    linter = Linter(workspace, strict=strict)
+    return report_of(linter.check(name) for name in linter.files_in([os.fspath(path) for path in paths]))
+
+
 def explain(config: Any, path: str | None = None) -> Explanation:
     """Each value that was set in a config, where, and what it overrode. `str()` of the list is a report.
 
@@ -95,7 +127,7 @@ def explain(config: Any, path: str | None = None) -> Explanation:
     """
     from .output.explain import explain
 
-    return explain(config, recall(config) or merge(Stack(section_of(type(config)))), path)
+    return explain(config, recall(config) or merge_stack(new_stack(system_of(type(config))))[0], path)
 
 
 def diff(a: Any, b: Any) -> Differences:
@@ -106,7 +138,7 @@ def diff(a: Any, b: Any) -> Differences:
     from .output.diff import diff
 
     if isinstance(a, (str, os.PathLike)) and isinstance(b, (str, os.PathLike)):
-        raise ConfigError("diff needs one config at least, to know the class; load one of the files first")
+        raise refusal("usage", "diff needs one config at least, to know the class; load one of the files first")
     a = load(type(b), a) if isinstance(a, (str, os.PathLike)) else a
     return diff(a, load(type(a), b) if isinstance(b, (str, os.PathLike)) else b)
 
@@ -116,11 +148,17 @@ def _add_overrides(stack: Stack, overrides: Mapping[str, Any], source: str) -> N
 
 
 def _warned(resolved: Resolved) -> Any:
-    for problem in resolved.warnings:
-        import warnings
-
+    for problem in resolved.problems:
         warnings.warn(str(problem), stacklevel=3)
     return resolved.config
+
+
+def _own_annotations(cls: type) -> dict[str, Any]:
+    if sys.version_info >= (3, 14):  # They are evaluated when they are read, and may name a class that comes later.
+        import annotationlib
+
+        return annotationlib.get_annotations(cls, format=annotationlib.Format.FORWARDREF)
+    return cls.__annotations__
 
 
 class Config:
@@ -131,7 +169,7 @@ class Config:
     def __init_subclass__(cls, **options: Any) -> None:
         # This runs before @dataclass, which refuses a mutable default but takes a factory.
         super().__init_subclass__(**options)
-        for name, annotation in cls.__annotations__.items():
+        for name, annotation in _own_annotations(cls).items():
             default = vars(cls).get(name, dataclasses.MISSING)
             if "__dataclass_fields__" in vars(cls) or "ClassVar" in str(annotation):
                 continue
@@ -151,7 +189,7 @@ class Config:
         """Write this config atomically, in the format of the file's suffix."""
         from .output.write import format_for, write_file
 
-        write_file(path, dump(self, format=format_for(path)))
+        write_file(path, dump(self, format=format_for(path, [*FORMATS, *formats()])))
 
     def save_as_yaml(self, path: File) -> None:
         """Write this config atomically as YAML."""
@@ -166,9 +204,11 @@ class Config:
     @classmethod
     def from_dict(cls: type[T], data: Mapping[str, Any], *, allow_unknown: bool = False) -> T:
         """The reverse of `to_dict`, with the same checks as for a file."""
-        stack = Stack(section_of(cls))
+        system = system_of(cls)
+        stack = new_stack(system)
+        stack.dialect = stack.dialect._replace(has_references=False)
         _add_overrides(stack, data, "from_dict")
-        return _warned(resolve(stack, allow_unknown=allow_unknown, references=False))  # type: ignore[no-any-return]
+        return _warned(resolve(translated(system, stack), Policy(allow_unknown)))  # type: ignore[no-any-return]
 
     @classmethod
     def load(cls: type[T], *files: File, **options: Any) -> T:

@@ -12,13 +12,17 @@ MOST_SUGGESTIONS = 100
 
 
 class Origin:
-    """Where a value was written: a file and its line, or (with line 0) a flag or a variable."""
+    """Where a value was written: a file and its line, or (with line 0) a flag or a variable.
 
-    __slots__ = ("line", "source")
+    `column` is where its key starts on that line, or the value itself if it has no key.
+    """
 
-    def __init__(self, source: str, line: int = 0) -> None:
+    __slots__ = ("column", "line", "source")
+
+    def __init__(self, source: str, line: int = 0, column: int = 0) -> None:
         self.source = source
         self.line = line
+        self.column = column
 
     def __str__(self) -> str:
         return f"{self.source}:{self.line}" if self.line else self.source
@@ -45,15 +49,32 @@ class Problem:
 
     A `validate()` method yields these, with `fields` relative to its own section. `{name}` in the message, for a name
     in `fields`, becomes that field's full path, value and origin. A warning is reported but does not refuse the config.
+    `code` names the kind of problem, so that it can be looked up and ignored.
     """
 
+    # The message already names the fields and their origins, so nothing is put before it.
+    is_sentence = False
+    # A warning that `check`, `launch` and `sweep` count as an error.
+    blocks = False
+    # Where the other fields were written.
+    other_origins: tuple[Origin, ...] = ()
+    # The text of each line that it is about, once a config's files are known.
+    source_lines: tuple[tuple[Origin, str], ...] = ()
+
     def __init__(
-        self, message: str, fields: str | Iterable[str] = (), *, origin: Origin | None = None, warning: bool = False
+        self,
+        message: str,
+        fields: str | Iterable[str] = (),
+        *,
+        origin: Origin | None = None,
+        warning: bool = False,
+        code: str = "custom-rule",
     ) -> None:
         self.message = message
         self.fields = (fields,) if isinstance(fields, str) else tuple(fields)
         self.origin = origin
         self.warning = warning
+        self.code = code
 
     @property
     def path(self) -> str:
@@ -61,29 +82,35 @@ class Problem:
         return self.fields[0] if self.fields else ""
 
     def __str__(self) -> str:
-        where = str(self.origin or "")
-        path = "" if where == f"--{self.path}" else self.path
-        return ": ".join(part for part in (where, path, self.message) if part)
+        if self.is_sentence:
+            return self.message
+        parts = [str(self.origin or ""), self.path, self.message]
+        if parts[0] == f"--{self.path}":  # The flag has named the field already.
+            del parts[1]
+        return ": ".join(part for part in parts if part)
 
     def __repr__(self) -> str:
         return f"Problem({self.message!r}, {self.fields!r}, origin={self.origin!r}, warning={self.warning})"
 
     def __eq__(self, other: object) -> bool:
-        return isinstance(other, Problem) and vars(self) == vars(other)
+        if not isinstance(other, Problem):
+            return False
+        return all(getattr(self, name) == getattr(other, name) for name in ("message", "fields", "origin", "warning"))
 
     def __hash__(self) -> int:
         return hash((self.message, self.fields, self.origin))
 
 
-class Sentence(Problem):
-    """A problem whose message already names its fields and their origins."""
+def amended(problem: Problem, **changes: object) -> Problem:
+    """A copy of a problem, with some attributes changed."""
+    copy = object.__new__(type(problem))
+    vars(copy).update(vars(problem), **changes)
+    return copy
 
-    def __str__(self) -> str:
-        return self.message
 
-
-class UnknownKey(Problem):
-    """A key that no field has. `allow_unknown` makes it a warning."""
+def origins_of(problem: Problem) -> list[Origin]:
+    """Every place that a problem is about."""
+    return [origin for origin in (problem.origin, *problem.other_origins) if origin]
 
 
 class ConfigError(ValueError):
@@ -105,8 +132,26 @@ def has_errors(problems: Iterable[Problem]) -> bool:
     return not all(problem.warning for problem in problems)
 
 
-def problem_at(origin: Origin | None, path: KeyPath, message: str, *, warning: bool = False) -> Problem:
-    return Problem(message, [dotted(path)] if path else [], origin=origin, warning=warning)
+def problem_at(code: str, origin: Origin | None, path: KeyPath, message: str, *, warning: bool = False) -> Problem:
+    return Problem(message, [dotted(path)] if path else [], origin=origin, warning=warning, code=code)
+
+
+def refusal(code: str, message: str, origin: Origin | None = None, field: str = "") -> ConfigError:
+    """An error with one problem, to be raised."""
+    return ConfigError(Problem(message, [field] if field else [], origin=origin, code=code))
+
+
+def counted(number: int, noun: str) -> str:
+    return f"1 {noun}" if number == 1 else f"{number:,} {noun}s"
+
+
+def human_format(number: float) -> str:
+    """A count to three digits: 2.72B."""
+    rounded = float(f"{number:.3g}")
+    for size, unit in ((1e12, "T"), (1e9, "B"), (1e6, "M"), (1e3, "K")):
+        if abs(rounded) >= size:
+            return f"{rounded / size:g}{unit}"
+    return f"{rounded:g}"
 
 
 def dotted(path: Sequence[str]) -> str:

@@ -8,15 +8,16 @@ from collections.abc import Callable, Sequence
 from typing import Any, TypeVar
 
 from .api import Config
-from .cli.arguments import new_parser, options_of, parse_own
+from .cli.arguments import early_values, new_parser, options_of
 from .cli.output import exit_on_problems
-from .compat.graphcore import finish, read_words
-from .problems import ConfigError, Origin, Problem
+from .compat.graphcore import finish, graphcore_stack, read_words
+from .problems import Origin, refusal
 from .schema.declare import Choice, flag
-from .schema.sections import section_of
-from .sources.files import Stack
+from .sources.command_line import CommandLine, Option
 from .sources.nodes import Table
 from .sources.presets import choose_preset
+from .systems.base import System
+from .systems.registry import system_of
 
 __all__ = ["Choice", "Config", "flag", "parse_args_with_config_file", "parse_args_with_presets"]
 
@@ -27,11 +28,12 @@ def parse_args_with_config_file(dclass: type[T], *args: str | Sequence[str] | No
     """Make a config from `--config FILE` and flags: those of `sys.argv`, of one list, or the words given."""
     argv: Any = args[0] if len(args) == 1 and not isinstance(args[0], str) else args or None
     with exit_on_problems():
-        stack = Stack(section_of(dclass), extends=False)
+        system = system_of(dclass)
+        stack = graphcore_stack(system)
         parser = _parser("FILE", "A YAML or JSON file of values.")
-        name, words = _take_config(argv, stack, parser)
+        name, line = _take_config(argv, system, parser)
         stack.add_files([] if name is None else [name])
-        config: T = finish(stack, parser, words)[0]
+        config: T = finish(system, stack, parser, line)[0]
         return config
 
 
@@ -48,17 +50,18 @@ def parse_args_with_presets(
     `custom_args` receives the parser, to add the program's own arguments. They come back in the namespace.
     """
     with exit_on_problems():
-        stack = Stack(section_of(dclass))
+        system = system_of(dclass)
+        stack = graphcore_stack(system)
         file = stack.open(os.fspath(config_file))
         presets = _presets(file, presets_key)
         parser = _parser("{" + ",".join(presets) + "}", f"A preset of {os.fspath(config_file)}. (default: {default})")
         if custom_args:
             custom_args(parser)
-        name, words = _take_config(CLI_args, stack, parser)
+        name, line = _take_config(CLI_args, system, parser)
         name = default if name is None else name
         if name is not None:
             stack.layers.append(choose_preset(presets, name, file.origin))
-        config, namespace = finish(stack, parser, words)
+        config, namespace = finish(system, stack, parser, line)
         vars(namespace).update({dclass.__name__.lower(): config, "config": name})
         return config, namespace
 
@@ -71,19 +74,17 @@ def _parser(metavar: str, help: str) -> argparse.ArgumentParser:
 
 
 def _take_config(
-    argv: Sequence[str] | None, stack: Stack, parser: argparse.ArgumentParser
-) -> tuple[str | None, list[str]]:
+    argv: Sequence[str] | None, system: System, parser: argparse.ArgumentParser
+) -> tuple[str | None, CommandLine]:
     """The value of `--config`, and the other words."""
-    assert stack.section
-    first = new_parser()
-    first.add_argument("--config")
-    options, words = parse_own(first, read_words(argv, stack.section, list(options_of(parser))))
-    return options.config, words
+    options = [Option("--config", "", "NAME")]
+    line = CommandLine(read_words(argv, system.schema(), list(options_of(parser))), options)
+    return early_values(line, options).config, line
 
 
 def _presets(file: Table, key: str | None) -> dict[str, Table]:
     group = file.entries.get(key) if key else file
     if not isinstance(group, Table):
         message = f'there are no presets under "{key}"; its keys are {", ".join(file.entries)}'
-        raise ConfigError(Problem(message, origin=Origin(file.origin.source)))
+        raise refusal("bad-preset", message, Origin(file.origin.source))
     return {name: node for name, node in group.entries.items() if isinstance(node, Table)}

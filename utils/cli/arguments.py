@@ -1,20 +1,87 @@
-"""A command line, split into the command's own options and field flags. simple-parsing's parser parses both."""
+"""The options of a command or a program. simple-parsing's parser is only built if a word is left for it."""
 
 from __future__ import annotations
 
-import functools
 import os
 import re
 import sys
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
+from types import SimpleNamespace
 from typing import TYPE_CHECKING, Any, NoReturn
 
-from ..problems import ConfigError, Origin, Problem, printable
-from ..sources.files import Stack
-from ..sources.flags import Flag, FlagReader, flag_layers, is_option
+from ..problems import Origin, printable, refusal
+from ..schema.sections import Section
+from ..sources.command_line import CommandLine, Option
+from ..sources.flags import FlagNames
 
 if TYPE_CHECKING:
     import argparse
+
+HELP = Option("--help", "Show this help, with the values that the files give.", short_name="-h")
+CONFIG = Option(
+    "--config", "A config file; repeat it for more, and later ones win. - is standard input.", "FILE", repeats=True
+)
+PRESET = Option("--preset", "The entry to take from a file of presets.", "NAME")
+ALLOW_UNKNOWN = Option("--allow-unknown", "Warn about unknown keys instead of refusing them.")
+SEARCH_PATHS = Option(
+    "--gin_search_paths",
+    "Folders, with commas, in which to look for a gin file's includes.",
+    "DIRS",
+    repeats=True,
+    destination="search_paths",
+)
+# They say which layers there are, so they are read with the field flags, before any parser.
+CONFIG_OPTIONS = (HELP, CONFIG, PRESET, ALLOW_UNKNOWN, SEARCH_PATHS)
+TEXT_OR_JSON = Option("--format", "The default is text.", choices=["text", "json"])
+
+
+def early_values(line: CommandLine, early: Sequence[Option]) -> SimpleNamespace:
+    """The values of some plain options, without a parser."""
+    values = SimpleNamespace(**{option.key: _default(option) for option in (*early, *line.options)})
+    for option, value in line.given:
+        if option in early or value == "--":  # argparse would lose that value, so it is refused here.
+            _store(values, option, value)
+    return values
+
+
+def option_values(line: CommandLine, early: Sequence[Option] = CONFIG_OPTIONS) -> SimpleNamespace:
+    """The value of each option. A parser reads those that are not `early`, and the positional arguments."""
+    values = early_values(line, early)
+    left = list(line.positionals)
+    for option, value in line.given:
+        if option not in early:
+            left.append(option.name if value is None else f"{option.name}={value}")
+    if left:
+        parser_for(line.options).parse_args(left, values)
+    return values
+
+
+def given_way(options: Iterable[Option], section: Section) -> list[Option]:
+    """The options, with `--runcard-x` for each `--x` that gives way to a field."""
+    names = FlagNames(section)
+    kept = []
+    for option in options:
+        if option.gives_way and names.match(option.name):
+            option = option._replace(name=f"--runcard-{option.name.lstrip('-')}", destination=option.key)
+        kept.append(option)
+    return kept
+
+
+def _default(option: Option) -> Any:
+    if option.repeats:
+        return []
+    return False if option.is_switch else option.default
+
+
+def _store(values: SimpleNamespace, option: Option, value: str | None) -> None:
+    if option.is_switch and value is not None:
+        raise refusal("usage", f"ignored explicit argument {value!r}", Origin(option.name))
+    if not option.is_switch and value in (None, "--"):
+        raise refusal("usage", "expected one argument", Origin(option.name))
+    if option.repeats:
+        getattr(values, option.key).append(value)
+    else:
+        setattr(values, option.key, True if option.is_switch else value)
 
 
 def new_parser(prog: str | None = None, description: str | None = None) -> argparse.ArgumentParser:
@@ -22,7 +89,7 @@ def new_parser(prog: str | None = None, description: str | None = None) -> argpa
     import simple_parsing
 
     def refuse(message: str) -> NoReturn:
-        raise ConfigError(message.removeprefix("argument "))
+        raise refusal("usage", message.removeprefix("argument "))
 
     parser: argparse.ArgumentParser = simple_parsing.ArgumentParser(
         prog=prog, description=description, add_help=False, allow_abbrev=False
@@ -33,31 +100,22 @@ def new_parser(prog: str | None = None, description: str | None = None) -> argpa
     return parser
 
 
-def add_config_options(parser: argparse.ArgumentParser, *, without: Sequence[str] = (), gin: bool = True) -> None:
-    """The options that every program has. Those in `without` belong to somebody else."""
-    options: dict[str, dict[str, Any]] = {
-        "--config": {
-            "action": "append",
-            "metavar": "FILE",
-            "help": "A config file; repeat it for more, and later ones win. - is standard input.",
-        },
-        "--preset": {"metavar": "NAME", "help": "The entry to take from a file of presets."},
-        "--allow-unknown": {"action": "store_true", "help": "Warn about unknown keys instead of refusing them."},
-    }
-    if gin:
-        options["--gin_search_paths"] = {
-            "action": "append",
-            "metavar": "DIRS",
-            "help": "Folders, with commas, in which to look for a gin file's includes.",
-        }
-    parser.set_defaults(gin_search_paths=None, config=None, preset=None, allow_unknown=False, help=False)
-    if names := [name for name in ("-h", "--help") if name not in without]:
-        parser.add_argument(
-            *names, action="store_true", dest="help", help="Show this help, with the values that the files give."
-        )
-    for name, settings in options.items():
-        if name not in without:
-            parser.add_argument(name, **settings)
+def parser_for(
+    options: Iterable[Option], prog: str | None = None, description: str | None = None
+) -> argparse.ArgumentParser:
+    parser = new_parser(prog, description)
+    for option in options:
+        parser.add_argument(*option.names, help=option.help.replace("%", "%%"), **_settings(option))
+    return parser
+
+
+def _settings(option: Option) -> dict[str, Any]:
+    if option.is_switch:
+        return {"dest": option.key, "action": "store_true"}
+    settings = {"metavar": option.metavar or None, "choices": option.choices or None, "type": option.convert}
+    if option.is_positional:
+        return {**settings, "nargs": "*" if option.repeats else "?"}
+    return {**settings, "dest": option.key, "action": "append" if option.repeats else "store"}
 
 
 def positive(text: str) -> int:
@@ -84,88 +142,13 @@ def has_positionals(parser: argparse.ArgumentParser) -> bool:
     return any(not action.option_strings for action in parser._actions)
 
 
-def system_arguments() -> list[str]:
-    """`sys.argv` without the program's name. The arguments of a notebook's kernel are not the user's."""
-    return [] if re.search(r"kernel_launcher|ipykernel", sys.argv[0] if sys.argv else "") else sys.argv[1:]
-
-
 def as_words(argv: Sequence[str] | None) -> list[str]:
+    """By default those of `sys.argv`, unless they are a notebook kernel's and not the user's."""
+    if argv is None:
+        is_kernel = sys.argv and re.search(r"kernel_launcher|ipykernel", sys.argv[0])
+        return [] if is_kernel else sys.argv[1:]
     if isinstance(argv, str):
         import shlex
 
         return shlex.split(argv)
-    return (
-        system_arguments() if argv is None else [os.fspath(w) if isinstance(w, os.PathLike) else str(w) for w in argv]
-    )
-
-
-def parse_own(parser: argparse.ArgumentParser, argv: Sequence[str]) -> tuple[argparse.Namespace, list[str]]:
-    """Parse the parser's own options and positional arguments, and return the other words."""
-    options = options_of(parser)
-    spellings = {name.replace("_", "-"): name for name in options}
-    own: list[str] = []
-    positionals: list[str] = []
-    rest: list[str] = []
-    takes_positionals = after_own = has_positionals(parser)
-    position = 0
-    while position < len(argv):
-        word = argv[position]
-        position += 1
-        name, equals, value = word.partition("=")
-        name = spellings.get(name.replace("_", "-"), name)
-        if word == "--":
-            rest += argv[position - 1 :]
-            break
-        if name not in options:
-            after_own = after_own and not is_option(word)
-            (positionals if after_own else rest).append(word)
-            continue
-        following = argv[position] if position < len(argv) else "--"
-        takes_next = following != "--" and (not following.startswith("--") or options[name].metavar == "OPTION")
-        if not equals and options[name].nargs != 0 and takes_next:
-            equals, value = "=", following
-            position += 1
-        own.append(name + equals + value)
-        after_own = takes_positionals
-        rest.append(FlagReader.BREAK)
-    return parser.parse_args([*positionals, *own]), rest
-
-
-def add_flags(stack: Stack, reader: FlagReader) -> None:
-    """Put the flags that a reader found on top of a stack."""
-    stack.problems += reader.problems
-    stack.layers += flag_layers(parsed(reader.flags))
-
-
-def parsed(flags: list[Flag]) -> list[Flag]:
-    """Parse the flags as `--full.path=value`. Only they are registered, so a large schema costs nothing here."""
-    if not flags:
-        return flags
-    parser = _flag_parser(frozenset(flag.key for flag in flags))
-    words = [f"--{flag.key}={word}" for flag in flags for word in flag.words]
-    # Some versions of argparse drop a value of "--".
-    values = iter(value if isinstance(value, str) else "--" for value in parser.parse_args(words).values or ())
-    return [Flag(flag.typed, flag.target, [next(values) for _ in flag.words]) for flag in flags]
-
-
-@functools.lru_cache(maxsize=32)
-def _flag_parser(keys: frozenset[str]) -> argparse.ArgumentParser:
-    parser = new_parser()
-    for key in keys:
-        parser.add_argument(f"--{key}", action="append", dest="values", metavar="VALUE")
-    return parser
-
-
-def unexpected(words: Sequence[str]) -> list[Problem]:
-    """Problems for the words that nothing took."""
-    problems = []
-    for word in words:
-        hint = ""
-        if re.match(r"[+\w.-]+=", word):
-            hint = f"; did you mean --{printable(word.lstrip('+-'))}?"
-        elif word.lower().endswith((".yaml", ".yml", ".json", ".gin")):
-            hint = f"; did you mean --config {printable(word)}?"
-        elif word[:1] in ("\u2013", "\u2014"):
-            hint = "; it starts with a typographic dash, not with --"
-        problems.append(Problem(f"unexpected argument{hint}", origin=Origin(printable(word) or '""')))
-    return problems
+    return [os.fspath(word) if isinstance(word, os.PathLike) else str(word) for word in argv]

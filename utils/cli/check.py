@@ -7,89 +7,56 @@ Each is laid over any --config files, and under any flags.
 
 from __future__ import annotations
 
-import argparse
-import os
 import sys
-from collections.abc import Iterator
+from collections.abc import Sequence
 
-from ..problems import ConfigError, Problem, Sentence, has_errors, printable
-from ..resolve.pipeline import resolve
-from ..sources.files import Stack
-from .output import REFUSED, counted, paint, progress, report
+from ..checking.linter import CheckedFile, Linter, Verdict
+from ..checking.report import as_lines, github_annotations, report_of, summary
+from ..output.dump import to_json
+from ..problems import ConfigError, refusal
+from ..sources.command_line import Option
+from .output import REFUSED, paint, progress, report
 from .request import Request
 
 USAGE = "FILE... [--config FILE]... [--FIELD VALUE]..."
-_SUFFIXES = (".yaml", ".yml", ".json", ".gin")
-
-
-def add_options(parser: argparse.ArgumentParser) -> None:
-    parser.add_argument("files", nargs="*", metavar="FILE", help="Files and folders.")
+OPTIONS = [
+    Option("files", "Files and folders.", "FILE", repeats=True),
+    Option("--format", "The default is text.", choices=["text", "json", "github"], default="text", gives_way=True),
+    Option("--strict", "Fail on warnings too.", gives_way=True),
+]
 
 
 def run(request: Request) -> int:
-    if not request.options.files and request.names:
-        request.options.files = [request.names.pop()]
-    names = list(dict.fromkeys(file for name in request.options.files for file in _files_in(name)))
-    if not names:
-        given = " ".join(request.options.files)
-        raise ConfigError(
-            f"{given}: no config files there" if given else "check takes files or folders, before any field flags"
-        )
-    found: list[Problem] = []
-    total = failed = 0
-    for name in progress(names, len(names), "file"):
-        for label, stack in _configs(request, name):
-            problems = _problems(request, stack)
-            found += [_labelled(problem, label) for problem in problems]
-            total += 1
-            failed += has_errors(problems)
-        request.files.forget(name)
-    report(found)
-    warnings = sum(problem.warning for problem in found)
-    summary = f"{counted(total, 'config')} checked: {total - failed} passed, {failed} failed"
-    stream = sys.stderr if failed else sys.stdout
-    print(
-        paint(summary + f", {counted(warnings, 'warning')}" * bool(warnings), "red" if failed else "green", stream),
-        file=stream,
+    options, under = request.options, request.names
+    paths = options.files
+    if not paths and under:
+        paths, under = under[-1:], under[:-1]
+    if not paths:
+        raise refusal("usage", "check takes files or folders, before any field flags")
+    linter = Linter(
+        request.workspace, strict=options.strict, under=under, preset=options.preset, add_flags=request.add_flags
     )
-    return REFUSED if failed else 0
-
-
-def _files_in(name: str) -> Iterator[str]:
-    if not os.path.isdir(name):
-        yield name
-        return
-    unreadable: list[OSError] = []
-    for folder, folders, files in os.walk(name, onerror=unreadable.append):
-        folders[:] = sorted(inner for inner in folders if not inner.startswith("."))
-        files = [file for file in sorted(files) if file.lower().endswith(_SUFFIXES) and not file.startswith(".")]
-        if "config.json" in files:  # In a model's folder, the other JSON files are its tokenizer and its index.
-            files = [file for file in files if file == "config.json" or not file.endswith(".json")]
-        yield from (os.path.normpath(os.path.join(folder, file)) for file in files)
-    yield from (error.filename for error in unreadable)
-
-
-def _configs(request: Request, name: str) -> Iterator[tuple[str, Stack]]:
-    """A file's layers, or those of each of its presets, with what to call them."""
-    names = [*request.names, name]
-    stack = request.file_layers(names, request.options.preset, needs_preset=False)
-    if request.options.preset is not None or not stack.presets:
-        yield name, stack
-        return
-    for preset in stack.presets:
-        yield f"{name} --preset {preset}", request.file_layers(names, preset)
-
-
-def _problems(request: Request, stack: Stack) -> list[Problem]:
     try:
-        request.add_flags(stack)
-        return resolve(stack, allow_unknown=request.options.allow_unknown).warnings
+        names = linter.files_in(paths)
     except ConfigError as error:
-        return [*error.warnings, *error.problems]
+        if options.format == "text":
+            raise
+        files = [CheckedFile(path, None, [Verdict(None, False, error.problems)], {}) for path in paths]
+    else:
+        files = [linter.check(name) for name in progress(names, len(names), "file")]
+    passed = all(verdict.passed for file in files for verdict in file.verdicts)
+    if options.format == "json":
+        print(to_json(report_of(files)), end="")
+    else:
+        _print(files, options.format, summary(files, linter.excluded), passed=passed)
+    return 0 if passed else REFUSED
 
 
-def _labelled(problem: Problem, label: str) -> Problem:
-    """Among many files, every line has to say which one it is about."""
-    if str(problem).startswith(f"{label}:"):
-        return problem
-    return Sentence(f"{printable(label, 300)}: {problem}", warning=problem.warning)
+def _print(files: Sequence[CheckedFile], format: str, last_line: str, *, passed: bool) -> None:
+    if format == "github":
+        for line in github_annotations(report_of(files)):
+            print(line)
+    else:
+        report(as_lines(files))
+    stream = sys.stdout if passed and format == "text" else sys.stderr
+    print(paint(last_line, "green" if passed else "red", stream), file=stream)

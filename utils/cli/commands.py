@@ -1,19 +1,24 @@
-"""The commands and their parsers. A command's module is imported only when it runs."""
+"""The commands and their options. A command's module is imported only when it runs."""
 
 from __future__ import annotations
 
-import argparse
 import importlib
+from collections.abc import Iterable
 from types import ModuleType
+from typing import TYPE_CHECKING
 
-from .. import __version__
-from ..systems import SYSTEMS
-from .arguments import add_config_options, new_parser
+from ..sources.command_line import Option
+from ..systems.bundled import SYSTEMS
+from .arguments import CONFIG_OPTIONS, parser_for
 
-# Each command is the module of its name, with `USAGE`, `add_options(parser)` and `run(request)`.
+if TYPE_CHECKING:
+    import argparse
+
+# Each command is the module of its name, with `USAGE`, `OPTIONS` and `run(request)`.
 COMMANDS = {
     "explain": "Where each value came from, and what it overrode",
     "check": "Validate many files and folders",
+    "rules": "The codes of problems, and each system's rules",
     "diff": "How two configs differ",
     "plan": "Devices, nodes, batch and memory; the layouts of N devices",
     "sweep": "Write one config for each valid combination of values",
@@ -21,23 +26,30 @@ COMMANDS = {
     "schema": "A JSON Schema for editors",
     "completion": "A completion script for bash or zsh",
 }
+SCHEMA = Option(
+    "--schema", f"file.py:Class, module:Class, or one of {', '.join(SYSTEMS)}. Without it, the files decide.", "SCHEMA"
+)
+IGNORE = Option(
+    "--ignore", "Leave out the problems with this code; repeat it for more.", "CODE", repeats=True, gives_way=True
+)
 
 
-def command_parser(name: str) -> tuple[ModuleType, argparse.ArgumentParser]:
-    """A command's module and its parser. The default command has an empty name."""
-    command = importlib.import_module(f".{name or 'show'}", __package__)
-    parser = new_parser(f"runcard {name}".strip(), (command.__doc__ or "").strip())
-    parser.usage = f"%(prog)s {command.USAGE}".replace("\n", "\n" + " " * len(f"usage: {parser.prog} "))
-    add_config_options(parser)
-    systems = ", ".join(SYSTEMS)
-    parser.add_argument(
-        "--schema",
-        metavar="SCHEMA",
-        help=f"file.py:Class, module:Class, or one of {systems}. Without it, the files decide.",
-    )
-    command.add_options(parser)
+def command_module(name: str) -> ModuleType:
+    """The default command has an empty name."""
+    return importlib.import_module(f".{name or 'show'}", __package__)
+
+
+def command_options(name: str) -> list[Option]:
+    return [*CONFIG_OPTIONS, SCHEMA, IGNORE, *command_module(name).OPTIONS]
+
+
+def command_parser(name: str, options: Iterable[Option] | None = None) -> tuple[ModuleType, argparse.ArgumentParser]:
+    """A command's module, and a parser that describes it."""
+    command = command_module(name)
+    prog = f"runcard {name}".strip()
+    parser = parser_for(options or command_options(name), prog, (command.__doc__ or "").strip())
+    parser.usage = f"%(prog)s {command.USAGE}".replace("\n", "\n" + " " * len(f"usage: {prog} "))
     if not name:
-        parser.add_argument("--version", action="version", version=f"runcard {__version__}", help="Show the version.")
         rows = "\n".join(f"  {name:<12}{summary}" for name, summary in COMMANDS.items())
         parser.description = f"{parser.description}\n\ncommands:\n{rows}"
     return command, parser

@@ -11,30 +11,28 @@ from typing import Any
 
 import shtab
 
-from ..problems import ConfigError
+from ..problems import refusal
 from ..schema.docstrings import field_help
 from ..schema.paths import all_fields
 from ..schema.sections import Section
+from ..sources.command_line import Option
 from ..systems import SYSTEMS
 from .commands import COMMANDS, command_parser
 from .request import Request
 
 USAGE = "{bash,zsh} [--schema SCHEMA] [--prog NAME]"
-
-
-def add_options(parser: argparse.ArgumentParser) -> None:
-    parser.add_argument("shell", nargs="?", choices=["bash", "zsh"], help="The shell.")
-    parser.add_argument(
-        "--prog", default="runcard", metavar="NAME", help="The command to complete. The default is runcard."
-    )
+OPTIONS = [
+    Option("shell", "The shell.", choices=["bash", "zsh"]),
+    Option("--prog", "The command to complete. The default is runcard.", "NAME", default="runcard"),
+]
 
 
 def run(request: Request) -> int:
     options = request.options
     if options.shell is None:
-        raise ConfigError("completion takes the name of a shell: bash or zsh")
+        raise refusal("usage", "completion takes the name of a shell: bash or zsh")
     if not re.fullmatch(r"[\w./-]+", options.prog):
-        raise ConfigError("--prog: takes the name of one command")
+        raise refusal("usage", "--prog: takes the name of one command")
     section = request.section_alone()
     root = argparse.ArgumentParser(options.prog, add_help=False)
     _describe(root, "", section)
@@ -53,13 +51,17 @@ def _describe(parser: argparse.ArgumentParser, command: str, section: Section) -
         if action.dest == "schema":
             action.choices = list(SYSTEMS)
         parser._add_action(action)
-    for path, field, owner in all_fields(section) if command not in ("schema", "completion") else ():
+    if command in ("schema", "completion", "rules"):  # They take no values.
+        return
+    for path, field, owner in all_fields(section):
         name, type_ = "--" + ".".join(path), field.type
         if not field.on_command_line or type_.kind == "section" or name in parser._option_string_actions:
             continue
         words = [choice for option in type_.options for choice in option.choices if re.fullmatch(r"[\w.+/-]+", choice)]
-        words += ["true", "false"] * ("bool" in type_.kinds)
-        words += ["null"] * bool(words and "none" in type_.kinds)
+        if "bool" in type_.kinds:
+            words += ["true", "false"]
+        if words and "none" in type_.kinds:
+            words.append("null")
         settings: dict[str, Any] = {"choices": words or None, "nargs": "?" if "bool" in type_.kinds else None}
         added = parser.add_argument(name, help=field_help(owner, field).replace("%", "%%"), **settings)
         if type_.takes_text:

@@ -2,26 +2,21 @@
 
 from __future__ import annotations
 
-import argparse
 from typing import Any
 
 from ..output.dump import to_json
 from ..output.explain import Overridden, Setting, explain
+from ..sources.command_line import Option
+from .arguments import TEXT_OR_JSON
 from .request import Request
 
 USAGE = "[PATH] [--config FILE]... [--FIELD VALUE]..."
-
-
-def add_options(parser: argparse.ArgumentParser) -> None:
-    parser.add_argument(
-        "path", nargs="?", metavar="PATH", help="Only this field or section, even if it has its default."
-    )
-    parser.add_argument("--format", choices=["text", "json"], help="The default is text.")
+OPTIONS = [Option("path", "Only this field or section, even if it has its default.", "PATH"), TEXT_OR_JSON]
 
 
 def run(request: Request) -> int:
-    resolved = request.resolve()
-    settings = explain(resolved.config, resolved.merger, request.options.path)
+    resolved = request.resolve(*request.stack())
+    settings = explain(resolved.config, resolved.trees, request.options.path)
     if request.options.format == "json":
         rows = [_row(s) | {"written": s.written, "overrode": [_row(old) for old in s.overrode]} for s in settings]
         print(to_json(rows), end="")

@@ -2,152 +2,79 @@
 
 from __future__ import annotations
 
-import argparse
-import itertools
 import os
-import re
 import shlex
-import shutil
 import signal
 import sys
-import time
-from collections.abc import Iterator
-from typing import Any, NoReturn
+from types import SimpleNamespace
+from typing import NoReturn
 
-from ..launch import slurm
-from ..launch.world_size import devices_of
-from ..output.write import cannot_write, make_folder, write_file
-from ..problems import ConfigError, Origin, Problem, printable
+from ..launch.run import Run
+from ..launch.slurm import Slurm
+from ..problems import Origin, printable, refusal
+from ..sources.command_line import Option
 from ..sources.environment import COMMAND_PREFIX
-from ..sources.locate import not_found
 from .arguments import positive
 from .request import Request
-from .show import with_computed_values
 
 USAGE = "[--slurm] [--dry-run] [--config FILE]...\n[--FIELD VALUE]... -- SCRIPT [ARGUMENT]..."
-
-
-def add_options(parser: argparse.ArgumentParser) -> None:
-    parser.add_argument(
-        "--dry-run", action="store_true", help="Print the command or the sbatch script. Nothing is saved or started."
-    )
-    parser.add_argument(
-        "--output", default="runs", metavar="DIR", help="Where the run folder is made. The default is runs."
-    )
-    parser.add_argument(
-        "--job-name", metavar="NAME", help="For the run folder and for Slurm. The default is the script's name."
-    )
-    parser.add_argument("--devices-per-node", type=positive, metavar="N", help="For Slurm the default is 8.")
-    slurm.add_options(parser)
+_PASSED = [Option(f"--{name}", f"sbatch's --{name}.", name.upper()) for name in ("partition", "time", "account")]
+_FOR_SLURM = [
+    *_PASSED,
+    Option(
+        "--sbatch",
+        "One more sbatch option, as in --sbatch=--cpus-per-task=64. Repeat it for more.",
+        "OPTION",
+        repeats=True,
+        takes_options=True,
+    ),
+    Option("--setup", "A shell line to run first in the job, such as 'module load cuda'.", "LINE", repeats=True),
+    Option("--no-gpus", "Do not ask Slurm for GPUs."),
+]
+OPTIONS = [
+    Option("--dry-run", "Print the command or the sbatch script. Nothing is saved or started."),
+    Option("--output", "Where the run folder is made. The default is runs.", "DIR", default="runs"),
+    Option("--job-name", "For the run folder and for Slurm. The default is the script's name.", "NAME"),
+    Option("--devices-per-node", "For Slurm the default is 8.", "N", convert=positive),
+    Option("--slurm", "Write an sbatch script and submit it."),
+    *_FOR_SLURM,
+]
 
 
 def run(request: Request) -> int:
     options = request.options
-    at = request.words.index("--") if "--" in request.words else len(request.words)
-    request.words, program = request.words[:at], request.words[at + 1 :]
+    program, request.line.tail = request.line.tail[1:], []
     if not program:
-        raise ConfigError("launch needs a script after --, as in: launch --config base.yaml -- train.py")
-    config = request.resolve().config
-    flag, devices = _config_flag(config), _devices(config)
-    text = with_computed_values(config, "yaml")
-    script = program[1] if program[0] == "-m" and len(program) > 1 else program[0]
-    name = options.job_name or os.path.splitext(os.path.basename(script))[0] or "run"
-    folders = _folder_names(options.output, name)
-
-    def commands(folder: str) -> tuple[list[str], str | None]:
-        """What is run, and the sbatch script if there is one."""
-        worker = _with_config(program, flag, os.path.join(folder, "config.yaml"))
-        if not options.slurm:
-            return ["torchrun", "--standalone", "--nnodes=1", f"--nproc-per-node={devices}", *worker], None
-        return ["sbatch", os.path.join(folder, "job.sbatch")], slurm.script(options, name, folder, devices, worker)
-
-    _check_options(options, devices)
-    command, batch_script = commands(folder := next(folders))
+        raise refusal("usage", "launch needs a script after --, as in: launch --config base.yaml -- train.py")
+    system, stack = request.stack()
+    config = request.resolve(system, stack, enforces=True).config
+    job = Run(system, config, program, options.job_name, _slurm(options))
+    if not options.slurm:
+        _check_local_options(options, job.devices)
     if options.dry_run:
-        print(batch_script or shlex.join(command) + "\n", end="")
+        start = job.preview(options.output)
+        print(start.batch_script or shlex.join(start.command) + "\n", end="")
         return 0
-    _check_programs(options, program)
-    make_folder(options.output)
-    while not _claim(folder):
-        command, batch_script = commands(folder := next(folders))
-    write_file(os.path.join(folder, "config.yaml"), text)
-    write_file(
-        os.path.join(folder, "command.sh"), f"#!/bin/sh\ncd {shlex.quote(os.getcwd())} && exec {shlex.join(command)}\n"
-    )
-    if batch_script:
-        write_file(command[-1], batch_script)
-    print(f"run folder: {printable(folder, 1000)}", file=sys.stderr)
-    return _become(command)
+    start = job.prepare(options.output)
+    print(f"run folder: {printable(start.folder, 1000)}", file=sys.stderr)
+    return _become(start.command)
 
 
-def _config_flag(config: Any) -> str:
-    flag = getattr(config, "_config_flag", "--config")
-    if flag is None:
-        raise ConfigError(
-            "torchrun does not start T5X, which runs on JAX; give the output of --format gin to its --gin_file"
-        )
-    return str(flag)
+def _slurm(options: SimpleNamespace) -> Slurm | None:
+    if not options.slurm:
+        return None
+    values = {option.name: getattr(options, option.key) for option in _PASSED}
+    named = {name: value for name, value in values.items() if value is not None}
+    return Slurm(options.devices_per_node or 8, named, options.sbatch, options.setup, not options.no_gpus)
 
 
-def _devices(config: Any) -> int:
-    devices = devices_of(config)
-    if devices is None or devices < 1:
-        raise ConfigError(
-            f"launch needs {type(config).__name__} to have a `devices` property that is a positive whole number"
-        )
-    return devices
-
-
-def _check_options(options: argparse.Namespace, devices: int) -> None:
-    if options.slurm:
-        return
-    if given := slurm.options_given(options):
-        raise ConfigError(Problem("needs --slurm", origin=Origin(given[0])))
+def _check_local_options(options: SimpleNamespace, devices: int) -> None:
+    for option in _FOR_SLURM:
+        if getattr(options, option.key):
+            raise refusal("usage", "needs --slurm", Origin(option.name))
     if options.devices_per_node and devices > options.devices_per_node:
-        raise ConfigError(f"{devices} devices do not fit on one node of {options.devices_per_node}; add --slurm")
-
-
-def _check_programs(options: argparse.Namespace, program: list[str]) -> None:
-    problems = []
-    if options.slurm and not shutil.which("sbatch"):
-        problems.append(
-            "sbatch is not on PATH; run this on a login node of the cluster, or add --dry-run to see the script"
-        )
-    # A job gets this PATH, unless its --setup lines change it.
-    if not shutil.which("torchrun") and not options.setup:
-        problems.append("torchrun is not on PATH; install PyTorch or activate its environment")
-    if re.fullmatch(r"python[\d.]*|torchrun", os.path.basename(program[0])):
-        problems.append(f"{printable(program[0])}: give the script itself after --; torchrun starts Python")
-    elif not program[0].startswith("-") and not os.path.exists(program[0]) and not options.setup:
-        problems.append(f"{printable(program[0], 300)}: {not_found(program[0], [''])}")
-    if problems:
-        raise ConfigError(map(Problem, problems))
-
-
-def _with_config(program: list[str], flag: str, path: str) -> list[str]:
-    """The script's arguments, with the config after its positional ones."""
-    at = program.index("--") if "--" in program else len(program)
-    words = [*program[:at], flag, path, *program[at:]]
-    # torchrun reads `$$` and `$local_rank` in a script's arguments as a template, in which `$$` stands for `$`.
-    return [
-        words[0],
-        *(word.replace("$", "$$") if re.search(r"\$(\$|\{?local_rank)", word) else word for word in words[1:]),
-    ]
-
-
-def _folder_names(parent: str, name: str) -> Iterator[str]:
-    base = f"{time.strftime('%Y%m%d-%H%M%S')}-{re.sub(r'[^A-Za-z0-9_.+-]+', '_', name)[:80]}"
-    return (os.path.abspath(os.path.join(parent, base + f"-{n}" * (n > 1))) for n in itertools.count(1))
-
-
-def _claim(folder: str) -> bool:
-    try:
-        os.mkdir(folder)
-    except FileExistsError:
-        return False
-    except OSError as error:
-        raise cannot_write(folder, error) from None
-    return True
+        message = f"{devices} devices do not fit on one node of {options.devices_per_node}; add --slurm"
+        raise refusal("cannot-launch", message)
 
 
 def _become(command: list[str]) -> NoReturn:
@@ -162,4 +89,4 @@ def _become(command: list[str]) -> NoReturn:
     try:
         os.execvpe(command[0], command, environment)
     except OSError as error:
-        raise ConfigError(f"{command[0]} could not be started: {error.strerror}") from None
+        raise refusal("cannot-launch", f"{command[0]} could not be started: {error.strerror}") from None

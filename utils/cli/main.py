@@ -5,8 +5,9 @@ from __future__ import annotations
 import sys
 from collections.abc import Sequence
 
-from ..problems import ConfigError, did_you_mean
-from .commands import COMMANDS, command_parser
+from ..problems import did_you_mean, refusal
+from ..systems.base import translated
+from .commands import COMMANDS, command_module, command_parser
 from .output import discard_output, exit_on_problems
 from .request import Request
 
@@ -27,20 +28,19 @@ def _run(argv: list[str]) -> int:
     name = argv.pop(0) if argv and argv[0].isalpha() else ""
     if name and name not in COMMANDS:
         hint = did_you_mean(name, COMMANDS) or f"; the commands are {', '.join(COMMANDS)}"
-        raise ConfigError(f"{name}: unknown command{hint}")
-    command, parser = command_parser(name)
-    request = Request(parser, argv)
+        raise refusal("usage", f"{name}: unknown command{hint}")
+    request = Request(name, argv)
     try:
         if request.options.help:
             from .help import show_help
 
-            show_help(parser, request.file_layers(request.names, request.options.preset))
-        status: int = command.run(request)
+            show_help(command_parser(name, request.line.options)[1], translated(*request.file_layers()))
+        status: int = command_module(name).run(request)
         sys.stdout.flush()
     except BrokenPipeError:
         raise
     except OSError as error:  # Standard output on a full disk, most often.
         if error.filename is None and sys.stdout is sys.__stdout__:
             discard_output()
-        raise ConfigError(f"{error.filename or 'standard output'}: {error.strerror or error}") from None
+        raise refusal("cannot-write", f"{error.filename or 'standard output'}: {error.strerror or error}") from None
     return status

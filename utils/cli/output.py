@@ -23,14 +23,26 @@ def paint(text: str, colour: str, stream: TextIO) -> str:
 
 
 def report(problems: Iterable[Problem]) -> None:
+    """To standard error. On a terminal, each is followed by its source lines."""
     lines = []
     for problem in problems:
-        text, origin = str(problem), str(problem.origin)
-        if text.startswith(f"{origin}:"):
-            text = paint(origin, "bold" if problem.warning else "red", sys.stderr) + text[len(origin) :]
-        lines.append(f"{paint('warning:', 'yellow', sys.stderr)} {text}\n" if problem.warning else f"{text}\n")
+        lines.append(_headline(problem))
+        if problem.source_lines and sys.stderr.isatty():
+            from ..output.excerpt import excerpts
+
+            colour = "yellow" if problem.warning else "red"
+            for excerpt in excerpts(problem):
+                margin, _, marks = excerpt.marks.partition("^")
+                lines += [excerpt.line, margin + paint(f"^{marks}", colour, sys.stderr)]
     if lines:
-        sys.stderr.write("".join(lines))
+        sys.stderr.write("\n".join(lines) + "\n")
+
+
+def _headline(problem: Problem) -> str:
+    text, origin = str(problem), str(problem.origin)
+    if text.startswith(f"{origin}:"):
+        text = paint(origin, "bold" if problem.warning else "red", sys.stderr) + text.removeprefix(origin)
+    return f"{paint('warning:', 'yellow', sys.stderr)} {text}" if problem.warning else text
 
 
 @contextlib.contextmanager
@@ -68,7 +80,3 @@ def progress(items: Iterable[T], total: int, unit: str) -> Iterable[T]:
     from tqdm import tqdm
 
     return tqdm(items, total=total, unit=unit, delay=0.5, leave=False)
-
-
-def counted(number: int, noun: str) -> str:
-    return f"{number:,} {noun}{'s' * (number != 1)}"

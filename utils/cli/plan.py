@@ -2,95 +2,83 @@
 
 from __future__ import annotations
 
-import argparse
 import re
-from collections import Counter
+from types import SimpleNamespace
 from typing import Any
 
 from ..models.parameters import parameters
 from ..output.dump import to_json
 from ..planning.job import Job
-from ..planning.layouts import arrangements, model_parallelism, nodes
+from ..planning.layouts import nodes
 from ..planning.memory import fullest_device
-from ..problems import ConfigError, Problem, printable
+from ..planning.search import candidates, valid_layouts
+from ..problems import ConfigError, amended, printable
 from ..resolve.pipeline import resolve
-from ..sources.files import Stack
-from ..sources.flags import flag_layers
-from .arguments import positive
+from ..sources.command_line import Option
+from ..systems.base import translated
+from ..systems.plans import Rearranger, job_of, with_values
+from .arguments import TEXT_OR_JSON, positive
 from .output import progress, report
 from .plan_text import layouts_text, plan_text
 from .request import Request
 
-USAGE = "[--device-memory 80GB] [--devices N]\n[--config FILE]... [--FIELD VALUE]..."
-_LARGEST = 10**30  # Memory is worked out in floats.
-
-
-def add_options(parser: argparse.ArgumentParser) -> None:
-    parser.add_argument("--devices", type=positive, metavar="N", help="List the valid layouts of this many devices.")
-    parser.add_argument("--devices-per-node", type=positive, default=8, metavar="N", help="The default is 8.")
-    parser.add_argument(
-        "--device-memory",
-        type=_bytes,
-        metavar="SIZE",
-        help="Say whether the job fits a device of this size, such as 80GB or 40GiB.",
-    )
-    parser.add_argument("--format", choices=["text", "json"], help="The default is text.")
-
 
 def _bytes(text: str) -> int:
+    import argparse
+
     match = re.fullmatch(r"(\d{1,15}(?:\.\d*)?) ?(?:([KMGT])(I?)B?|B)", text.strip().upper(), re.ASCII)
     if not match or not float(match[1]):
         raise argparse.ArgumentTypeError(f'"{printable(text)}" is not a size with a unit, such as 80GB or 40GiB')
-    return round(float(match[1]) * float(1024 if match[3] else 1000) ** " KMGT".index(match[2] or " "))
+    number, prefix, binary = match.groups(default="")
+    power = ["", "K", "M", "G", "T"].index(prefix)
+    return round(float(number) * float(1024 if binary else 1000) ** power)
+
+
+USAGE = "[--device-memory 80GB] [--devices N]\n[--config FILE]... [--FIELD VALUE]..."
+OPTIONS = [
+    Option("--devices", "List the valid layouts of this many devices.", "N", convert=positive),
+    Option("--devices-per-node", "The default is 8.", "N", convert=positive, default=8),
+    Option(
+        "--device-memory",
+        "Say whether the job fits a device of this size, such as 80GB or 40GiB.",
+        "SIZE",
+        convert=_bytes,
+    ),
+    TEXT_OR_JSON,
+]
 
 
 def run(request: Request) -> int:
-    options, stack = request.options, request.stack()
-    assert stack.section
-    if options.devices and "devices" in stack.section.fields:
-        stack.layers += flag_layers(request.read_flags(stack, [f"--devices={options.devices}"]))
-    refusal = None
+    options, policy = request.options, request.workspace.policy
+    system, stack = request.stack()
+    if options.devices and "devices" in system.schema().fields:
+        stack = with_values(system, stack, {"devices": options.devices})
+    data: dict[str, Any] = {}
+    texts, objections = [], []
     try:
-        job = _job_of(request.resolve(stack).config)
+        config = request.resolve(system, stack).config
     except ConfigError as error:
         if not options.devices:
             raise
         # The file's own layout may be impossible. That is when a list of the possible ones helps most.
-        job, refusal = _job_of(resolve(stack.copy(), allow_unknown=options.allow_unknown, check=False).config), error
-    data = {} if refusal else _describe(job, options)
-    text = "" if refusal else plan_text(job, data, options.device_memory)
+        unchecked = translated(system, stack)
+        unchecked.dialect = unchecked.dialect._replace(validates=False)
+        config, objections = resolve(unchecked, policy).config, error.problems
+    job = job_of(system, config)
+    if not objections:
+        data = _describe(job, options)
+        texts.append(plan_text(job, data, options.device_memory))
     if options.devices:
-        data["layouts"] = _layouts(request, stack, job)
-        text += "\n" * bool(text) + layouts_text(data["layouts"], options.devices)
-    if refusal:
-        report(Problem(f"as the config stands, {problem}", warning=True) for problem in refusal.problems)
-    print(to_json(data) if options.format == "json" else text, end="")
+        data["layouts"] = _layouts(Rearranger(system, stack, config, policy), job, options)
+        texts.append(layouts_text(data["layouts"], options.devices))
+    report(
+        amended(found, message=f"as the config stands, {found}", warning=True, is_sentence=True) for found in objections
+    )
+    print(to_json(data) if options.format == "json" else "\n".join(texts), end="")
     return 0
 
 
-def _job_of(config: Any) -> Job:
-    if not hasattr(config, "_job"):
-        raise ConfigError(
-            f"{type(config).__name__} does not describe a model's shape; plan needs one of the bundled systems"
-        )
-    job: Job = config._job()
-    if (
-        max(
-            parameters(job.shape),
-            job.layout.devices,
-            job.micro_batch,
-            job.micro_batches,
-            job.sequence,
-            job.cache_tokens or 0,
-        )
-        > _LARGEST
-        or job.layout.pipeline > 10**9
-    ):
-        raise ConfigError("this job's numbers are too large to plan")
-    return job
-
-
-def _describe(job: Job, options: argparse.Namespace) -> dict[str, Any]:
+def _describe(job: Job, options: SimpleNamespace) -> dict[str, Any]:
     stage, memory = fullest_device(job)
     samples = job.micro_batch * job.micro_batches * job.layout.data
     return {
@@ -106,30 +94,9 @@ def _describe(job: Job, options: argparse.Namespace) -> dict[str, Any]:
     }
 
 
-def _layouts(request: Request, stack: Stack, job: Job) -> list[dict[str, Any]]:
-    """Each arrangement is put to the system as the flags that would set it."""
-    devices = request.options.devices
-    candidates = sorted(
-        arrangements(devices, job.flags, job.shape.experts.number if job.shape.experts else 1), key=model_parallelism
-    )
-    found = []
-    reasons: Counter[str] = Counter()
-    for layout in progress(candidates, len(candidates), "layout"):
-        words = [
-            word for axis, size in layout._asdict().items() for word in job.flags.get(axis, "").format(size).split()
-        ]
-        try:
-            changed = _job_of(request.try_with(stack, request.read_flags(stack, words)).config)
-        except ConfigError as error:
-            reasons.update(map(str, error.problems))
-            continue
-        if job.flags.get("data") == "":  # The framework makes the replicas itself, and they share the batch.
-            if changed.micro_batch % layout.data:
-                reasons[f"{layout.data} replicas cannot share a batch of {changed.micro_batch}"] += 1
-                continue
-            changed = changed._replace(layout=layout, micro_batch=changed.micro_batch // layout.data)
-        found.append({"flags": " ".join(words), **_describe(changed, request.options)})
-    if not found:
-        commonest = [Problem(f"  {reason}") for reason, _ in reasons.most_common(3)]
-        raise ConfigError([Problem(f"no layout of {devices} devices is valid, most often because:"), *commonest])
-    return sorted(found, key=lambda row: row["fits"] is False)
+def _layouts(rearranger: Rearranger, job: Job, options: SimpleNamespace) -> list[dict[str, Any]]:
+    """Those that fit come first."""
+    layouts = candidates(job, options.devices)
+    valid = valid_layouts(progress(layouts, len(layouts), "layout"), rearranger.job, options.devices)
+    rows = [{"flags": rearranger.flags(layout), **_describe(changed, options)} for layout, changed in valid.items()]
+    return sorted(rows, key=lambda row: row["fits"] is False)

@@ -7,11 +7,11 @@ import textwrap
 from collections.abc import Iterator
 from typing import Any
 
-from ..models.parameters import human_format
 from ..planning.activations import in_flight
 from ..planning.job import Job
 from ..planning.memory import optimizer_bytes
-from .output import counted, paint
+from ..problems import counted, human_format
+from .output import paint
 
 _BAR = 32
 
@@ -22,55 +22,58 @@ def _size(count: float) -> str:
 
 
 def plan_text(job: Job, data: dict[str, Any], device_memory: int | None) -> str:
-    layout = job.layout
-    axes = [
-        f"{axis} {size}"
-        for axis, size in layout._asdict().items()
-        if axis != "expert" and (axis in job.flags or size > 1)
-    ]
-    experts = f", with experts in {layout.expert} groups" * (layout.expert > 1)
     samples = data["global_batch_size"]
-    batch = f"{counted(samples, 'sample')} = micro-batch {job.micro_batch}"
-    batch += f" x accumulation {job.micro_batches}" * bool(job.training) + f" x data {layout.data}"
-    length = job.sequence + (job.encoder_sequence or 0) * bool(job.shape.encoder_layers)
+    length = job.sequence
+    if job.shape.encoder_layers:
+        length += job.encoder_sequence or 0
+    title = f"Memory of the fullest device, {'training' if job.training else 'inference'}"
+    if job.layout.pipeline > 1:
+        title += f" (pipeline stage {data['stage'] + 1} of {job.layout.pipeline})"
     lines = [
-        f"devices     {layout.devices} = {' x '.join(axes)}{experts}",
+        f"devices     {_devices(job)}",
         f"nodes       {data['nodes']}, at {data['devices_per_node']} devices a node",
         f"parameters  {data['parameters']:,} ({human_format(data['parameters'])})",
-        f"batch       {batch}",
+        f"batch       {counted(samples, 'sample')} = {_batch_factors(job)}",
         f"tokens      {samples * length:,} = {counted(samples, 'sample')} x {length}",
         "",
-        f"Memory of the fullest device, {'training' if job.training else 'inference'}"
-        + f" (pipeline stage {data['stage'] + 1} of {layout.pipeline})" * (layout.pipeline > 1)
-        + ":",
-        *_chart(data["memory"], device_memory),
-        "",
-        "Assumptions:",
-        *(
-            line
-            for note in _assumptions(job, data["stage"])
-            for line in textwrap.wrap(note, 80, initial_indent="- ", subsequent_indent="  ", break_on_hyphens=False)
-        ),
+        f"{title}:",
+        *_chart(data["memory"]),
     ]
+    if device_memory:
+        lines.append(_verdict(data["memory"]["total"], device_memory))
+    lines += ["", "Assumptions:"]
+    for note in _assumptions(job, data["stage"]):
+        lines += textwrap.wrap(note, 80, initial_indent="- ", subsequent_indent="  ", break_on_hyphens=False)
     return "\n".join(lines) + "\n"
 
 
-def _chart(memory: dict[str, int], device_memory: int | None) -> Iterator[str]:
-    total = memory["total"]
+def _devices(job: Job) -> str:
+    sizes = job.layout._asdict()
+    groups = sizes.pop("expert")
+    factors = " x ".join(f"{axis} {size}" for axis, size in sizes.items() if axis in job.axes or size > 1)
+    text = f"{job.layout.devices} = {factors}"
+    return f"{text}, with experts in {groups} groups" if groups > 1 else text
+
+
+def _batch_factors(job: Job) -> str:
+    accumulation = f" x accumulation {job.micro_batches}" if job.training else ""
+    return f"micro-batch {job.micro_batch}{accumulation} x data {job.layout.data}"
+
+
+def _chart(memory: dict[str, int]) -> Iterator[str]:
     for name, count in memory.items():
-        if count:
-            bar = paint("█" * round(_BAR * count / total) or "▏", "bold" if name == "total" else "cyan", sys.stdout)
-            yield f"  {name.replace('kv_cache', 'KV cache'):<12}{_size(count):>9}  {bar}" + "  (estimate)" * (
-                name == "activations"
-            )
-    if device_memory and total <= device_memory:
-        yield paint(
-            f"It fits in {_size(device_memory)}, with {_size(device_memory - total)} to spare.", "green", sys.stdout
-        )
-    elif device_memory:
-        yield paint(
-            f"It does not fit in {_size(device_memory)}: it is {_size(total - device_memory)} over.", "red", sys.stdout
-        )
+        if not count:
+            continue
+        bar = "█" * round(_BAR * count / memory["total"]) or "▏"
+        bar = paint(bar, "bold" if name == "total" else "cyan", sys.stdout)
+        line = f"  {name.replace('kv_cache', 'KV cache'):<12}{_size(count):>9}  {bar}"
+        yield f"{line}  (estimate)" if name == "activations" else line
+
+
+def _verdict(total: int, device: int) -> str:
+    if total <= device:
+        return paint(f"It fits in {_size(device)}, with {_size(device - total)} to spare.", "green", sys.stdout)
+    return paint(f"It does not fit in {_size(device)}: it is {_size(total - device)} over.", "red", sys.stdout)
 
 
 def _assumptions(job: Job, stage: int) -> Iterator[str]:
@@ -90,15 +93,13 @@ def _assumptions(job: Job, stage: int) -> Iterator[str]:
 
 def layouts_text(rows: list[dict[str, Any]], devices: int) -> str:
     where = f"{counted(devices, 'device')} on {counted(rows[0]['nodes'], 'node')}"
+    fits_title = "" if rows[0]["fits"] is None else "fits  "
+    fits = {None: "", True: paint("yes   ", "green", sys.stdout), False: paint("no    ", "red", sys.stdout)}
     lines = [
         f"{counted(len(rows), 'valid layout')} of {where}, least model parallelism first:",
-        f"{'memory':>10}  {'fits':<4}  {'batch':>6}  flags"
-        if rows[0]["fits"] is not None
-        else f"{'memory':>10}  {'batch':>6}  flags",
+        f"{'memory':>10}  {fits_title}{'batch':>6}  flags",
     ]
     for row in rows:
-        fits = {None: "", True: paint("yes   ", "green", sys.stdout), False: paint("no    ", "red", sys.stdout)}[
-            row["fits"]
-        ]
-        lines.append(f"{_size(row['memory']['total']):>10}  {fits}{row['global_batch_size']:>6}  {row['flags']}")
+        memory = _size(row["memory"]["total"])
+        lines.append(f"{memory:>10}  {fits[row['fits']]}{row['global_batch_size']:>6}  {row['flags']}")
     return "\n".join(lines) + "\n"

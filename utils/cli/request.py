@@ -1,94 +1,74 @@
-"""What every command shares: its options, its schema, and the layers that its command line asks for."""
+"""What every command shares: its options, its workspace, and the layers that its command line asks for."""
 
 from __future__ import annotations
 
-import argparse
-from collections.abc import Iterable, Sequence
+from collections.abc import Sequence
 
+from ..checking.workspace import Workspace
 from ..problems import ConfigError, Origin, Problem
-from ..resolve.pipeline import Resolved, resolve
-from ..schema.sections import Section, section_of
+from ..resolve.pipeline import resolve
+from ..resolve.result import Resolved
+from ..schema.sections import Section
+from ..sources.command_line import CommandLine, FlagReader, unexpected
 from ..sources.environment import COMMAND_PREFIX, add_environment
-from ..sources.files import Files, Stack
-from ..sources.flags import Flag, FlagReader, flag_layers
-from ..systems import recognise, system_class
-from .arguments import add_flags, options_of, parse_own, unexpected
-from .commands import COMMANDS
+from ..sources.files import Stack
+from ..sources.flags import flag_layers
+from ..systems.base import System, translated
+from .arguments import CONFIG_OPTIONS, early_values, given_way, option_values
+from .commands import COMMANDS, SCHEMA, command_options
 from .output import report
+
+_READ_FIRST = (*CONFIG_OPTIONS, SCHEMA)
 
 
 class Request:
-    def __init__(self, parser: argparse.ArgumentParser, argv: Sequence[str]) -> None:
-        self.parser = parser
-        self.options, self.words = parse_own(parser, argv)
-        self.files = Files(self.options.gin_search_paths or ())
-        self.names: list[str] = self.options.config or []
-        self._schema: Section | None = None
-        if self.options.schema is not None:
-            from .find_schema import find_schema
-
-            self._schema = find_schema(self.options.schema)
-
-    def section(self, names: Sequence[str]) -> Section:
-        """The schema that `--schema` names, else the system that these files are written for."""
-        if self._schema:
-            return self._schema
-        if any(name.lower().endswith(".gin") for name in names):
-            return section_of(system_class("t5x"))
-        files = Stack(None, self.files)
-        files.add_files(names)
-        return section_of(system_class(recognise(files.layers)))
+    def __init__(self, command: str, argv: Sequence[str]) -> None:
+        # The schema has to be known before the command's own options, since some give way to its fields.
+        options = command_options(command)
+        first = early_values(CommandLine(argv, options), _READ_FIRST)
+        self.workspace = Workspace(first.schema, allow_unknown=first.allow_unknown, search_paths=first.search_paths)
+        if self.workspace.given and self.workspace.has_users_class:
+            options = given_way(options, self.workspace.given.schema())
+        self.line = CommandLine(argv, options)
+        self.options = option_values(self.line, _READ_FIRST)
+        self.names: list[str] = self.options.config
+        self.workspace.ignore(self.options.ignore)
 
     def section_alone(self) -> Section:
         """The schema, for a command that takes no values."""
-        problems = unexpected([word for word in self.words if word != FlagReader.BREAK])
-        files = Stack(None, self.files)
+        system = self.workspace.system_for(self.names)
+        files = Stack(None, self.workspace.files, reader=system.read)
         files.add_files(self.names)
+        problems = unexpected(self.line.other_words)
         if problems or not files.complete:
             raise ConfigError([*problems, *files.problems])
-        return self.section(self.names)
+        return system.schema()
 
-    def file_layers(self, names: Sequence[str], preset: str | None, *, needs_preset: bool = True) -> Stack:
-        stack = Stack(self.section(names), self.files)
-        stack.add_files(names, preset, needs_preset=needs_preset)
-        return stack
+    def file_layers(self) -> tuple[System, Stack]:
+        system = self.workspace.system_for(self.names)
+        return system, self.workspace.stack(system, self.names, self.options.preset)
 
-    def stack(self) -> Stack:
+    def stack(self) -> tuple[System, Stack]:
         """Every layer of the command line."""
-        stack = self.file_layers(self.names, self.options.preset)
+        system, stack = self.file_layers()
         add_environment(stack, COMMAND_PREFIX)
         self.add_flags(stack)
-        return stack
+        return system, stack
 
     def add_flags(self, stack: Stack) -> None:
         assert stack.section
-        reader = FlagReader(stack.section, others=options_of(self.parser), allow_unknown=self.options.allow_unknown)
-        reader.read(self.words)
-        stack.problems += [
-            Problem("a command comes first, before any option", origin=Origin(word))
-            for word in reader.left
-            if word in COMMANDS
-        ]
+        reader = FlagReader(stack.section, others=self.line.option_names, allow_unknown=self.options.allow_unknown)
+        reader.read(self.line)
+        for word in reader.left:
+            if word in COMMANDS:
+                message = "a command comes first, before any option"
+                stack.problems.append(Problem(message, origin=Origin(word), code="unexpected-argument"))
         stack.problems += unexpected([word for word in reader.left if word not in COMMANDS])
-        add_flags(stack, reader)
+        stack.problems += reader.problems
+        stack.layers += flag_layers(reader.flags)
 
-    def try_with(self, stack: Stack, flags: Iterable[Flag]) -> Resolved:
-        """The config with further flags on top. The stack stays as it is, and nothing is printed."""
-        stack = stack.copy()
-        stack.layers += flag_layers(flags)
-        return resolve(stack, allow_unknown=self.options.allow_unknown)
-
-    def read_flags(self, stack: Stack, words: Sequence[str]) -> list[Flag]:
-        """Flags that a command makes up itself."""
-        assert stack.section
-        reader = FlagReader(stack.section, allow_unknown=self.options.allow_unknown)
-        reader.read(words)
-        if reader.problems:
-            raise ConfigError(reader.problems)
-        return reader.flags
-
-    def resolve(self, stack: Stack | None = None) -> Resolved:
-        """The validated config. Its warnings are printed."""
-        resolved = resolve(stack or self.stack(), allow_unknown=self.options.allow_unknown)
-        report(resolved.warnings)
+    def resolve(self, system: System, stack: Stack, *, enforces: bool = False) -> Resolved:
+        """The validated config. Its warnings are printed. With `enforces`, rules that block are errors."""
+        resolved = resolve(translated(system, stack), self.workspace.policy._replace(enforces=enforces))
+        report(resolved.problems)
         return resolved

@@ -2,18 +2,14 @@
 
 from __future__ import annotations
 
-import argparse
-
 from ..output.dump import to_json
 from ..output.json_schema import json_schema
+from ..sources.command_line import Option
 from .output import deliver
 from .request import Request
 
 USAGE = "[--schema SCHEMA | --config FILE] [--output FILE]"
-
-
-def add_options(parser: argparse.ArgumentParser) -> None:
-    parser.add_argument("--output", metavar="FILE", help="Write to this file, atomically, instead of printing.")
+OPTIONS = [Option("--output", "Write to this file, atomically, instead of printing.", "FILE")]
 
 
 def run(request: Request) -> int:

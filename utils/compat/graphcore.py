@@ -10,16 +10,27 @@ from collections.abc import Iterator, Sequence
 from dataclasses import MISSING
 from typing import Any
 
-from ..cli.arguments import as_words, has_positionals, options_of, parsed, unexpected
+from ..cli.arguments import as_words, has_positionals, options_of
 from ..cli.output import report
-from ..problems import ConfigError
+from ..problems import ConfigError, refusal
 from ..resolve.lookup import get
-from ..resolve.pipeline import Resolved, resolve
+from ..resolve.pipeline import Policy, resolve
+from ..resolve.result import Resolved
 from ..schema.paths import Target, all_fields
 from ..schema.sections import Section
+from ..sources.command_line import CommandLine, FlagReader, is_option, unexpected
 from ..sources.files import Stack
-from ..sources.flags import FlagReader, is_option, layers_of
-from ..sources.nodes import QUOTED, Items, Node, Scalar, Table
+from ..sources.flags import Flag, FlagNames
+from ..sources.nodes import QUOTED, Items, Node, Scalar, Table, layers_of
+from ..systems.base import System, new_stack, translated
+
+
+def graphcore_stack(system: System) -> Stack:
+    stack = new_stack(system)
+    stack.dialect = stack.dialect._replace(
+        has_extends=False, has_references=False, converts_defaults=False, validates=False
+    )
+    return stack
 
 
 def in_notebook() -> bool:
@@ -29,32 +40,27 @@ def in_notebook() -> bool:
 def read_words(argv: Sequence[str] | None, section: Section, options: Sequence[str]) -> list[str]:
     """A command line with each unique prefix of a flag written out."""
     words = as_words(argv)
-    reader = FlagReader(section)
+    names = FlagNames(section)
     for index, word in enumerate(words):
         typed, equals, value = word.partition("=")
         if word == "--":
             break
+        is_long = typed.startswith("--") and is_option(word)
         is_kernel_file = in_notebook() and typed == "--f"
-        if (
-            typed.startswith("--")
-            and is_option(word)
-            and typed not in options
-            and not is_kernel_file
-            and not reader.match(typed)
-        ):
-            matches = [name for name in (*options, *_short_flags(reader)) if name.startswith(typed)]
+        if is_long and not is_kernel_file and typed not in options and not names.match(typed):
+            matches = [name for name in (*options, *_short_flags(names)) if name.startswith(typed)]
             if len(matches) > 1:
-                raise ConfigError(f"{typed}: is ambiguous; use one of {', '.join(matches)}")
+                raise refusal("ambiguous-flag", f"{typed}: is ambiguous; use one of {', '.join(matches)}")
             words[index] = (matches or [typed])[0] + equals + value
     return words
 
 
-def _short_flags(reader: FlagReader) -> Iterator[str]:
+def _short_flags(names: FlagNames) -> Iterator[str]:
     """Each field's shortest flag."""
-    for path, field, _ in all_fields(reader.section):
+    for path, field, _ in all_fields(names.section):
         if not field.type.section:
             endings = ("--" + ".".join(path[start:]) for start in reversed(range(len(path))))
-            yield from [name for name in endings if [target.path for target in reader.match(name)] == [path]][:1]
+            yield from [name for name in endings if [target.path for target in names.match(name)] == [path]][:1]
 
 
 def as_original(node: Node, section: Section | None) -> Node:
@@ -75,54 +81,57 @@ class _Null(str):
 
 
 class _Flags(FlagReader):
-    def __init__(self, stack: Stack, application: argparse.ArgumentParser) -> None:
-        assert stack.section
-        super().__init__(stack.section, others=options_of(application), positionals=has_positionals(application))
+    def __init__(self, system: System, stack: Stack, application: argparse.ArgumentParser) -> None:
+        super().__init__(system.schema(), others=options_of(application), positionals=has_positionals(application))
+        self.system = system
         self.stack = stack
 
-    def bare_value(self, target: Target) -> list[str] | None:
+    def implied_value(self, target: Target) -> list[str] | None:
         if target.field and target.field.const is not MISSING:
-            return super().bare_value(target)
+            return super().implied_value(target)
         if "none" in target.type.kinds and not target.type.takes_list:
             return [_Null("null")]
         if "bool" in target.type.kinds:  # Unless it is declared with flag(), it flips what the file says.
             with contextlib.suppress(ConfigError):
-                return [str(not get(_resolve(self.stack).config, ".".join(target.path)))]
+                return [str(not get(_resolve(self.system, self.stack).config, ".".join(target.path)))]
             return ["true"]
         return [] if target.type.takes_list else None
 
-    def unmatched(self, typed: str, targets: list[Target], following: list[str]) -> int:
-        return len(following) if in_notebook() and not targets else super().unmatched(typed, targets, following)
+    def unmatched(self, typed: str, targets: list[Target], words: list[str]) -> None:
+        if targets or not in_notebook():
+            super().unmatched(typed, targets, words)
 
 
-def _resolve(stack: Stack) -> Resolved:
-    return resolve(stack, allow_unknown=True, check=False, verbatim_defaults=True, references=False)
+def _resolve(system: System, stack: Stack) -> Resolved:
+    return resolve(translated(system, stack), Policy(allow_unknown=True))
 
 
-def finish(stack: Stack, parser: argparse.ArgumentParser, words: list[str]) -> tuple[Any, argparse.Namespace]:
+def _node_of(flag: Flag) -> Node:
+    """Text is never split at commas, or read as null."""
+    type_ = flag.target.type
+    is_text = type_.takes_text or any(option.item(0).takes_text for option in type_.only("list", "tuple"))
+    if not is_text or any(isinstance(word, _Null) for word in flag.words):
+        return flag.node
+    texts: list[Node] = [Scalar(word, QUOTED, flag.node.origin) for word in flag.words]
+    return texts[0] if len(texts) == 1 else Items(texts, flag.node.origin)
+
+
+def finish(
+    system: System, stack: Stack, parser: argparse.ArgumentParser, line: CommandLine
+) -> tuple[Any, argparse.Namespace]:
     """Apply a command line to the layers of a file or a preset."""
     stack.layers = [layer for table in stack.layers if isinstance(layer := as_original(table, stack.section), Table)]
-    reader = _Flags(stack, parser)
-    reader.read(words)
+    reader = _Flags(system, stack, parser)
+    reader.read(line)
     if any(word in ("-h", "--help") for word in reader.left):
         from ..cli.help import show_help
 
-        show_help(parser, stack)
+        show_help(parser, translated(system, stack))
     namespace, left = parser.parse_known_args(reader.left)
-    stack.problems += [*reader.problems, *([] if in_notebook() else unexpected(left))]
-    settings = []
-    for typed, flag in zip(reader.flags, parsed(reader.flags), strict=True):
-        node = flag.node()
-        is_text = flag.target.type.takes_text or any(
-            o.item(0).takes_text for o in flag.target.type.only("list", "tuple")
-        )
-        if is_text and not any(
-            isinstance(word, _Null) for word in typed.words
-        ):  # Text is never split at commas or read as null.
-            texts: list[Node] = [Scalar(word, QUOTED, node.origin) for word in flag.words]
-            node = texts[0] if len(texts) == 1 else Items(texts, node.origin)
-        settings.append((flag.key, node))
-    stack.layers += layers_of(settings)
-    resolved = _resolve(stack)
-    report(resolved.warnings)
+    stack.problems += reader.problems
+    if not in_notebook():
+        stack.problems += unexpected(left)
+    stack.layers += layers_of((flag.key, _node_of(flag)) for flag in reader.flags)
+    resolved = _resolve(system, stack)
+    report(resolved.problems)
     return resolved.config, namespace

@@ -7,10 +7,9 @@ import math
 import os
 from typing import Any
 
-from ..cli.output import counted
-from ..problems import ConfigError, Problem
+from ..problems import ConfigError, Problem, counted
 from ..resolve.lookup import compute, properties
-from ..resolve.pipeline import Resolved
+from ..resolve.result import Resolved
 from ..resolve.validate import locate
 from ..schema.declare import is_section
 
@@ -33,9 +32,11 @@ def require_world_size(resolved: Resolved) -> None:
     named = ": " + joiner.join(f"{{{name}}}" for name in factors) if factors else ""
     processes = "1 process" if int(started) == 1 else f"{started} processes"
     problem = Problem(
-        f"torchrun started {processes} (WORLD_SIZE), but the config is for {counted(needed, 'device')}{named}", factors
+        f"torchrun started {processes} (WORLD_SIZE), but the config is for {counted(needed, 'device')}{named}",
+        factors,
+        code="process-count",
     )
-    raise ConfigError(locate(problem, resolved.config, (), resolved.merger.tree))
+    raise ConfigError(locate(problem, resolved.config, (), resolved.trees.written))
 
 
 class _Reader:

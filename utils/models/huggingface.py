@@ -7,14 +7,10 @@ from __future__ import annotations
 
 from typing import Any
 
-from ..problems import ConfigError, Problem, printable
+from ..problems import printable, refusal
 from ..resolve.convert import untyped
 from ..resolve.objects import node_of
-from ..resolve.pipeline import Resolved, resolve
-from ..schema.sections import section_of
-from ..sources.files import Stack
 from ..sources.nodes import Dotted, Node, Scalar, Table
-from ..systems.model import Model
 
 # Our key: the names that a file may use for it, the first of which wins.
 _NAMES = {
@@ -145,7 +141,7 @@ def family_of(file: Table) -> str:
         return str(family)
     origin = file.entries.get("model_type", file).origin
     found = "is missing" if family is None else f'"{printable(str(family))}" is not a known family'
-    raise ConfigError(Problem(f"{found}; the known ones are {', '.join(_ROWS)}", "model_type", origin=origin))
+    raise refusal("unknown-model", f"{found}; the known ones are {', '.join(_ROWS)}", origin, "model_type")
 
 
 def model_layer(file: Table) -> Table:
@@ -211,11 +207,4 @@ def _refuse_variants(file: Table, family: str) -> None:
     for name, value in usual.items():
         if value_of(file, name) not in (None, value):
             message = f"a {family} with this option has weights that runcard cannot count"
-            raise ConfigError(Problem(message, name, origin=file.entries[name].origin))
-
-
-def read_model(file: Table) -> Resolved:
-    """A config.json as a Model, for the systems that take no more than its shape."""
-    stack = Stack(section_of(Model))
-    stack.layers.append(model_layer(file))
-    return resolve(stack, check=False, references=False)
+            raise refusal("unknown-model", message, file.entries[name].origin, name)

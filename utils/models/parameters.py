@@ -2,9 +2,12 @@
 
 from __future__ import annotations
 
-from typing import NamedTuple
+import functools
+from typing import Literal, NamedTuple
 
-from .shape import Shape
+from .shape import Latent, Shape
+
+Split = Literal["whole", "split", "query", "kv", "experts"]
 
 
 class Weights(NamedTuple):
@@ -17,78 +20,167 @@ class Weights(NamedTuple):
     experts: int = 0
 
 
-def _total(*parts: tuple[int, Weights]) -> Weights:
-    return Weights(*(sum(times * weights[index] for times, weights in parts) for index in range(len(Weights._fields))))
+class Tensor(NamedTuple):
+    name: str
+    size: int
+    split: Split = "whole"
 
 
-def _norm(shape: Shape, width: int) -> int:
-    return width * (2 if shape.family.norm == "layer" else 1)
+class StageLayers(NamedTuple):
+    """How many layers of each kind a pipeline stage has. The sparse ones are among the decoder's."""
+
+    decoder: int
+    encoder: int
+    sparse: int
 
 
-def _attention(shape: Shape) -> Weights:
-    family, hidden = shape.family, shape.hidden
-    bias = family.attention_bias
-    whole = hidden * (bias and family.output_bias) + 2 * shape.head_dim * family.head_norms
-    if latent := shape.latent:
-        queries = shape.heads * (shape.head_dim + latent.rotary_dim)
-        whole += (hidden + bias) * (latent.kv_rank + latent.rotary_dim) + latent.kv_rank
-        whole += (hidden + bias + 1) * (latent.query_rank or 0)
-        expanded = (latent.query_rank or hidden) * queries + latent.kv_rank * shape.heads * (
-            shape.head_dim + latent.value_dim
-        )
-        return Weights(whole, query=expanded + shape.heads * latent.value_dim * hidden)
-    query = shape.heads * shape.head_dim * (2 * hidden + bias)  # With the output projection.
-    return Weights(whole, query=query, kv=2 * shape.kv_heads * shape.head_dim * (hidden + bias))
+def _widening(name: str, inputs: int, outputs: int, split: Split, *, bias: bool) -> list[Tensor]:
+    """A matrix that is split by its outputs, and so is its bias."""
+    tensors = [Tensor(name, inputs * outputs, split)]
+    if bias:
+        tensors.append(Tensor(f"{name} bias", outputs, split))
+    return tensors
 
 
-def _mlp(shape: Shape, width: int) -> Weights:
-    inputs, bias = 2 if shape.family.gated else 1, shape.family.mlp_bias
-    return Weights(shape.hidden * bias, (inputs + 1) * shape.hidden * width + inputs * width * bias)
+def _narrowing(name: str, inputs: int, outputs: int, split: Split, *, bias: bool) -> list[Tensor]:
+    """A matrix that is split by its inputs. Its bias is added after the devices' sum, so it stays whole."""
+    tensors = [Tensor(name, inputs * outputs, split)]
+    if bias:
+        tensors.append(Tensor(f"{name} bias", outputs))
+    return tensors
 
 
-def _mixture(shape: Shape) -> Weights:
-    if not (experts := shape.experts):
-        return Weights()
-    has_shared = experts.shared_size > 0
-    router = shape.hidden * (experts.number + (has_shared and shape.family.shared_expert_gate))
-    routed = Weights(router, experts=experts.number * sum(_mlp(shape, experts.size)))
-    return _total((1, routed), (has_shared, _mlp(shape, experts.shared_size)))
+def _norm(shape: Shape) -> list[Tensor]:
+    tensors = [Tensor("norm", shape.hidden)]
+    if shape.family.norm == "layer":
+        tensors.append(Tensor("norm bias", shape.hidden))
+    return tensors
 
 
-def stage_layers(layers: int, stage: int, stages: int) -> tuple[int, int]:
-    """Where a pipeline stage starts and stops, with the layers dealt as evenly as they go."""
-    return -(-layers * stage // stages), -(-layers * (stage + 1) // stages)
+def _attention(shape: Shape) -> list[Tensor]:
+    family, hidden, bias = shape.family, shape.hidden, shape.family.attention_bias
+    if shape.latent:
+        tensors = _latent_projections(shape, shape.latent)
+        attended = shape.heads * shape.latent.value_dim
+    else:
+        attended = shape.heads * shape.head_dim
+        tensors = _widening("query", hidden, attended, "query", bias=bias)
+        tensors += _widening("key", hidden, shape.kv_heads * shape.head_dim, "kv", bias=bias)
+        tensors += _widening("value", hidden, shape.kv_heads * shape.head_dim, "kv", bias=bias)
+    tensors += _narrowing("output", attended, hidden, "query", bias=bias and family.output_bias)
+    if family.head_norms:
+        tensors += [Tensor("query norm", shape.head_dim), Tensor("key norm", shape.head_dim)]
+    return tensors
+
+
+def _latent_projections(shape: Shape, latent: Latent) -> list[Tensor]:
+    """Every device compresses the input and normalises it. Then each expands it for its own heads."""
+    hidden, bias = shape.hidden, shape.family.attention_bias
+    queries = shape.heads * (shape.head_dim + latent.rotary_dim)
+    keys_and_values = shape.heads * (shape.head_dim + latent.value_dim)
+    # The rotated part of the key is made beside the compressed form, and all heads share it.
+    tensors = _widening("kv compression", hidden, latent.kv_rank + latent.rotary_dim, "whole", bias=bias)
+    tensors += [Tensor("kv norm", latent.kv_rank), Tensor("kv expansion", latent.kv_rank * keys_and_values, "query")]
+    if not latent.query_rank:
+        return [*tensors, Tensor("query", hidden * queries, "query")]
+    tensors += _widening("query compression", hidden, latent.query_rank, "whole", bias=bias)
+    return [*tensors, Tensor("query norm", latent.query_rank), Tensor("query", latent.query_rank * queries, "query")]
+
+
+def _mlp(shape: Shape, width: int) -> list[Tensor]:
+    bias = shape.family.mlp_bias
+    tensors = _widening("up", shape.hidden, width, "split", bias=bias)
+    if shape.family.gated:
+        tensors += _widening("gate", shape.hidden, width, "split", bias=bias)
+    return tensors + _narrowing("down", width, shape.hidden, "split", bias=bias)
+
+
+def _mixture(shape: Shape) -> list[Tensor]:
+    experts = shape.experts
+    if experts is None:
+        return []
+    one_expert = sum(tensor.size for tensor in _mlp(shape, experts.size))
+    tensors = [
+        Tensor("router", shape.hidden * experts.number),
+        Tensor("experts", experts.number * one_expert, "experts"),
+    ]
+    if experts.shared_size:
+        tensors += _mlp(shape, experts.shared_size)
+        if shape.family.shared_expert_gate:
+            tensors.append(Tensor("shared expert's gate", shape.hidden))
+    return tensors
+
+
+def _position_bias(shape: Shape) -> Tensor:
+    return Tensor("position bias", shape.buckets * shape.heads, "query")
+
+
+def _layer(shape: Shape, feed_forward: list[Tensor]) -> list[Tensor]:
+    tensors = _attention(shape) + feed_forward + _norm(shape) * shape.family.norms
+    if shape.family.positions == "relative in each layer":
+        tensors.append(_position_bias(shape))
+    return tensors
+
+
+def _stacks(shape: Shape) -> int:
+    """The decoder, and the encoder if there is one."""
+    return 2 if shape.encoder_layers else 1
+
+
+def _input(shape: Shape) -> list[Tensor]:
+    tensors = [Tensor("tokens", shape.vocab * shape.hidden, "split"), Tensor("types", shape.token_types * shape.hidden)]
+    if shape.family.positions == "learned":
+        tensors.append(Tensor("positions", shape.positions * shape.hidden))
+    if shape.family.positions == "relative":  # The layers of a stack share one.
+        tensors += [_position_bias(shape)] * _stacks(shape)
+    if shape.family.embedding_norm:
+        tensors += _norm(shape)
+    return tensors
+
+
+def _output(shape: Shape, *, shares_embedding: bool) -> list[Tensor]:
+    tensors = _norm(shape) * _stacks(shape) if shape.family.final_norm else []
+    if shape.family.head == "pooler":
+        return tensors + _widening("pooler", shape.hidden, shape.hidden, "whole", bias=True)
+    if not shares_embedding:
+        tensors.append(Tensor("logits", shape.vocab * shape.hidden, "split"))
+    if shape.family.head == "biased logits":
+        tensors.append(Tensor("logits bias", shape.vocab, "split"))
+    return tensors
+
+
+def _span(layers: int, stage: int, stages: int) -> range:
+    """A stage's layers, dealt as evenly as they go: stage s starts at layers x s / stages, rounded up."""
+    start, stop = ((layers * boundary + stages - 1) // stages for boundary in (stage, stage + 1))
+    return range(start, stop)
+
+
+def stage_layers(shape: Shape, stage: int, stages: int) -> StageLayers:
+    decoder, encoder = _span(shape.layers, stage, stages), _span(shape.encoder_layers, stage, stages)
+    sparse = shape.experts.among(decoder.start, decoder.stop) if shape.experts else 0
+    return StageLayers(decoder.stop - decoder.start, encoder.stop - encoder.start, sparse)
 
 
 def weights(shape: Shape, stage: int = 0, stages: int = 1) -> Weights:
-    """The parameters of one pipeline stage. The last of several keeps its own copy of a tied embedding."""
-    family, hidden = shape.family, shape.hidden
-    start, stop = stage_layers(shape.layers, stage, stages)
-    encoder_start, encoder_stop = stage_layers(shape.encoder_layers, stage, stages)
-    layers = stop - start + encoder_stop - encoder_start
-    crossing = stop - start if shape.encoder_layers else 0
-    sparse = shape.experts.among(start, stop) if shape.experts else 0
-    first, last = stage == 0, stage == stages - 1
-    stacks = 2 if shape.encoder_layers else 1
+    """The parameters of one pipeline stage."""
+    return _weights(shape, stage_layers(shape, stage, stages), is_first=stage == 0, is_last=stage == stages - 1)
 
-    norms = layers * family.norms + crossing + first * family.embedding_norm + last * stacks * family.final_norm
-    biased = {"relative": first * stacks, "relative in each layer": layers}.get(family.positions, 0)
-    tables = shape.token_types + (shape.positions if family.positions == "learned" else 0)
-    if family.head == "pooler":
-        head = Weights(hidden * hidden + hidden)
-    else:
-        head = Weights(
-            split=shape.vocab * (hidden * (stages > 1 or not family.tied) + (family.head == "biased logits"))
-        )
-    return _total(
-        (first, Weights(tables * hidden, shape.vocab * hidden)),
-        (layers + crossing, _attention(shape)),
-        (layers - sparse, _mlp(shape, shape.mlp)),
-        (sparse, _mixture(shape)),
-        (norms, Weights(_norm(shape, hidden))),
-        (biased, Weights(query=shape.buckets * shape.heads)),
-        (last, head),
-    )
+
+@functools.lru_cache(maxsize=256)  # A search of layouts meets the same few stages again and again.
+def _weights(shape: Shape, layers: StageLayers, *, is_first: bool, is_last: bool) -> Weights:
+    dense = layers.decoder + layers.encoder - layers.sparse
+    blocks = [(dense, _layer(shape, _mlp(shape, shape.mlp))), (layers.sparse, _layer(shape, _mixture(shape)))]
+    if shape.encoder_layers:  # Each decoder layer also attends to the encoder.
+        blocks.append((layers.decoder, _attention(shape) + _norm(shape)))
+    if is_first:
+        blocks.append((1, _input(shape)))
+    if is_last:  # The last of several stages keeps its own copy of a tied embedding.
+        blocks.append((1, _output(shape, shares_embedding=shape.family.tied and is_first)))
+    sizes = dict.fromkeys(Weights._fields, 0)
+    for times, tensors in blocks:
+        for tensor in tensors:
+            sizes[tensor.split] += times * tensor.size
+    return Weights(**sizes)
 
 
 def parameters(shape: Shape) -> int:
@@ -98,12 +190,3 @@ def parameters(shape: Shape) -> int:
 def parameters_without_embeddings(shape: Shape) -> int:
     """Without the token embedding and the output layer."""
     return parameters(shape._replace(vocab=0))
-
-
-def human_format(number: float) -> str:
-    """A count to three digits: 2.72B."""
-    rounded = float(f"{number:.3g}")
-    for size, unit in ((1e12, "T"), (1e9, "B"), (1e6, "M"), (1e3, "K")):
-        if abs(rounded) >= size:
-            return f"{rounded / size:g}{unit}"
-    return f"{rounded:g}"

@@ -22,10 +22,12 @@ class Experts(NamedTuple):
     def among(self, start: int, stop: int) -> int:
         """How many of the layers from `start` up to `stop` have experts."""
         if self.only is not None:
-            return sum(start <= layer < stop for layer in self.only)
+            return len([layer for layer in self.only if start <= layer < stop])
         start = min(max(start, self.first), stop)
-        skipped = sum(start <= layer < stop and (layer + 1) % self.every == 0 for layer in self.dense)
-        return stop // self.every - start // self.every - skipped
+        # Counted from 1, every `every`th layer has experts, so `n // every` of the first n do.
+        regular = stop // self.every - start // self.every
+        excepted = [layer for layer in self.dense if start <= layer < stop and (layer + 1) % self.every == 0]
+        return regular - len(excepted)
 
 
 class Latent(NamedTuple):

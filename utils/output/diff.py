@@ -9,11 +9,10 @@ from typing import Any, NamedTuple
 from ..problems import ConfigError, KeyPath, printable
 from ..resolve.lookup import computed_values
 from ..resolve.objects import UNKNOWN, key_text, same
+from ..resolve.readable import inline, readable
 from ..schema.declare import is_section
 from ..schema.sections import section_of
 from ..schema.types import ANY, Type
-from .dump import inline
-from .plain import readable
 
 
 class Difference(NamedTuple):
@@ -26,7 +25,8 @@ class Difference(NamedTuple):
 
     def __str__(self) -> str:
         a, b = ("(absent)" if value is MISSING else inline(value) for value in (self.a, self.b))
-        return f"{printable(self.path, 200)}: {a} -> {b}" + "  (computed)" * self.computed
+        line = f"{printable(self.path, 200)}: {a} -> {b}"
+        return f"{line}  (computed)" if self.computed else line
 
 
 class Differences(list[Difference]):
@@ -36,44 +36,67 @@ class Differences(list[Difference]):
         return "\n".join(map(str, self))
 
 
+class _Part(NamedTuple):
+    """A value on one side of a comparison."""
+
+    value: Any
+    type: Type
+    path: KeyPath
+
+
 def diff(a: Any, b: Any) -> Differences:
-    found = Differences(_compare(a, b, section_of(type(a)).type, ()))
-    first, second = ({k: v for k, v in computed_values(config) if not isinstance(v, ConfigError)} for config in (a, b))
+    root = section_of(type(a)).type
+    found = Differences(_compare(_Part(a, root, ()), _Part(b, root, ())))
+    first, second = _computed(a), _computed(b)
     for name in first | second:
-        if not same(*(pair := (first.get(name, MISSING), second.get(name, MISSING)))):
-            found.append(Difference(name, *(readable(value) for value in pair), computed=True))  # type: ignore[misc]
+        old, new = first.get(name, MISSING), second.get(name, MISSING)
+        if not same(old, new):
+            found.append(Difference(name, readable(old), readable(new), computed=True))
     return found
 
 
-def _compare(a: Any, b: Any, type_: Type, path: KeyPath) -> Iterator[Difference]:
-    first, second = _parts(a, type_, path), _parts(b, type_, path)
-    if is_section(a) and is_section(b) and type(a) is not type(b) and path:
-        yield Difference(".".join((*path, "type")), type(a).__name__, type(b).__name__)
-    both = first is not None and second is not None and isinstance(a, (list, tuple)) == isinstance(b, (list, tuple))
-    if both or (first and _is_nothing(b)) or (second and _is_nothing(a)):
-        for key in (first or {}) | (second or {}):
-            sides = [side[key] if side and key in side else None for side in (first, second)]
-            _, inner, where = next(side for side in sides if side)
-            yield from _compare(*(side[0] if side else MISSING for side in sides), inner, where)  # type: ignore[call-arg, arg-type]
-    elif not same(a, b):
-        yield Difference(".".join(path), readable(a, type_), readable(b, type_))
+def _computed(config: Any) -> dict[str, Any]:
+    return {name: value for name, value in computed_values(config) if not isinstance(value, ConfigError)}
+
+
+def _compare(a: _Part, b: _Part) -> Iterator[Difference]:
+    if a.path and is_section(a.value) and is_section(b.value) and type(a.value) is not type(b.value):
+        yield Difference(".".join((*a.path, "type")), type(a.value).__name__, type(b.value).__name__)
+    if _are_compared_by_parts(a, b):
+        yield from _compare_parts(_parts(a) or {}, _parts(b) or {})
+    elif not same(a.value, b.value):
+        yield Difference(".".join(a.path), readable(a.value, a.type), readable(b.value, b.type))
+
+
+def _compare_parts(first: dict[Any, _Part], second: dict[Any, _Part]) -> Iterator[Difference]:
+    for key, part in (first | second).items():
+        absent = part._replace(value=MISSING)
+        yield from _compare(first.get(key, absent), second.get(key, absent))
+
+
+def _are_compared_by_parts(a: _Part, b: _Part) -> bool:
+    """Two mappings or two lists of them are. So is one of those with nothing, which shows each part as absent."""
+    first, second = _parts(a), _parts(b)
+    if first is not None and second is not None:
+        return isinstance(a.value, (list, tuple)) == isinstance(b.value, (list, tuple))
+    return bool((first and _is_nothing(b.value)) or (second and _is_nothing(a.value)))
 
 
 def _is_nothing(value: Any) -> bool:
     return value is None or value is MISSING or (isinstance(value, (list, tuple)) and not value)
 
 
-def _parts(value: Any, type_: Type, path: KeyPath) -> dict[Any, tuple[Any, Type, KeyPath]] | None:
-    """What a value is compared by, with each part's type and path. None for a value that is compared whole."""
+def _parts(whole: _Part) -> dict[Any, _Part] | None:
+    """What a value is compared by. None for one that is compared whole."""
+    value, type_, path = whole
     if type_.kind == "coded":
         return None
     if is_section(value):
-        fields = section_of(type(value)).fields
-        parts = {name: (getattr(value, name), f.type, f.path(path)) for name, f in fields.items() if f.saved}
-        return parts | (_parts(getattr(value, UNKNOWN, {}), ANY, path) or {})
+        fields = [field for field in section_of(type(value)).fields.values() if field.saved]
+        parts = {field.name: _Part(getattr(value, field.name), field.type, field.path(path)) for field in fields}
+        return parts | (_parts(_Part(getattr(value, UNKNOWN, {}), ANY, path)) or {})
     if isinstance(value, Mapping):
-        inner = type_.dict_value()
-        return {key: (item, inner, (*path, key_text(key))) for key, item in value.items()}
+        return {key: _Part(item, type_.dict_value(), (*path, key_text(key))) for key, item in value.items()}
     if isinstance(value, (list, tuple)) and any(is_section(item) or isinstance(item, Mapping) for item in value):
-        return {index: (item, ANY, (*path, str(index))) for index, item in enumerate(value)}
+        return {index: _Part(item, ANY, (*path, str(index))) for index, item in enumerate(value)}
     return None

@@ -7,18 +7,17 @@ from dataclasses import MISSING
 from typing import Any, NamedTuple
 
 from ..problems import DEFAULT, KeyPath, Origin, printable
-from ..resolve.build import Builder
-from ..resolve.convert import FAILED
+from ..resolve.build import Builder, failed
 from ..resolve.lookup import get
 from ..resolve.merge import Merger
-from ..resolve.objects import key_text, same
+from ..resolve.objects import key_text, node_of, same
+from ..resolve.readable import inline, readable
+from ..resolve.result import Trees
 from ..schema.declare import is_section
-from ..schema.sections import section_of
+from ..schema.sections import Section, section_of
 from ..schema.types import ANY, Type
 from ..sources.limits import Budget
-from ..sources.nodes import Items, Node, Scalar, Table
-from .dump import inline
-from .plain import readable
+from ..sources.nodes import Items, Node, Scalar, Table, children, may_refer
 
 # What `__post_init__` derived, or the program assigned afterwards.
 CODE = Origin("code")
@@ -43,9 +42,8 @@ class Setting(NamedTuple):
         written = f", written as {printable(self.written, 200)}" if self.written else ""
         lines = [f"{printable(self.path, 200)}: {inline(self.value)}  ({self.origin}{written})"]
         for path, value, origin in self.overrode:
-            lines.append(
-                f"    overrides {f'{printable(path, 200)}: ' * (path != self.path)}{inline(value)}  ({origin})"
-            )
+            label = "" if path == self.path else f"{printable(path, 200)}: "
+            lines.append(f"    overrides {label}{inline(value)}  ({origin})")
         return "\n".join(lines)
 
 
@@ -56,107 +54,145 @@ class Explanation(list[Setting]):
         return "\n".join(map(str, self))
 
 
-def explain(config: Any, merger: Merger, path: str | None = None) -> Explanation:
+def explain(config: Any, trees: Trees, path: str | None = None) -> Explanation:
     """The values that were set. Under a `path` where none was, the defaults."""
-    settings = list(_Explainer(merger).walk(config, merger.tree, merger.root.type, MISSING, ()))
-    if path:
-        value = get(config, path)
-        names = {path, path.replace("-", "_"), *([path.partition(".")[2]] if merger.root.reads_gin else [])}
-        is_bare = any(field.bare and field.name == path for field in merger.root.fields.values())
-        settings = [s for s in settings if is_bare or any(_related(s.path, name) for name in names)]
-        if not settings:
-            return Explanation([Setting(path, readable(value), Origin("computed"), [])])
-    return Explanation([s for s in settings if s.origin is not DEFAULT] or (settings if path else []))
+    settings = list(_Explainer(trees).walk(_Place(config, trees.written, trees.root.type, MISSING, ())))
+    if not path:
+        return Explanation(setting for setting in settings if setting.origin is not DEFAULT)
+    value = get(config, path)
+    settings = [setting for setting in settings if _is_asked_for(setting.path, path, trees.root)]
+    if not settings:
+        return Explanation([Setting(path, readable(value), Origin("computed"), [])])
+    return Explanation([setting for setting in settings if setting.origin is not DEFAULT] or settings)
 
 
-def _related(a: str, b: str) -> bool:
-    return f"{a}.".startswith(f"{b}.") or b.startswith(f"{a}.")
+def _is_asked_for(found: str, asked: str, root: Section) -> bool:
+    """Whether one path is the other, or leads through it."""
+    spellings = {asked, asked.replace("-", "_")}
+    for field in root.transparent_fields():
+        if asked in (field.name, field.flag_prefix):
+            return True
+        spellings |= {asked.removeprefix(f"{field.name}."), asked.removeprefix(f"{field.flag_prefix}.")}
+    return any(f"{found}.".startswith(f"{name}.") or name.startswith(f"{found}.") for name in spellings)
+
+
+class _Place(NamedTuple):
+    """A value of the config, with its node in the merged tree if it has one, and its default or MISSING."""
+
+    value: Any
+    node: Node | None
+    type: Type
+    default: Any
+    path: KeyPath
 
 
 class _Explainer:
-    def __init__(self, merger: Merger) -> None:
-        self.merger = merger
-        # Overridden values are shown as they were written, so they are read apart from the tree.
-        self.reader = Builder(Merger(merger.root, Budget(), references=False), complete=False)
+    def __init__(self, trees: Trees) -> None:
+        self.trees = trees
         self.history: dict[KeyPath, list[Node]] = {}
-        for path, node in merger.history:
+        for path, node in trees.history:
             self.history.setdefault(path, []).append(node)
 
-    def walk(self, value: Any, node: Node | None, type_: Type, default: Any, path: KeyPath) -> Iterator[Setting]:
-        if (
-            type_.kind != "coded"
-            and isinstance(node, Table)
-            and is_section(value)
-            and node.section is section_of(type(value))
-        ):
-            yield from self._section(value, node, type_, default, path)
-        elif type_.kind != "coded" and isinstance(node, Table) and isinstance(value, Mapping) and value:
-            item_type = type_.dict_value()
-            texts = list(node.entries) if len(node.entries) == len(value) else []
-            for index, (key, item) in enumerate(value.items()):
-                text = key_text(key) if key_text(key) in node.entries or not texts else texts[index]
-                below = default.get(key, MISSING) if isinstance(default, Mapping) else MISSING
-                yield from self.walk(item, node.entries.get(text), item_type, below, (*path, text))
-        elif (
-            isinstance(node, Items)
-            and isinstance(value, (list, tuple))
-            and len(value) == len(node.items)
-            and _is_patchwork(node)
-        ):
-            option = type_.as_list()
+    def walk(self, place: _Place) -> Iterator[Setting]:
+        value, node = place.value, place.node
+        if place.type.kind == "coded":
+            yield self._leaf(place)
+        elif isinstance(node, Table) and is_section(value) and node.section is section_of(type(value)):
+            yield from self._section(place, node, section_of(type(value)))
+        elif isinstance(node, Table) and isinstance(value, Mapping) and value:
+            yield from self._mapping(place, node)
+        elif isinstance(node, Items) and _is_explained_by_element(value, node):
             for index, item in enumerate(value):
-                yield from self.walk(item, node.items[index], option.item(index), MISSING, (*path, str(index)))
+                item_type = place.type.as_list().item(index)
+                yield from self.walk(_Place(item, node.items[index], item_type, MISSING, (*place.path, str(index))))
         else:
-            yield self._leaf(value, node, type_, default, path)
+            yield self._leaf(place)
 
-    def _section(self, value: Any, table: Table, type_: Type, default: Any, path: KeyPath) -> Iterator[Setting]:
-        section = section_of(type(value))
+    def _section(self, place: _Place, table: Table, section: Section) -> Iterator[Setting]:
+        has_default_class = type(place.default) is type(place.value)
         settings: list[Setting] = []
         for name, field in section.fields.items():
-            below = getattr(default, name) if type(default) is type(value) else field.default_value()
-            node = self.merger.child(table, field, field.path(path))
-            settings += self.walk(getattr(value, name), node, field.type, below, field.path(path))
-        was_chosen = type_.kind == "union" and type(default) is not type(value)
-        if was_chosen and (len(type_.sections) > 1 or all(setting.origin is DEFAULT for setting in settings)):
-            yield Setting(".".join(path), section.name, table.origin, [])
+            default = getattr(place.default, name) if has_default_class else field.default_value()
+            node = table.entries.get(name)
+            if node is None and field.settled:
+                node = node_of(field.default, DEFAULT)
+            settings += self.walk(_Place(getattr(place.value, name), node, field.type, default, field.path(place.path)))
+        # Choosing a variant is a setting. So is switching an Optional on, if no line below would show it.
+        was_chosen = place.type.kind == "union" and not has_default_class
+        if was_chosen and (len(place.type.sections) > 1 or all(setting.origin is DEFAULT for setting in settings)):
+            yield Setting(".".join(place.path), section.name, table.origin, [])
         yield from settings
 
-    def _leaf(self, value: Any, node: Node | None, type_: Type, default: Any, path: KeyPath) -> Setting:
-        name = ".".join(path)
-        earlier = [(path, found) for found in self.history.get(path, ())]
-        if isinstance(node, Scalar) and (type_.sections or "dict" in type_.kinds):  # It switched off all below it.
-            earlier = [(below, found) for below, found in self.merger.history if below[: len(path)] == path]
-        origin, written = node.origin if node else CODE, None
-        if node and self._refers(node):
-            written = node.text if isinstance(node, Scalar) else inline(self._read(node, ANY, path))
-        elif isinstance(value, (set, frozenset)) and type_.holds_sections:
-            pass  # Its elements have no places by which to compare them with what was written.
-        elif node and not same(self._read(node, type_, path), readable(value, type_)):
-            origin = CODE
-        if earlier and origin is not CODE and node and earlier[-1][1].origin == node.origin:
+    def _mapping(self, place: _Place, table: Table) -> Iterator[Setting]:
+        defaults = place.default if isinstance(place.default, Mapping) else {}
+        texts = list(table.entries)
+        for index, (key, item) in enumerate(place.value.items()):
+            text = key_text(key)
+            if text not in table.entries and len(texts) == len(place.value):  # It was spelt in another way.
+                text = texts[index]
+            default = defaults.get(key, MISSING)
+            yield from self.walk(
+                _Place(item, table.entries.get(text), place.type.dict_value(), default, (*place.path, text))
+            )
+
+    def _leaf(self, place: _Place) -> Setting:
+        name, origin = ".".join(place.path), self._origin(place)
+        overrode = self._overridden(place, origin)
+        if origin is not DEFAULT and place.default is not MISSING and not same(place.default, place.value):
+            overrode.append(Overridden(name, readable(place.default, place.type), DEFAULT))
+        return Setting(name, readable(place.value, place.type), origin, overrode, self._with_references(place))
+
+    def _origin(self, place: _Place) -> Origin:
+        """The node's origin, unless the value is no longer what the node says."""
+        value, node, type_, _, path = place
+        if node is None:
+            return CODE
+        # A set's elements have no places by which to compare them with what was written.
+        cannot_compare = self._refers(node) or (isinstance(value, (set, frozenset)) and type_.holds_sections)
+        if cannot_compare or same(self._as_written(node, type_, path), readable(value, type_)):
+            return node.origin
+        return CODE
+
+    def _overridden(self, place: _Place, origin: Origin) -> list[Overridden]:
+        """What the layers had set before the final value, latest first."""
+        _, node, type_, _, path = place
+        if isinstance(node, Scalar) and type_.only("section", "dict"):  # It switched off all that was below it.
+            earlier = [(below, found) for below, found in self.trees.history if below[: len(path)] == path]
+        else:
+            earlier = [(path, found) for found in self.history.get(path, ())]
+        if earlier and origin is not CODE and earlier[-1][1].origin == origin:
             earlier.pop()
-        overrode = [
-            Overridden(".".join(p), self._read(n, type_ if p == path else ANY, p), n.origin) for p, n in earlier[::-1]
+        return [
+            Overridden(".".join(where), self._as_written(found, type_ if where == path else ANY, where), found.origin)
+            for where, found in reversed(earlier)
         ]
-        if default is not MISSING and origin is not DEFAULT and not same(default, value):
-            overrode.append(Overridden(name, readable(default, type_), DEFAULT))
-        return Setting(name, readable(value, type_), origin, overrode, written)
+
+    def _with_references(self, place: _Place) -> str | None:
+        """The value as it was written, if that held a reference."""
+        if place.node is None or not self._refers(place.node):
+            return None
+        if isinstance(place.node, Scalar):
+            return place.node.text
+        return inline(self._as_written(place.node, ANY, place.path))
 
     def _refers(self, node: Node) -> bool:
         if isinstance(node, Scalar):
-            return self.merger.may_refer(node)
-        return any(map(self._refers, node.items if isinstance(node, Items) else node.entries.values()))
+            return self.trees.dialect.has_references and may_refer(node)
+        return any(map(self._refers, children(node)))
 
-    def _read(self, node: Node, type_: Type, path: KeyPath) -> Any:
-        """A node's value as plain data: by its type where that works, else by its look."""
+    def _as_written(self, node: Node, type_: Type, path: KeyPath) -> Any:
+        """One node by itself, as plain data: by its type where that works, else by its look."""
         for attempt in (type_, ANY):
-            self.reader.merger.broken.clear()
-            merged = self.reader.merger.merge(None, node, attempt, path)
-            if merged and (value := self.reader.value(merged, attempt, path)) is not FAILED:
-                return readable(value, attempt)
+            merger = Merger(self.trees.root, self.trees.dialect._replace(has_references=False), Budget())
+            if merged := merger.merge(None, node, attempt, path):
+                value = Builder(merger.broken, constructs=False).value(merged, attempt, path)
+                if not failed(value):
+                    return readable(value, attempt)
         return "..."
 
 
-def _is_patchwork(node: Items) -> bool:
-    """A list is explained by element if it holds mappings, or if a later layer addressed an element."""
+def _is_explained_by_element(value: Any, node: Items) -> bool:
+    """A list is, if it holds mappings or if a later layer addressed an element."""
+    if not isinstance(value, (list, tuple)) or len(value) != len(node.items):
+        return False
     return any(isinstance(item, Table) or item.origin.source != node.origin.source for item in node.items)

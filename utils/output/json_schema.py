@@ -7,22 +7,15 @@ from dataclasses import MISSING
 from typing import Any
 
 from ..resolve.merge import REPLACE
+from ..resolve.readable import readable
 from ..resolve.variants import tag_of
 from ..schema.docstrings import field_help, section_help
 from ..schema.paths import TAGS
+from ..schema.scalars import REFERENCE_PATTERN, ScalarType, any_spelling
 from ..schema.sections import Field, Section
 from ..schema.types import Type
-from .plain import readable
 
 Schema = dict[str, Any]
-_BOUNDS = {"ge": "minimum", "gt": "exclusiveMinimum", "le": "maximum", "lt": "exclusiveMaximum"}
-_REFERENCE = r"\$\{.+\}"
-# YAML 1.1 readers take `3e-4` for text, and YAML 1.2 readers take `4_096` and `yes` for text.
-_SPELLINGS = {
-    "int": ("integer", r"^[-+]?\d[\d_]*(\.0*|(\.\d+)?[eE]\+?\d+)?$"),
-    "float": ("number", r"^[-+]?(\d[\d_]*\.?\d*|\.\d+)([eE][-+]?\d+)?$"),
-    "bool": ("boolean", "^([Yy]es|[Nn]o|[Oo]n|[Oo]ff|[Tt]rue|[Ff]alse)$"),
-}
 
 
 def json_schema(root: Section) -> Schema:
@@ -49,13 +42,7 @@ class _Writer:
         self.above.append(section)
         properties = {name: self.field(section, field) for name, field in section.fields.items()}
         self.above.pop()
-        old = {key: f"Now {new}." for key, new in section.moved.items()}
-        for key, text in (old | dict.fromkeys(section.retired, "No longer used.")).items():
-            head, dot, rest = key.partition(".")
-            note = {"description": text, "deprecated": True}
-            if dot and "properties" in properties.get(head, {}):
-                properties[head]["properties"].setdefault(rest.partition(".")[0], note)
-            properties.setdefault(head, note)
+        _add_old_keys(properties, section)
         nested = "|".join(re.escape(name) for name, field in section.fields.items() if not field.type.is_scalar)
         schema: Schema = {"type": ["object", "null"], "properties": properties, "additionalProperties": False}
         schema["patternProperties"] = {rf"^({nested})\.": {}} if nested else {}  # Dotted keys, which are not checked.
@@ -84,59 +71,49 @@ class _Writer:
             if len(schemas) == 1 and "type" in schemas[0]:
                 return schemas[0] | {"type": list(dict.fromkeys([*schemas[0]["type"], "null"]))}
             schemas.append({"type": ["null"]})
-        if len(type_.sections) > 1 and not type_.sections[0].foreign:
-            schemas.append({"type": ["string"], "pattern": _any_spelling([s.name for s in type_.sections])})
+        if len(type_.sections) > 1 and type_.sections[0].dialect.names_variants:
+            schemas.append({"type": ["string"], "pattern": any_spelling([s.name for s in type_.sections])})
         return schemas[0] if len(schemas) == 1 else {"anyOf": schemas}
 
     def option(self, type_: Type, union: Type) -> Schema:
-        kind = type_.kind
-        if kind in _SPELLINGS:
-            name, pattern = _SPELLINGS[kind]
-            bounds = {_BOUNDS[bound]: value for bound, value in type_.bounds.items()}
-            return {
-                "type": [name, "string"],
-                "pattern": f"{pattern}|{_REFERENCE}" + "|^None$" * ("none" in union.kinds),
-                **bounds,
-            }
-        if kind in ("str", "path"):
-            return {"type": ["string", "number", "boolean"]}  # `1.10` and `no` are text in such a field.
-        if type_.choices:
-            values = [readable(value) for value in type_.choices.values()] if kind == "literal" else list(type_.choices)
-            return {"anyOf": [{"enum": values}, {"type": "string", "pattern": _any_spelling(list(type_.choices))}]}
-        if type_.section:
-            schema = self.section(type_.section)
-            if "properties" in schema:
-                schema |= {"type": ["object", "null", "string"], "pattern": _REFERENCE}
-                if len(union.sections) > 1:
-                    tag = tag_of(type_.section, union.sections)
-                    selector = {"anyOf": [{"const": tag}, {"type": "string", "pattern": _any_spelling([tag])}]}
-                    schema["properties"] = dict.fromkeys(TAGS, selector) | schema["properties"]
+        if isinstance(type_, ScalarType):
+            schema = type_.json_schema()
+            if "pattern" in schema and "none" in union.kinds:
+                schema["pattern"] += "|^None$"
             return schema
-        if kind == "dict":
-            values_schema = {
-                "properties": {REPLACE: {"const": True}},
-                "additionalProperties": self.type(type_.members[1]),
-            }
-            return {"type": ["object", "null", "string"], "pattern": _REFERENCE, **values_schema}
-        if kind == "tuple":
+        if type_.section:
+            return self.variant(type_.section, union)
+        if type_.kind == "dict":
+            values = {"properties": {REPLACE: {"const": True}}, "additionalProperties": self.type(type_.members[1])}
+            return {"type": ["object", "null", "string"], "pattern": REFERENCE_PATTERN, **values}
+        if type_.kind == "tuple":
             items, length = [self.type(member) for member in type_.members], len(type_.members)
             return {"type": ["array", "string"], "items": items, "minItems": length, "maxItems": length}
-        if kind == "list":
+        if type_.kind == "list":
             item = self.type(type_.members[0])
-            several = {"type": "string", "pattern": f",|{_REFERENCE}"}
-            return {"anyOf": [{"type": "array", "items": item}, several, *[item] * type_.members[0].is_scalar]}
+            forms = [{"type": "array", "items": item}, {"type": "string", "pattern": f",|{REFERENCE_PATTERN}"}]
+            if type_.members[0].is_scalar:
+                forms.append(item)
+            return {"anyOf": forms}
         return {}
 
+    def variant(self, section: Section, union: Type) -> Schema:
+        schema = self.section(section)
+        if "properties" not in schema:  # It is a reference to a definition.
+            return schema
+        schema |= {"type": ["object", "null", "string"], "pattern": REFERENCE_PATTERN}
+        if len(union.sections) > 1:
+            tag = tag_of(section, union.sections)
+            selector = {"anyOf": [{"const": tag}, {"type": "string", "pattern": any_spelling([tag])}]}
+            schema["properties"] = dict.fromkeys(TAGS, selector) | schema["properties"]
+        return schema
 
-def _any_spelling(names: list[str]) -> str:
-    """A pattern for these names in any case and with any underscores, or a reference."""
 
-    def loose(name: str) -> str:
-        letters = [
-            f"[{c.lower()}{c.upper()}]" if c.isascii() and c.isalpha() else re.sub(r"[$()*+.?[\\\]^{|}]", r"\\\g<0>", c)
-            for c in name
-            if c not in "-_"
-        ]
-        return "[-_]?".join(letters)
-
-    return f"^({'|'.join(map(loose, names))})$|{_REFERENCE}"
+def _add_old_keys(properties: dict[str, Schema], section: Section) -> None:
+    old = {key: f"Now {new}." for key, new in section.moved.items()}
+    for key, text in (old | dict.fromkeys(section.retired, "No longer used.")).items():
+        head, dot, rest = key.partition(".")
+        note = {"description": text, "deprecated": True}
+        if dot and "properties" in properties.get(head, {}):
+            properties[head]["properties"].setdefault(rest.partition(".")[0], note)
+        properties.setdefault(head, note)

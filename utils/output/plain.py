@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import enum
 from collections.abc import Callable, Mapping
 from dataclasses import MISSING
 from typing import Any
@@ -10,37 +9,41 @@ from typing import Any
 from ..problems import DEFAULT, ConfigError, KeyPath, problem_at
 from ..resolve import variants
 from ..resolve.merge import REPLACE
-from ..resolve.objects import UNKNOWN, contribution, node_of, number_text, same
+from ..resolve.objects import UNKNOWN, contribution, node_of, same
+from ..resolve.readable import in_stable_order, readable, written_fields
 from ..schema.declare import is_section
-from ..schema.paths import TAGS
+from ..schema.paths import RESERVED_TAG, TAG
+from ..schema.scalars import written
 from ..schema.sections import Field, Section, section_of
-from ..schema.types import ANY, Type, is_path_class
+from ..schema.types import ANY, Refused, Type
 from ..sources.limits import DEPTH, too_deep
 from ..sources.nodes import Scalar
 
-_SINGLE = (int, float, bool, type(None))
+_AS_THEY_ARE = (int, float, bool, type(None))
 
 
 class Flattener:
-    """With `changed`, only what differs from the defaults. With `bare`, only values: no `type:` or `_replace_`.
+    """With `changed`, it writes only what differs from the defaults. `escape` is applied to each text.
 
-    `under` is always what lies under a value when it is loaded again: its default, or MISSING.
+    `under` is always what will lie under a value when it is loaded again: its default, or MISSING.
     """
 
-    def __init__(self, *, changed: bool = False, bare: bool = False, escape: Callable[[str], str] = str) -> None:
+    def __init__(self, *, changed: bool = False, escape: Callable[[str], str] = str) -> None:
         self.changed = changed
-        self.bare = bare
         self.escape = escape
 
     def value(self, value: Any, type_: Type = ANY, under: Any = MISSING, path: KeyPath = ()) -> Any:
         if type_.kind == "coded":
             return self.value(type_.python.write(value), ANY, MISSING, path)
-        if type(value) in _SINGLE:
+        if type(value) in _AS_THEY_ARE:
             return value
-        if isinstance(value, enum.Enum):
-            return value.name
-        if isinstance(value, str) or is_path_class(type(value)):
-            return self.escape(str(value))
+        try:
+            single = written(value)
+        except Refused:
+            return self._collection(value, type_, under, path)
+        return self.escape(single) if isinstance(single, str) else single
+
+    def _collection(self, value: Any, type_: Type, under: Any, path: KeyPath) -> Any:
         if len(path) > DEPTH:
             raise too_deep(None)
         if is_section(value):
@@ -50,94 +53,102 @@ class Flattener:
         if isinstance(value, (list, tuple, set, frozenset)):
             option = type_.as_list()
             items = [self.value(item, option.item(i), MISSING, (*path, str(i))) for i, item in enumerate(value)]
-            return sorted(items, key=_set_order) if isinstance(value, (set, frozenset)) else items
-        if number_text(value) is not None:
-            return value.item() if hasattr(value, "item") else float(value) if isinstance(value, float) else int(value)
-        raise ConfigError(problem_at(None, path, f"a {type(value).__name__} cannot be written to a config file"))
+            return in_stable_order(items) if isinstance(value, (set, frozenset)) else items
+        raise _unwritable(path, f"a {type(value).__name__}")
 
     def _mapping(self, value: Mapping[Any, Any], item_type: Type, under: Any, path: KeyPath) -> dict[Any, Any]:
-        under = under if isinstance(under, Mapping) else {}
-        replaces = bool(value) and not self.bare and any(key not in value for key in under)
-        data: dict[Any, Any] = {REPLACE: True} if replaces else {}
+        data: dict[Any, Any] = {}
+        if not isinstance(under, Mapping):
+            under = {}
+        if value and any(key not in value for key in under):  # Merging would bring those keys back.
+            data[REPLACE] = True
+            under = {}
         for key, item in value.items():
-            name = Flattener().value(key, path=path)
-            if isinstance(name, (list, dict)):
-                raise ConfigError(problem_at(None, path, f"the key {key!r} cannot be written to a config file"))
-            below = MISSING if replaces else under.get(key, MISSING)
-            data[name] = self.value(item, item_type, below, (*path, str(name)))
+            try:
+                name = written(key)
+            except Refused:
+                raise _unwritable(path, f"the key {key!r}") from None
+            data[name] = self.value(item, item_type, under.get(key, MISSING), (*path, str(name)))
         return data
 
     def _section(self, instance: Any, type_: Type, under: Any, path: KeyPath) -> dict[Any, Any]:
         section = section_of(type(instance))
-        if self.changed and section.foreign and len(type_.sections) > 1:
+        is_variant = len(type_.sections) > 1
+        if self.changed and is_variant and not section.dialect.names_variants:
             # No `type:` may name the variant, so all its keys must.
             return Flattener(escape=self.escape)._section(instance, type_, under, path)
-        given = contribution(under) if is_section(under) else {}
-        given = {
-            name: value for name, value in given.items() if variants.shared(section_of(type(under)), section, name)
-        }
-        unchanged = self.changed and same(instance, under if is_section(under) else _fresh(section))
-        data = {}
-        for name, field in section.fields.items():
-            value = getattr(instance, name)
-            if not field.saved or unchanged or (value is None and field.omit_null):
-                continue
-            if not self.changed and field.type.is_scalar:
-                data[name] = value if type(value) in _SINGLE else self.value(value, field.type, MISSING, (*path, name))
-                continue
-            below = given[name] if name in given else self._default(field)
-            if not (self.changed and self._is_default(value, below, field)):
-                data[name] = self.value(value, field.type, below, field.path(path))
-                if self.changed and data[name] == {} and field.type.kind == "section":
-                    del data[name]
-        if section.foreign:
+        data = self._fields(instance, section, under, path)
+        if section.dialect.keeps_unknown_keys:
             data |= self.value(getattr(instance, UNKNOWN, {}), path=path)
-        elif len(type_.sections) > 1 and not self.bare:
-            data = self._tagged(data, section, type_, under)
+        if is_variant and section.dialect.names_variants:
+            return _tagged(data, section, type_, under)
         return data
 
-    def _default(self, field: Field) -> Any:
-        fresh = field.type.section and field.factory is field.type.section.cls
-        return MISSING if fresh or (self.bare and not self.changed) else field.default_value()
-
-    def _is_default(self, value: Any, default: Any, field: Field) -> bool:
-        if default is MISSING:
-            return False
-        if same(value, default):
-            return True
-        # A default may be written loosely: "data" for a Path, "relu" for a member of an Enum.
-        return field.type.is_scalar and isinstance(default, str) and Flattener().value(value) == default
-
-    def _tagged(self, data: dict[Any, Any], section: Section, type_: Type, under: Any) -> dict[Any, Any]:
-        """Name the variant, unless its keys already choose it."""
-        current = section_of(type(under)) if is_section(under) else None
-        entries = {
-            key: node_of(value if not isinstance(value, (list, dict)) else [], DEFAULT) for key, value in data.items()
-        }
-        tag = entries.get(TAGS[0])
-        own = variants.by_own_type_field(type_.sections, tag) if isinstance(tag, Scalar) else None
-        chosen = [own] if own else variants.fitting(type_.sections, current, entries)
-        if chosen == [section] or section not in type_.sections:
-            return data
-        key = TAGS[1] if any(TAGS[0] in other.fields for other in type_.sections) else TAGS[0]
-        return {key: variants.tag_of(section, type_.sections), **data}
+    def _fields(self, instance: Any, section: Section, under: Any, path: KeyPath) -> dict[Any, Any]:
+        if self.changed and same(instance, under if is_section(under) else _made_of_defaults(section)):
+            return {}
+        inherited = _inherited(under, section)
+        data = {}
+        for field, value in written_fields(instance, section):
+            below = inherited[field.name] if field.name in inherited else _default_under(field)
+            if self.changed and _is_default(value, below, field):
+                continue
+            plain = self.value(value, field.type, below, field.path(path))
+            is_unchanged_section = self.changed and field.type.kind == "section" and not plain
+            if not is_unchanged_section:
+                data[field.name] = plain
+        return data
 
 
-def readable(value: Any, type_: Type = ANY) -> Any:
-    """Any value as plain data for a report. An object that no file could hold becomes its text."""
-    try:
-        return value if value is MISSING else Flattener(bare=True).value(value, type_)
-    except ConfigError:
-        return str(value)
+def _unwritable(path: KeyPath, what: str) -> ConfigError:
+    return ConfigError(problem_at("cannot-write", None, path, f"{what} cannot be written to a config file"))
 
 
-def _fresh(section: Section) -> Any:
-    """An instance with every default, where `__post_init__` makes it differ from them."""
+def _inherited(under: Any, section: Section) -> dict[str, Any]:
+    """The values that a section will take over from the default instance under it."""
+    if not is_section(under):
+        return {}
+    given = contribution(under)
+    return {name: given[name] for name in given if variants.shared(section_of(type(under)), section, name)}
+
+
+def _default_under(field: Field) -> Any:
+    """A section made of its own defaults adds nothing to them, so it need not be made."""
+    if field.type.section and field.factory is field.type.section.cls:
+        return MISSING
+    return field.default_value()
+
+
+def _is_default(value: Any, default: Any, field: Field) -> bool:
+    if default is MISSING:
+        return False
+    if same(value, default):
+        return True
+    # A default may be written loosely: "data" for a Path, "relu" for a member of an Enum.
+    return field.type.is_scalar and isinstance(default, str) and readable(value) == default
+
+
+def _made_of_defaults(section: Section) -> Any:
+    """An instance with every default, where `__post_init__` may make it differ from them."""
     try:
         return section.cls() if hasattr(section.cls, "__post_init__") else MISSING
     except Exception:  # It has required fields, or refuses its own defaults.
         return MISSING
 
 
-def _set_order(item: Any) -> tuple[int, Any]:
-    return (0, item) if isinstance(item, (int, float)) else (1, str(item))
+def _tagged(data: dict[Any, Any], section: Section, type_: Type, under: Any) -> dict[Any, Any]:
+    """Name the variant, unless its keys already choose it."""
+    if section not in type_.sections or _chosen_by_keys(data, type_, under) == [section]:
+        return data
+    key = RESERVED_TAG if any(TAG in other.fields for other in type_.sections) else TAG
+    return {key: variants.tag_of(section, type_.sections), **data}
+
+
+def _chosen_by_keys(data: dict[Any, Any], type_: Type, under: Any) -> list[Section]:
+    # Only scalars can tell variants apart, so what a collection holds does not matter.
+    entries = {key: node_of([] if isinstance(item, (list, dict)) else item, DEFAULT) for key, item in data.items()}
+    tag = entries.get(TAG)
+    if isinstance(tag, Scalar) and (own := variants.by_own_type_field(type_.sections, tag)):
+        return [own]
+    current = section_of(type(under)) if is_section(under) else None
+    return variants.fitting(type_.sections, current, entries)

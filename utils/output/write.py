@@ -5,14 +5,15 @@ from __future__ import annotations
 import contextlib
 import os
 import stat
-from collections.abc import Iterator
+from collections.abc import Collection, Iterator
 
-from ..problems import ConfigError, Origin, Problem, printable
+from ..problems import ConfigError, Origin, printable, refusal
 
 
-def format_for(path: str | os.PathLike[str]) -> str:
-    """The format that a file's suffix asks for."""
-    return {".json": "json", ".gin": "gin"}.get(os.path.splitext(path)[1].lower(), "yaml")
+def format_for(path: str | os.PathLike[str], formats: Collection[str]) -> str:
+    """The one of these formats that a file's suffix names, else YAML."""
+    suffix = os.path.splitext(path)[1].lower().removeprefix(".")
+    return suffix if suffix in formats else "yaml"
 
 
 def write_file(path: str | os.PathLike[str], text: str) -> None:
@@ -64,7 +65,7 @@ def make_folder(path: str) -> None:
 
 def cannot_write(path: str | os.PathLike[str], error: Exception) -> ConfigError:
     reason = "its folder does not exist" if isinstance(error, FileNotFoundError) else getattr(error, "strerror", None)
-    return ConfigError(Problem(f"cannot be written: {reason or error}", origin=Origin(printable(os.fspath(path), 300))))
+    return refusal("cannot-write", f"cannot be written: {reason or error}", Origin(printable(os.fspath(path), 300)))
 
 
 @contextlib.contextmanager

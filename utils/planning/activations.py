@@ -6,6 +6,8 @@ Fused kernels keep less.
 
 from __future__ import annotations
 
+from typing import NamedTuple
+
 from ..models.parameters import stage_layers
 from .job import Job
 
@@ -13,83 +15,130 @@ _FLOAT32 = 4
 
 
 class _Token:
-    """What is kept for one token."""
+    """The bytes that each part of a layer keeps for one token."""
 
     def __init__(self, job: Job) -> None:
-        self.job, self.shape, self.family = job, job.shape, job.shape.family
+        self.shape = job.shape
+        self.family = job.shape.family
+        self.bytes = job.bytes
         self.tensor = job.layout.tensor
-        self.heads = job.shape.heads / (job.attention_tensor or self.tensor)
-        self.kv_heads = max(job.shape.kv_heads / (job.attention_tensor or self.tensor), 1)
-        self.stream = job.shape.hidden / (self.tensor if job.training and job.training.splits_sequence else 1)
+        attention_devices = job.attention_tensor or self.tensor
+        self.heads = job.shape.heads / attention_devices
+        self.kv_heads = max(job.shape.kv_heads / attention_devices, 1)  # A head is repeated, never cut.
+        self.stream: float = job.shape.hidden  # This device's share of the residual stream.
+        if job.training and job.training.splits_sequence:
+            self.stream /= self.tensor
 
     def norm(self, width: float) -> float:
-        """Its output and its input; for an RMS norm, the input in 32 bits and its normalised form."""
-        return width * (2 * self.job.bytes + _FLOAT32 * (self.family.norm == "rms"))
+        """A layer norm keeps its input, and the next matrix keeps its output.
 
-    def attention(self, keys: int, *, projects_keys: bool = True) -> float:
-        shape, size = self.shape, self.job.bytes
-        if latent := shape.latent:
-            kept = 2 * self.heads * (shape.head_dim + latent.rotary_dim + latent.value_dim) * size
+        An RMS norm is written out in steps: it keeps its input in 32 bits, and the normalised values besides.
+        """
+        if self.family.norm == "rms":
+            return width * (_FLOAT32 + 2 * self.bytes)
+        return width * 2 * self.bytes
+
+    def layer_norms(self) -> float:
+        if not self.family.norms_in_float32:
+            return self.family.norms * self.norm(self.stream)
+        # Each keeps its input and its normalised values in 32 bits. Only the two before a block feed a matrix.
+        return self.stream * (self.family.norms * 2 * _FLOAT32 + 2 * self.bytes)
+
+    def keys_and_values(self) -> float:
+        return 2 * self.kv_heads * self.shape.head_dim * self.bytes
+
+    def attention(self, keys: int, *, makes_keys: bool = True) -> float:
+        """A fused kernel keeps its queries, keys, values and output. `keys` is how many tokens are attended to."""
+        shape, latent = self.shape, self.shape.latent
+        if latent:  # Queries and keys have one width, values and the output another.
+            kept = 2 * self.heads * (shape.head_dim + latent.rotary_dim + latent.value_dim) * self.bytes
             kept += self.norm(latent.kv_rank + (latent.query_rank or 0))
         else:
-            kept = 2 * (self.heads + self.kv_heads * projects_keys) * shape.head_dim * size
-            kept += self.family.kept_copies * self.heads * shape.head_dim * size
-        if self.family.head_norms:
-            kept += (self.heads + self.kv_heads) * shape.head_dim * (_FLOAT32 + size)
-        if self.family.keeps_scores:  # The softmax runs in 32 bits, and its result is cast back.
-            kept += self.heads * keys * (_FLOAT32 + size * (size != _FLOAT32))
+            queries = self.heads * shape.head_dim * self.bytes
+            kept = (2 + self.family.kept_copies) * queries  # The output is as wide as the queries.
+            if makes_keys:
+                kept += self.keys_and_values()
+        if self.family.head_norms:  # Like an RMS norm, whose output is counted above.
+            kept += (self.heads + self.kv_heads) * shape.head_dim * (_FLOAT32 + self.bytes)
+        if self.family.keeps_scores:
+            kept += self.scores(keys)
         return kept
 
+    def scores(self, keys: int) -> float:
+        """The softmax runs in 32 bits and keeps its result. The product with the values keeps that, cast back."""
+        each = _FLOAT32 if self.bytes == _FLOAT32 else _FLOAT32 + self.bytes
+        return self.heads * keys * each
+
     def mlp(self, width: int) -> float:
-        kept = self.family.kept_by_activation
-        if (
-            self.family.gated
-        ):  # A gate keeps its other factor and the product. T5's gated form has GELU in steps, not ReLU.
-            kept = 2 + (5 if kept == 1 else kept)
-        return width / self.tensor * self.job.bytes * kept
+        tensors = self.family.kept_by_activation
+        if self.family.gated:  # Beside the activation's own, a gate keeps its other factor and the product.
+            tensors = (self.family.kept_by_gated_activation or tensors) + 2
+        return width / self.tensor * self.bytes * tensors
 
     def mixture(self) -> float:
-        if not (experts := self.shape.experts):
+        experts = self.shape.experts
+        if experts is None:
             return 0
-        routed = experts.active * (self.mlp(experts.size) + 3 * self.stream * self.job.bytes)
-        return routed + self.mlp(experts.shared_size) + experts.number * _FLOAT32
+        # Each visit copies the token, and keeps the expert's output before and after the router's weight.
+        visit = self.mlp(experts.size) + 3 * self.stream * self.bytes
+        router = experts.number * _FLOAT32
+        return experts.active * visit + self.mlp(experts.shared_size) + router
 
-    def layer(self, keys: int, *, sparse: bool = False) -> float:
-        feed_forward = self.mixture() if sparse else self.mlp(self.shape.mlp)
-        norms = self.family.norms * self.norm(self.stream)
-        if self.family.norms == 4:  # Gemma's work in 32 bits throughout, and the two after a block feed no matrix.
-            norms = self.stream * (4 * 2 * _FLOAT32 + 2 * self.job.bytes)
-        return norms + self.attention(keys) + feed_forward
+    def layer(self, keys: int, feed_forward: float) -> float:
+        return self.layer_norms() + self.attention(keys) + feed_forward
+
+
+class _Layers(NamedTuple):
+    """The layers of one kind in a stage, with the bytes of one layer for one micro-batch."""
+
+    number: int
+    kept: float
+    input: float
+
+
+def _layers(job: Job, stage: int) -> list[_Layers]:
+    shape, token = job.shape, _Token(job)
+    number = stage_layers(shape, stage, job.layout.pipeline)
+    source_length = job.encoder_sequence or job.sequence
+    tokens, source_tokens = _tokens(job, job.sequence), _tokens(job, source_length)
+    crossing = 0.0
+    if shape.encoder_layers:  # The queries come from the decoder's tokens, the keys and values from the encoder's.
+        crossing = tokens * (token.norm(token.stream) + token.attention(source_length, makes_keys=False))
+        crossing += source_tokens * token.keys_and_values()
+    dense = tokens * token.layer(job.sequence, token.mlp(shape.mlp)) + crossing
+    sparse = tokens * token.layer(job.sequence, token.mixture()) + crossing
+    encoder = source_tokens * token.layer(source_length, token.mlp(shape.mlp))
+    stream = token.stream * job.bytes
+    return [
+        _Layers(number.decoder - number.sparse, dense, tokens * stream),
+        _Layers(number.sparse, sparse, tokens * stream),
+        _Layers(number.encoder, encoder, source_tokens * stream),
+    ]
+
+
+def _tokens(job: Job, length: int) -> float:
+    """One device's tokens of a micro-batch."""
+    return job.micro_batch * length / job.layout.context
 
 
 def activations(job: Job, stage: int) -> int:
-    shape, layout, token = job.shape, job.layout, _Token(job)
-    sources = job.encoder_sequence or job.sequence
-    tokens, source_tokens = (job.micro_batch * length / layout.context for length in (job.sequence, sources))
-    start, stop = stage_layers(shape.layers, stage, layout.pipeline)
-    encoder_start, encoder_stop = stage_layers(shape.encoder_layers, stage, layout.pipeline)
-    sparse = shape.experts.among(start, stop) if shape.experts else 0
-    crossing = 0.0
-    if shape.encoder_layers:
-        crossing = tokens * (token.norm(token.stream) + token.attention(sources, projects_keys=False))
-        crossing += source_tokens * 2 * token.kv_heads * shape.head_dim * job.bytes
-    # How many layers of each kind the stage has, what one keeps, and how many tokens enter it.
-    kinds = [
-        (stop - start - sparse, tokens * token.layer(job.sequence) + crossing, tokens),
-        (sparse, tokens * token.layer(job.sequence, sparse=True) + crossing, tokens),
-        (encoder_stop - encoder_start, source_tokens * token.layer(sources), source_tokens),
-    ]
-    largest = max((kept for number, kept, _ in kinds if number), default=0)
-    has_logits = stage == layout.pipeline - 1 and shape.family.head != "pooler"
-    logits = has_logits * shape.vocab / layout.tensor * _FLOAT32
+    kinds = _layers(job, stage)
+    largest = max((kind.kept for kind in kinds if kind.number), default=0)
+    is_last = stage == job.layout.pipeline - 1
+    logits = 0.0  # Of one token. The loss takes them in 32 bits.
+    if is_last and job.shape.family.head != "pooler":
+        logits = job.shape.vocab / job.layout.tensor * _FLOAT32
     if not job.training:  # One layer at a time, and logits for the last token only.
         return round(largest + job.micro_batch * logits)
-    if job.training.recomputes:
-        layers = sum(number * entering * token.stream * job.bytes for number, _, entering in kinds)
-    else:
-        layers = sum(number * kept for number, kept, _ in kinds)
-    head = tokens * (logits + token.norm(token.stream)) * (stage == layout.pipeline - 1)
-    return round((layers + head) * in_flight(job, stage) + largest * job.training.recomputes)
+    head = 0.0
+    if is_last:
+        token = _Token(job)
+        head = _tokens(job, job.sequence) * (logits + token.norm(token.stream))
+    if job.training.recomputes:  # Each layer's input, and one whole layer while it runs again.
+        inputs = sum(kind.number * kind.input for kind in kinds)
+        return round((inputs + head) * in_flight(job, stage) + largest)
+    layers = sum(kind.number * kind.kept for kind in kinds)
+    return round((layers + head) * in_flight(job, stage))
 
 
 def in_flight(job: Job, stage: int) -> int:

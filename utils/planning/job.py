@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections.abc import Collection
 from typing import Literal, NamedTuple
 
 from ..models.shape import Shape
@@ -31,7 +32,7 @@ class Training(NamedTuple):
 class Job(NamedTuple):
     shape: Shape
     layout: Layout
-    flags: dict[str, str]  # For each axis that a search may change, its flags with {} for the size, if any set it.
+    axes: Collection[str]  # Those of the layout that a search may change.
     micro_batch: int
     sequence: int
     bytes: int = 2  # Of one activation, and of one weight unless `weight_bits` says otherwise.
@@ -41,6 +42,7 @@ class Job(NamedTuple):
     encoder_sequence: int | None = None
     weight_bits: int | None = None
     cache_tokens: int | None = None  # A KV cache of fixed size.
+    replicas_share_batch: bool = False  # No key sets the replicas: the framework makes them, and divides the batch.
     notes: tuple[str, ...] = ()
 
     @property

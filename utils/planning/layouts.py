@@ -2,10 +2,16 @@
 
 from __future__ import annotations
 
+import math
 from collections.abc import Collection, Iterator
 
-from ..systems.vocabulary import divisors
 from .job import Layout
+
+
+def divisors(number: int) -> list[int]:
+    """In order. For an enormous number, only those with a cofactor or a size up to 100,000."""
+    small = [factor for factor in range(1, min(math.isqrt(number), 100_000) + 1) if number % factor == 0]
+    return sorted({*small, *(number // factor for factor in small)})
 
 
 def arrangements(devices: int, axes: Collection[str], experts: int = 1) -> Iterator[Layout]:
@@ -29,4 +35,4 @@ def model_parallelism(layout: Layout) -> tuple[int, ...]:
 
 
 def nodes(devices: int, per_node: int) -> int:
-    return -(-devices // per_node)
+    return (devices + per_node - 1) // per_node

@@ -31,7 +31,9 @@ def optimizer_bytes(job: Job) -> int:
     if not job.training or job.training.optimizer == "adafactor":
         return 0
     size = max(job.bytes, 4)
-    return 2 * size * (job.training.optimizer == "adam") + size * (job.weight_bytes < size)
+    moments = 2 * size if job.training.optimizer == "adam" else 0
+    master_copy = size if job.weight_bytes < size else 0
+    return moments + master_copy
 
 
 def fullest_device(job: Job) -> tuple[int, Memory]:
@@ -54,7 +56,10 @@ def _memory(job: Job, stage: int) -> Memory:
     # The experts of a stage are spread over at most all its devices.
     spread = min(layout.tensor * layout.expert, layout.devices // layout.pipeline)
     experts = found.experts / spread
-    replicas = layout.data * (layout.context if not training or training.shards_over_context else 1)
+    replicas = layout.data
+    if training and training.shards_over_context:
+        replicas *= layout.context
+    # Spreading the experts has used up some of the replicas, and only the rest can shard them.
     sharded = dense / replicas + experts / max(replicas * layout.tensor / spread, 1)
 
     def state(bytes_each: float, from_stage: int) -> int:
@@ -73,10 +78,13 @@ def _kv_cache(job: Job, stage: int) -> int:
     shape, layout = job.shape, job.layout
     if shape.family.head == "pooler":  # It generates nothing.
         return 0
-    start, stop = stage_layers(shape.layers, stage, layout.pipeline)
+    layers = stage_layers(shape, stage, layout.pipeline).decoder
     if shape.latent:  # The compressed form is shared by all heads, so every device has it.
         width: float = shape.latent.kv_rank + shape.latent.rotary_dim
     else:
         width = 2 * shape.head_dim * max(shape.kv_heads / (job.attention_tensor or layout.tensor), 1)
-    length = job.sequence + (job.encoder_sequence or job.sequence) * bool(shape.encoder_layers)
-    return round((job.cache_tokens or job.micro_batch * length) / layout.context * (stop - start) * width * job.bytes)
+    length = job.sequence
+    if shape.encoder_layers:  # The keys and values of the encoder's tokens are cached too.
+        length += job.encoder_sequence or job.sequence
+    tokens = job.cache_tokens or job.micro_batch * length
+    return round(tokens / layout.context * layers * width * job.bytes)

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 
 from ..problems import KeyPath, Problem, dotted, problem_at
 from ..schema.sections import Section
@@ -43,7 +43,7 @@ def nest(
 
 
 def _twice(path: KeyPath, first: Node, second: Node) -> Problem:
-    return problem_at(second.origin, path, f"duplicate key, also set at {first.origin}")
+    return problem_at("duplicate-key", second.origin, path, f"duplicate key, also set at {first.origin}")
 
 
 def upgrade(entries: dict[str, Node], section: Section, path: KeyPath, problems: list[Problem]) -> dict[str, Node]:
@@ -52,38 +52,43 @@ def upgrade(entries: dict[str, Node], section: Section, path: KeyPath, problems:
         entries, node = _without(entries, old.split("."))
         if node:
             message = "is no longer used, and is ignored" + (f"; {reason}" if reason else "")
-            problems.append(problem_at(node.origin, (*path, old), message, warning=True))
+            problems.append(problem_at("retired-key", node.origin, (*path, old), message, warning=True))
     for old, new in section.moved.items():
         entries, node = _without(entries, old.split("."))
         if node is None:
             continue
         if other := _without(entries, new.split("."))[1]:
             message = f"is the old name of {dotted((*path, new))}, which is also set at {other.origin}; keep one"
-            problems.append(problem_at(node.origin, (*path, old), message))
+            problems.append(problem_at("duplicate-key", node.origin, (*path, old), message))
         else:
-            problems.append(problem_at(node.origin, (*path, old), f"is now {dotted((*path, new))}", warning=True))
+            message = f"is now {dotted((*path, new))}"
+            problems.append(problem_at("renamed-key", node.origin, (*path, old), message, warning=True))
             entries = nest({**entries, Dotted(new): node}, path, problems)
     return entries
 
 
 def _without(entries: dict[str, Node], parts: list[str]) -> tuple[dict[str, Node], Node | None]:
     """A copy of nested entries without the one at a path, and that one."""
-    node = entries.get(parts[0])
-    if node is None or len(parts) == 1:
-        return {key: value for key, value in entries.items() if key != parts[0]} if node else entries, node
+    head, rest = parts[0], parts[1:]
+    node = entries.get(head)
+    others = {key: value for key, value in entries.items() if key != head}
+    if not rest:
+        return others, node
     if not isinstance(node, Table):
         return entries, None
-    inner, found = _without(nest(node.entries, (), []), parts[1:])
+    inner, found = _without(nest(node.entries, (), []), rest)
     if found is None:
         return entries, None
-    return {**entries, parts[0]: Table(inner, node.origin)} if inner else _without(entries, parts[:1])[0], found
+    if not inner:  # It was the table's only key.
+        return others, found
+    return {**entries, head: Table(inner, node.origin)}, found
 
 
-def why_unknown(key: str, section: Section, variants: list[Section]) -> str | None:
+def why_unknown(key: str, section: Section, variants: Iterable[Section]) -> str | None:
     """Why a section does not take a key, where the reason is not a misspelling."""
     if key in section.computed or isinstance(getattr(section.cls, key, None), property):
         return "is computed, and cannot be set"
-    if section.foreign and not section.fields:
+    if section.markers and not section.fields:
         return "unknown key: it belongs to a side project, and --allow-unknown keeps it unchecked"
     if owners := " or ".join(other.name for other in variants if other.knows(key)):
         return f"unknown key for {section.name}, which the other keys choose; it belongs to {owners}"

@@ -3,14 +3,15 @@
 from __future__ import annotations
 
 import functools
-from collections.abc import Callable, Iterator, Mapping, Sequence
-from typing import Any
+from collections.abc import Iterator, Mapping, Sequence
+from typing import Any, NamedTuple
 
-from ..problems import DEFAULT, ConfigError, Origin, Problem, did_you_mean, dotted, printable
+from ..problems import DEFAULT, ConfigError, Origin, did_you_mean, dotted, printable, refusal
 from ..schema.declare import is_section
-from ..schema.paths import is_index, suggest
+from ..schema.paths import is_index, suggest, walk
 from ..schema.sections import section_of
-from ..sources.nodes import Items, Node, Scalar, Table
+from ..sources.nodes import Items, Node, Table
+from .build import Unbuilt
 from .objects import key_text
 
 
@@ -30,7 +31,7 @@ def compute(instance: Any, name: str) -> Any:
     except ConfigError:
         raise
     except Exception as error:
-        raise ConfigError(Problem(f"could not be computed: {type(error).__name__}: {error}", name)) from error
+        raise refusal("not-computed", f"could not be computed: {type(error).__name__}: {error}", field=name) from error
 
 
 def computed_values(config: Any) -> Iterator[tuple[str, Any]]:
@@ -46,63 +47,97 @@ def computed_values(config: Any) -> Iterator[tuple[str, Any]]:
             yield name, value
 
 
-def split_key(parts: Sequence[str], has: Callable[[str], bool]) -> tuple[str, Sequence[str]] | None:
-    """The longest leading parts that make one key, and the rest. The keys of a dict may hold dots."""
-    keys = ((".".join(parts[:length]), parts[length:]) for length in range(len(parts), 0, -1))
-    return next(((key, rest) for key, rest in keys if has(key)), None)
+class _Found(NamedTuple):
+    """A value that a walk has reached. It may be None."""
+
+    value: Any
+
+
+def reach(value: Any, path: str) -> tuple[Any, Sequence[str]]:
+    """The value that a dotted path leads to as far as it goes, and the parts that are left."""
+    found, left = walk(_Found(value), path.split("."), _child_of_value)
+    return found.value, left
+
+
+def _child_of_value(parent: _Found, key: str) -> _Found | None:
+    value = parent.value
+    if isinstance(value, Unbuilt):
+        return _child_of_unbuilt(value, key)
+    if is_section(value):
+        return _child_of_section(value, key)
+    if isinstance(value, Mapping):
+        if key in value:
+            return _Found(value[key])
+        return next(
+            (_Found(item) for own, item in value.items() if type(own) is not str and key_text(own) == key), None
+        )
+    if isinstance(value, (list, tuple)) and is_index(key) and int(key) < len(value):
+        return _Found(value[int(key)])
+    return None
+
+
+def _child_of_section(instance: Any, key: str) -> _Found | None:
+    section, name = section_of(type(instance)), key.replace("-", "_")
+    if name in section.fields or ("." not in name and name in properties(section.cls)):
+        return _Found(compute(instance, name))
+    for field in section.transparent_fields():
+        if key == field.flag_prefix:
+            return _Found(getattr(instance, field.name))
+        if found := _child_of_value(_Found(getattr(instance, field.name)), key):
+            return found
+    return None
+
+
+def _child_of_unbuilt(value: Unbuilt, key: str) -> _Found | None:
+    if key in value.parts:
+        return _Found(value.parts[key])
+    if value.section and key in value.section.fields:
+        return _Found(value.section.fields[key].default)
+    return None
 
 
 def get(config: Any, path: str) -> Any:
     """The field, element or public property at a dotted path."""
-    value: Any = config
-    parts: Sequence[str] = path.split(".")
-    while parts:
-        head = parts[0]
-        names: Any = ()
-        if is_section(value):
-            section = section_of(type(value))
-            names = [*section.fields, *properties(type(value))]
-            bare = next((name for name, field in section.fields.items() if field.bare), None)
-            if head.replace("-", "_") in names:
-                value, parts = compute(value, head.replace("-", "_")), parts[1:]
-                continue
-            if bare:
-                value = getattr(value, bare)
-                parts = parts[1:] if head == "gin" and len(parts) > 1 else parts  # As in --gin.NAME.
-        if isinstance(value, Mapping):
-            if ".".join(parts) in value:
-                return value[".".join(parts)]
-            by_text = {key_text(key): key for key in value}
-            if found := split_key(parts, by_text.__contains__):
-                value, parts = value[by_text[found[0]]], found[1]
-                continue
-            names, head = [*names, *by_text], ".".join(parts)
-        elif isinstance(value, (list, tuple)) and is_index(head) and int(head) < len(value):
-            value, parts = value[int(head)], parts[1:]
-            continue
-        above = path.split(".")[: -len(parts)]
-        if value is None:
-            raise ConfigError(Problem(f"has no value, since {dotted(above)} is null", printable(path, 200)))
-        hint = did_you_mean(head, names, "".join(f"{part}." for part in above))
-        if (meant := suggest(section_of(type(config)), path.split("."))) and (not hint or meant[-1] == parts[-1]):
-            hint = f"; did you mean {dotted(meant)}?"
-        raise ConfigError(Problem(f"no such field or property{hint}", printable(path, 200) or '""'))
-    return value
+    value, left = reach(config, path)
+    if not left:
+        return value
+    parts = path.split(".")
+    above = parts[: -len(left)]
+    if value is None:
+        raise refusal("no-such-path", f"has no value, since {dotted(above)} is null", field=printable(path, 200))
+    names, keys = _names_in(value)
+    prefix = "".join(f"{part}." for part in above)
+    hint = did_you_mean(".".join(left) if keys else left[0], [*names, *keys], prefix)
+    meant = suggest(section_of(type(config)), parts)
+    if meant and (not hint or meant[-1] == parts[-1]):
+        hint = f"; did you mean {dotted(meant)}?"
+    raise refusal("no-such-path", f"no such field or property{hint}", field=printable(path, 200) or '""')
+
+
+def _names_in(value: Any) -> tuple[list[str], list[str]]:
+    """The names of a value's fields and properties, and its keys, which may hold dots."""
+    if isinstance(value, Mapping):
+        return [], [key_text(key) for key in value]
+    if not is_section(value):
+        return [], []
+    section = section_of(type(value))
+    keys = [key for field in section.transparent_fields() for key in _names_in(getattr(value, field.name))[1]]
+    return [*section.fields, *properties(section.cls)], keys
 
 
 def origin_of(tree: Table, path: str) -> Origin:
     """Where the value at a path was written."""
-    node: Node = tree
-    parts: Sequence[str] = path.split(".") if path else []
-    while parts and not isinstance(node, Scalar):
-        if isinstance(node, Items):
-            if not is_index(parts[0]) or int(parts[0]) >= len(node.items):
-                break
-            node, parts = node.items[int(parts[0])], parts[1:]
-        elif found := split_key(parts, node.entries.__contains__):
-            node, parts = node.entries[found[0]], found[1]
-        elif bare := [name for name in node.entries if node.section and node.section.fields[name].bare]:
-            node = node.entries[bare[0]]
-        else:
-            return DEFAULT
-    return node.origin
+    start: Node = tree
+    node, left = walk(start, path.split(".") if path else [], _child_of_node)
+    return DEFAULT if left and isinstance(node, Table) else node.origin
+
+
+def _child_of_node(node: Node, key: str) -> Node | None:
+    if isinstance(node, Items):
+        return node.items[int(key)] if is_index(key) and int(key) < len(node.items) else None
+    if not isinstance(node, Table):
+        return None
+    if key in node.entries or not node.section:
+        return node.entries.get(key)
+    inner = (node.entries[field.name] for field in node.section.transparent_fields() if field.name in node.entries)
+    return next((found for table in inner if (found := _child_of_node(table, key))), None)

@@ -9,10 +9,12 @@ from typing import Any
 
 from ..problems import Origin
 from ..schema.declare import is_section
+from ..schema.scalars import written
 from ..schema.sections import section_of
-from ..schema.types import is_path_class
+from ..schema.types import Refused
 from ..sources.limits import DEPTH, too_deep
 from ..sources.nodes import PLAIN, QUOTED, Items, Node, Object, Quoted, Scalar, Table
+from ..sources.yaml_writer import number_text
 
 # The attribute in which a section of a foreign format keeps the unknown keys that were allowed.
 UNKNOWN = "_unknown"
@@ -43,33 +45,19 @@ def _scalar(value: Any, origin: Origin) -> Scalar:
         return Object(value, value.name or "", origin)
     if isinstance(value, str):
         return Scalar(str(value), QUOTED, origin)
-    if is_path_class(type(value)):
-        return Object(value, str(value), origin)
-    text = number_text(value)
-    return Object(value, "", origin) if text is None else Scalar(text, PLAIN, origin)
+    try:
+        plain = written(value)
+    except Refused:
+        return Object(value, "", origin)
+    if isinstance(plain, str):
+        return Object(value, plain, origin)
+    return Scalar(number_text(plain), PLAIN, origin)
 
 
 def key_text(key: Any) -> str:
     """A dict's key as a file has it."""
     scalar = _scalar(key, Origin(""))
     return scalar.text if scalar.style == PLAIN else Quoted(scalar.text or key)
-
-
-def number_text(value: Any) -> str | None:
-    """Null, a boolean or a number, as every version of YAML reads it. None for anything else."""
-    if value is None:
-        return "null"
-    if isinstance(value, bool):
-        return "true" if value else "false"
-    if isinstance(value, float):
-        text = repr(float(value))
-        if "n" in text:
-            return text.replace("inf", ".inf").replace("nan", ".nan")
-        return text if "." in text else text.replace("e", ".0e")  # YAML 1.1 takes `1e-05` for text.
-    if isinstance(value, int):
-        return str(int(value))
-    is_numpy_scalar = getattr(value, "shape", None) == () and hasattr(value, "item")
-    return number_text(value.item()) if is_numpy_scalar else None
 
 
 def contribution(instance: Any) -> dict[str, Any]:

@@ -1,91 +1,126 @@
-"""Merge, convert, build once, validate. Every way into runcard ends here."""
+"""Merge, resolve references, build once, validate. Every way into runcard ends here."""
 
 from __future__ import annotations
 
-from typing import Any
+from collections.abc import Iterable, Sequence
+from typing import Any, NamedTuple
 
-from ..problems import ConfigError, Problem, UnknownKey, has_errors
-from ..sources.files import Stack
+from ..problems import DEFAULT, ConfigError, Problem, amended, has_errors, origins_of
+from ..sources.files import Files, Stack
 from ..sources.limits import DEPTH, LimitError
-from .build import Builder
-from .convert import FAILED
-from .merge import Merger
+from ..sources.nodes import Table
+from .build import Builder, Unbuilt, failed
+from .merge import Merged, merge
 from .provenance import remember
-from .validate import locate, validate
+from .result import Resolved, Trees
+from .validate import constructor_problems, validate
 
 
-class Resolved:
-    """A valid config, the tree that it was built from, and the warnings met on the way."""
+class Policy(NamedTuple):
+    """How severe each problem is, for one use of a config."""
 
-    def __init__(self, config: Any, merger: Merger, warnings: list[Problem]) -> None:
-        self.config = config
-        self.merger = merger
-        self.warnings = warnings
+    allow_unknown: bool = False  # Unknown keys are warnings.
+    ignore: frozenset[str] = frozenset()  # The codes of problems that are dropped.
+    enforces: bool = False  # Rules that block are errors.
 
 
-def merge(stack: Stack, *, verbatim_defaults: bool = False, references: bool = True) -> Merger:
+LENIENT = Policy()
+
+
+def resolve(stack: Stack, policy: Policy = LENIENT) -> Resolved:
+    """Make the config of a stack of layers, or raise a ConfigError with every problem."""
+    resolved = examine(stack, policy)
+    if has_errors(resolved.problems):
+        raise ConfigError(resolved.problems)
+    if failed(resolved.config):  # Ignoring an error does not give the value that it was about.
+        raise ConfigError([*resolved.problems, *resolved.ignored])
+    remember(resolved.config, resolved.trees)
+    return resolved
+
+
+def examine(stack: Stack, policy: Policy = LENIENT) -> Resolved:
+    """Go as far as the layers allow, and gather the problems. The stack stays as it is."""
     assert stack.section
-    merger = Merger(stack.section, stack.budget, verbatim_defaults=verbatim_defaults, references=references)
-    layers = stack.layers
-    # A system may translate layers that are in another format into its own keys.
-    if adapt := getattr(stack.section.cls, "_adapt", None):
-        layers = adapt(layers, merger.problems)
-    merger.complete = stack.complete and not has_errors(merger.problems)
-    for layer in layers:
-        merger.add(layer)
-    return merger
-
-
-def resolve(
-    stack: Stack,
-    *,
-    allow_unknown: bool = False,
-    check: bool = True,
-    verbatim_defaults: bool = False,
-    references: bool = True,
-) -> Resolved:
-    """Make the config of a stack of layers, or raise a ConfigError with every problem. `check` runs `validate()`."""
     try:
-        merger = merge(stack, verbatim_defaults=verbatim_defaults, references=references)
-        builder = Builder(merger, complete=merger.complete)
-        config = builder.section(merger.tree, merger.root, ())
+        trees, merged = merge_stack(stack)
+        builder = Builder(merged.broken, constructs=stack.complete)
+        config: Any = builder.value(merged.tree, stack.section.type, ())
     except LimitError as error:
-        raise ConfigError([*stack.problems, *error.problems]) from None
+        return _stopped(stack, error.problems)
     except RecursionError:
         message = f"nested more than {DEPTH} levels deep, or a section's default holds the section itself"
-        raise ConfigError([*stack.problems, Problem(message)]) from None
-    rules: list[Problem] = []
-    for path, cls, raised in builder.raised:
-        from .raised import problems_of
-
-        rules += [locate(problem, None, path, merger.tree) for problem in problems_of(raised, cls)]
-    for path, instance in builder.built if check else ():
-        rules += validate(instance, path, merger.tree)
-    if not allow_unknown:
+        return _stopped(stack, [Problem(message, code="over-limit")])
+    read = _in_reading_order([*stack.problems, *merged.problems, *builder.problems], stack)
+    kept, ignored = apply_policy(read, policy, stack.files)
+    rules = list(constructor_problems(config, trees.written))
+    if stack.complete and stack.dialect.validates:
+        rules += validate(config, trees.written, merged.broken)
+    if any(problem.code == "unknown-key" and not problem.warning for problem in kept):
         # A rule about a field whose key was misspelt judges a value that nobody meant.
-        rules = [problem for problem in rules if merger.misspelt.isdisjoint(problem.fields)]
-    problems = [*_in_reading_order([*stack.problems, *merger.problems, *builder.problems], stack), *rules]
-    if allow_unknown:
-        problems = [_as_warning(problem) if isinstance(problem, UnknownKey) else problem for problem in problems]
-    problems = list({str(problem): problem for problem in problems}.values())
-    if config is FAILED or has_errors(problems):
-        raise ConfigError(problems)
-    remember(config, merger)
-    return Resolved(config, merger, problems)
+        rules = [problem for problem in rules if merged.misspelt.isdisjoint(problem.fields)]
+    kept_rules, ignored_rules = apply_policy(rules, policy, stack.files)
+    return Resolved(config, trees, _distinct([*kept, *kept_rules]), _distinct([*ignored, *ignored_rules]))
 
 
-def _as_warning(problem: Problem) -> Problem:
-    return Problem(problem.message, problem.fields, origin=problem.origin, warning=True)
+def merge_stack(stack: Stack) -> tuple[Trees, Merged]:
+    """The stages before anything is constructed."""
+    assert stack.section
+    budget = stack.budget.copy()
+    written = final = merge(stack.section, stack.layers, stack.dialect, budget)
+    if written.has_references:
+        from .references import without_references
+
+        final = without_references(written, stack.section, stack.dialect, budget)
+    return Trees(stack.section, stack.dialect, written.tree, final.tree, written.history), final
+
+
+def _stopped(stack: Stack, problems: Sequence[Problem]) -> Resolved:
+    assert stack.section
+    nothing = Table({}, DEFAULT, stack.section)
+    return Resolved(Unbuilt(), Trees(stack.section, stack.dialect, nothing, nothing, ()), (*stack.problems, *problems))
+
+
+def apply_policy(problems: Iterable[Problem], policy: Policy, files: Files) -> tuple[list[Problem], list[Problem]]:
+    """The problems that stay, each with its severity, and those that are ignored."""
+    kept, ignored = [], []
+    for found in problems:
+        problem = with_source_lines(found, files)
+        if problem.code in policy.ignore or _is_ignored_by_comment(problem):
+            ignored.append(problem)
+        elif problem.code == "unknown-key" and policy.allow_unknown:
+            kept.append(amended(problem, warning=True))
+        elif problem.blocks and policy.enforces:
+            kept.append(amended(problem, warning=False))
+        else:
+            kept.append(problem)
+    return kept, ignored
+
+
+def with_source_lines(problem: Problem, files: Files) -> Problem:
+    lines = ((origin, files.line(origin)) for origin in origins_of(problem))
+    return amended(problem, source_lines=tuple((origin, line) for origin, line in lines if line))
+
+
+def _is_ignored_by_comment(problem: Problem) -> bool:
+    from ..sources.comments import ignored_codes
+
+    return any(problem.code in ignored_codes(line) for _, line in problem.source_lines)
+
+
+def _distinct(problems: list[Problem]) -> tuple[Problem, ...]:
+    return tuple({str(problem): problem for problem in problems}.values())
 
 
 def _in_reading_order(problems: list[Problem], stack: Stack) -> list[Problem]:
     """By file and line, then flags, then what has no origin."""
-    sources = {layer.origin.source: index for index, layer in enumerate(stack.layers)} if problems else {}
+    sources = {layer.origin.source: index for index, layer in enumerate(stack.layers)}
+    flags = len(stack.layers)
 
     def place(problem: Problem) -> tuple[int, int]:
-        origin = problem.origin
-        if origin is None or origin.is_flag:
-            return len(stack.layers) + (origin is None), 0
-        return sources.get(origin.source, -1), origin.line
+        if problem.origin is None:
+            return flags + 1, 0
+        if problem.origin.is_flag:
+            return flags, 0
+        return sources.get(problem.origin.source, -1), problem.origin.line
 
     return sorted(problems, key=place)

@@ -6,22 +6,22 @@ import weakref
 from collections import deque
 from typing import Any
 
-from .merge import Merger
+from .result import Trees
 
-_trees: dict[int, tuple[weakref.ref[Any], Merger]] = {}
+_known: dict[int, tuple[weakref.ref[Any], Trees]] = {}
 # An instance with slots cannot be watched for its end, so only the latest few are remembered.
-_slotted: deque[tuple[Any, Merger]] = deque(maxlen=16)
+_slotted: deque[tuple[Any, Trees]] = deque(maxlen=16)
 
 
-def remember(config: Any, merger: Merger) -> None:
-    key, trees = id(config), _trees
+def remember(config: Any, trees: Trees) -> None:
+    key, known = id(config), _known
     try:
-        trees[key] = (weakref.ref(config, lambda _: trees.pop(key, None)), merger)
+        known[key] = (weakref.ref(config, lambda _: known.pop(key, None)), trees)
     except TypeError:
-        _slotted.append((config, merger))
+        _slotted.append((config, trees))
 
 
-def recall(config: Any) -> Merger | None:
-    if id(config) in _trees:
-        return _trees[id(config)][1]
-    return next((merger for known, merger in list(_slotted) if known is config), None)
+def recall(config: Any) -> Trees | None:
+    if id(config) in _known:
+        return _known[id(config)][1]
+    return next((trees for known, trees in list(_slotted) if known is config), None)

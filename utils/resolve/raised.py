@@ -28,11 +28,11 @@ def problems_of(error: Exception, cls: type) -> list[Problem]:
     if not isinstance(error, (AssertionError, ValueError)):
         where = f" at {os.path.basename(file)}:{line}" if file else ""
         message = f"{cls.__name__} raised {type(error).__name__}{where}: {message}"
+    elif not message and condition:
+        message = f"{cls.__name__} requires {ast.unparse(condition)}"
     elif not message:
-        message = (
-            f"{cls.__name__} requires {ast.unparse(condition)}" if condition else f"{cls.__name__} refused these values"
-        )
-    return [Problem(message, _fields_in(condition, cls) if condition else [])]
+        message = f"{cls.__name__} refused these values"
+    return [Problem(message, _fields_in(condition, cls) if condition else [], code="custom-rule")]
 
 
 def _condition(file: str, line: int) -> ast.AST | None:

@@ -1,41 +1,106 @@
-"""One scalar where a list or a section is expected: what it stands for, or how to write what was meant."""
+"""One scalar where a list, a dict or a section may stand: what it is short for."""
 
 from __future__ import annotations
 
 import re
 
-from ..schema.types import Type
-from ..sources.limits import VALUES
-from ..sources.nodes import PLAIN, QUOTED, WORD, Node, Object, Scalar
-from .convert import is_null
+from ..problems import ConfigError, Problem
+from ..schema.paths import RESERVED_TAG
+from ..schema.types import Refused, Type
+from ..sources.limits import VALUES, Budget, LimitError
+from ..sources.nodes import PLAIN, QUOTED, WORD, Items, Node, Object, Scalar, Table
+from ..sources.yaml_reader import read_yaml
+from . import variants
+from .convert import describe, is_null, mismatch
 
 
-def clears(node: Scalar, item: Type) -> bool:
-    """Whether a scalar for a list means null, and not a list of one element. Text takes what a text field would."""
-    return is_null(node) and (not item.takes_text or (node.style == PLAIN and node.text != "None"))
+def written_out(node: Scalar, type_: Type, budget: Budget, problems: list[Problem]) -> Node:
+    """The collection that a scalar is short for, or the scalar itself. Raises Refused, with a whole message."""
+    if type_.kind == "coded" or (isinstance(node, Object) and (node.verbatim or not type_.takes_list)):
+        return node
+    if collection := _in_brackets(node, type_, budget, problems):
+        return collection
+    if "any" in type_.kinds or (is_null(node) and "none" in type_.kinds):
+        return node
+    if len(type_.sections) > 1 and variants.named(type_.sections, node.text):
+        return Table({RESERVED_TAG: node}, node.origin)
+    if items := _as_list(node, type_, budget):
+        return items
+    if type_.takes_scalar:
+        return node
+    raise Refused(mismatch(describe(node), type_) + _hint(node, type_))
 
 
-def as_elements(node: Scalar, item: Type) -> list[Node] | None:
-    """One scalar as a list: `a,b`, and `1 2` for numbers. None for `10,000`, which may be one number."""
-    text = node.text
+def _in_brackets(node: Scalar, type_: Type, budget: Budget, problems: list[Problem]) -> Node | None:
+    """A flag's `[1, 2]` or `{a: 1}`, read as YAML."""
+    bracket = node.text.lstrip()[:1]
+    if node.style != WORD or bracket not in ("[", "{"):
+        return None
+    try:
+        document = read_yaml(node.text, node.origin, budget)
+    except LimitError:
+        raise
+    except ConfigError as error:
+        may_be_text = any(inner.takes_text for option in type_.options for inner in (option, *option.members))
+        if may_be_text:
+            return None
+        raise Refused(error.problems[0].message) from None
+    problems += document.duplicates
+    if bracket == "[" and type_.takes_text and not type_.takes_list:
+        return None
+    return document.root
+
+
+def _as_list(node: Scalar, type_: Type, budget: Budget) -> Items | None:
+    if not type_.takes_list or not node.text:
+        return None
+    item = type_.as_list().item(0)
+    if _means_null(node, item):
+        return None
+    elements = _elements(node, item)
+    budget.spend(len(elements) - 1, 0, node.origin)
+    # Where the field takes a single value too, that is meant, unless it is several things that are not text.
+    if type_.takes_scalar and (len(elements) == 1 or type_.takes_text):
+        return None
+    return Items(elements, node.origin)
+
+
+def _means_null(node: Scalar, item: Type) -> bool:
+    """Null, and not a list of one element. A list of text takes what a text field would."""
+    if item.takes_text:
+        return is_null(node) and node.style == PLAIN and node.text != "None"
+    return is_null(node)
+
+
+def _elements(node: Scalar, item: Type) -> list[Node]:
+    """`a,b` is two elements, and so is `1 2` where an element cannot hold a space."""
     if isinstance(node, Object) or not (item.is_scalar or item.kind == "any"):
         return [node]
-    if item.takes_text or item.kind == "any" or any(" " in name for option in item.options for name in option.choices):
-        if node.style == QUOTED or "," not in text:
+    if _may_hold_spaces(item):
+        if node.style == QUOTED or "," not in node.text:
             return [node]
-        words = [word.strip() for word in text.split(",", VALUES)]
-    elif re.fullmatch(r"[1-9]\d{0,2}(,\d{3})*,0\d\d(,\d{3})*", text[:100]):
-        return None
+        words = [word.strip() for word in node.text.split(",", VALUES)]
+    elif re.fullmatch(r"[1-9]\d{0,2}(,\d{3})*,0\d\d(,\d{3})*", node.text[:100]):
+        raise Refused(f"{describe(node)} could be one number or several; use _ or [ ]")
     else:
-        words = re.split(r"\s*,\s*|\s+", text.strip(), maxsplit=VALUES)
-    return [Scalar(word, WORD, node.origin) for word in (words[:-1] if len(words) > 1 and not words[-1] else words)]
+        words = re.split(r"\s*,\s*|\s+", node.text.strip(), maxsplit=VALUES)
+    if len(words) > 1 and not words[-1]:  # A comma at the end.
+        words.pop()
+    return [Scalar(word, WORD, node.origin) for word in words]
 
 
-def hint_for(node: Scalar, type_: Type) -> str:
+def _may_hold_spaces(item: Type) -> bool:
+    names = (name for option in item.options for name in option.choices)
+    return item.takes_text or item.kind == "any" or any(" " in name for name in names)
+
+
+def _hint(node: Scalar, type_: Type) -> str:
     if type_.takes_list:
         return "; write [] for an empty list" if not node.text or is_null(node) else ""
     if re.match(r"[\w.-]+(:\S|\s*=)", node.text):
         return "; write `key: value`, with a space after the colon"
     if len(type_.sections) > 1:
         return "; its variants are " + ", ".join(section.name for section in type_.sections)
-    return "; write {} to switch it on with its defaults" if "none" in type_.kinds else ""
+    if "none" in type_.kinds:
+        return "; write {} to switch it on with its defaults"
+    return ""

@@ -1,34 +1,65 @@
-"""Runs each section's `validate()`, inner first, and ties what it reports to values, files and lines."""
+"""Runs each section's rules and `validate()`, inner first, and ties what they report to values, files and lines."""
 
 from __future__ import annotations
 
-from collections.abc import Iterator, Mapping
+from collections.abc import Collection, Iterator, Mapping
 from typing import Any
 
-from ..output.dump import inline
-from ..problems import DEFAULT, ConfigError, KeyPath, Problem, Sentence, dotted, printable
+from ..problems import DEFAULT, ConfigError, KeyPath, Problem, amended, dotted, printable
 from ..schema.declare import is_section
-from ..schema.sections import section_of
+from ..schema.sections import Section, section_of
 from ..sources.nodes import Table
-from .lookup import get, origin_of
+from .build import Unbuilt, failed, is_below
+from .lookup import origin_of, reach
 from .objects import key_text
+from .readable import inline
+from .rules import HasRules, broken_rules
 
 
-def validate(value: Any, path: KeyPath, tree: Table) -> Iterator[Problem]:
-    if isinstance(value, Mapping):
-        for key, item in value.items():
-            yield from validate(item, (*path, key_text(key)), tree)
-    elif isinstance(value, (list, tuple, set, frozenset)):
-        for index, item in enumerate(value):
-            yield from validate(item, (*path, str(index)), tree)
+def sections_within(value: Any, path: KeyPath = ()) -> Iterator[tuple[KeyPath, Section, Any]]:
+    """Each section in a value, built or not, inner ones first."""
+    if isinstance(value, Unbuilt):
+        for key, part in value.parts.items():
+            yield from sections_within(part, value.section.fields[key].path(path) if value.section else (*path, key))
+        if value.section:
+            yield path, value.section, value
     elif is_section(value):
         section = section_of(type(value))
         for name, field in section.fields.items():
             if field.type.holds_sections:
-                yield from validate(getattr(value, name), field.path(path), tree)
-        if "validate" not in section.fields and callable(getattr(value, "validate", None)):
-            for problem in _reported_by(value):
-                yield locate(problem, value, path, tree)
+                yield from sections_within(getattr(value, name), field.path(path))
+        yield path, section, value
+    elif isinstance(value, Mapping):
+        for key, item in value.items():
+            yield from sections_within(item, (*path, key_text(key)))
+    elif isinstance(value, (list, tuple, set, frozenset)):
+        for index, item in enumerate(value):
+            yield from sections_within(item, (*path, str(index)))
+
+
+def constructor_problems(config: Any, tree: Table) -> Iterator[Problem]:
+    """What the classes raised as they were constructed."""
+    for path, section, value in sections_within(config) if failed(config) else ():
+        if failed(value) and value.error:
+            from .raised import problems_of
+
+            yield from (locate(problem, value, path, tree) for problem in problems_of(value.error, section.cls))
+
+
+def validate(config: Any, tree: Table, broken: Collection[KeyPath]) -> Iterator[Problem]:
+    for path, section, value in sections_within(config):
+        for problem in _problems_of(value, section, path, broken):
+            yield locate(problem, value, path, tree)
+
+
+def _problems_of(value: Any, section: Section, path: KeyPath, broken: Collection[KeyPath]) -> Iterator[Problem]:
+    method = None if "validate" in section.fields else getattr(section.cls, "validate", None)
+    has_own_method = callable(method) and method is not HasRules.validate
+    # A subclass that replaces a system's `validate()` decides for itself whether the rules run.
+    if not (has_own_method and issubclass(section.cls, HasRules)):
+        yield from broken_rules(value, section, lambda key: is_below((*path, *key.split(".")), broken))
+    if has_own_method and not failed(value):
+        yield from _reported_by(value)
 
 
 def _reported_by(instance: Any) -> Iterator[Problem]:
@@ -40,7 +71,7 @@ def _reported_by(instance: Any) -> Iterator[Problem]:
             result = [result]
         for found in result if hasattr(result, "__iter__") else ():
             if found is not None:
-                yield found if isinstance(found, Problem) else Problem(str(found))
+                yield found if isinstance(found, Problem) else Problem(str(found), code="custom-rule")
     except Exception as error:
         from .raised import problems_of
 
@@ -51,43 +82,35 @@ def locate(problem: Problem, instance: Any, path: KeyPath, tree: Table) -> Probl
     """A section's problem with full paths, and with the value and the origin of each field that it names."""
     if problem.origin is not None:
         return problem
-    fields = [dotted((*path, name)) for name in problem.fields]
+    own_origin = origin_of(tree, ".".join(path))
+    where = None if own_origin == DEFAULT else own_origin
+    if path and not problem.fields:
+        return amended(problem, fields=(dotted(path),), origin=where)
+    if not problem.fields:  # It is about the whole config, for which a file can stand and one flag cannot.
+        return amended(problem, origin=where if own_origin.line else None)
+    fields = tuple(dotted((*path, name)) for name in problem.fields)
     origins = [origin_of(tree, ".".join((*path, name))) for name in problem.fields]
+    written = [origin for origin in origins if origin != DEFAULT]
+    located = amended(problem, fields=fields, origin=next(iter(written), where), other_origins=tuple(written[1:]))
+    if len(fields) == 1 and written and f"{{{problem.fields[0]}}}" not in problem.message:
+        return located  # It reads "file:line: path: message".
     message, unplaced = problem.message, []
     for name, full, origin in zip(problem.fields, fields, origins, strict=True):
-        shown = _written(tree, path, name) if instance is None else _shown(instance, name)
-        described = f"{full} ({shown}{origin})"
-        if f"{{{name}}}" in message:
-            message = message.replace(f"{{{name}}}", described, 1).replace(f"{{{name}}}", full)
+        placeholder, described = f"{{{name}}}", f"{full} ({_shown(instance, name)}{origin})"
+        if placeholder in message:
+            message = message.replace(placeholder, described, 1).replace(placeholder, full)
         else:
             unplaced.append(described)
-    written = [origin for origin in (*origins, origin_of(tree, ".".join(path))) if origin != DEFAULT]
-    first = written[0] if written else None
-    if len(unplaced) < len(fields):
-        return Sentence(message + _listed(unplaced), fields, origin=first, warning=problem.warning)
-    if len(fields) == 1 and origins[0] != DEFAULT:
-        return type(problem)(message, fields, origin=first, warning=problem.warning)
-    if fields:
-        return Sentence(message + _listed(unplaced), fields, origin=first, warning=problem.warning)
-    where = first if path or (first and first.line) else None
-    return type(problem)(message, [dotted(path)] if path else [], origin=where, warning=problem.warning)
-
-
-def _listed(described: list[str]) -> str:
-    return "; see " + ", ".join(described) if described else ""
+    if unplaced:
+        message += "; see " + ", ".join(unplaced)
+    return amended(located, message=message, is_sentence=True)
 
 
 def _shown(instance: Any, name: str) -> str:
     try:
-        value = get(instance, name)
-        return "" if is_section(value) else printable(inline(value)) + ", "
+        value, left = reach(instance, name)
     except ConfigError:
         return ""
-
-
-def _written(tree: Table, path: KeyPath, name: str) -> str:
-    """A value from the tree, for a section whose constructor raised."""
-    node: Any = tree
-    for key in (*path, *name.split(".")):
-        node = getattr(node, "entries", {}).get(key)
-    return printable(node.text) + ", " if getattr(node, "text", "") else ""
+    if left or failed(value) or is_section(value):
+        return ""
+    return printable(inline(value)) + ", "

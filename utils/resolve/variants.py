@@ -4,10 +4,27 @@ from __future__ import annotations
 
 from collections.abc import Mapping, Sequence
 
+from ..schema.paths import RESERVED_TAG, TAG
 from ..schema.sections import Section
-from ..schema.types import Type
+from ..schema.types import Refused, Type
 from ..sources.nodes import Node, Scalar
-from .convert import Refused, convert
+from .convert import convert
+
+
+def tag_key(entries: Mapping[str, Node]) -> str:
+    """The key that would name the variant among these entries."""
+    return RESERVED_TAG if RESERVED_TAG in entries else TAG
+
+
+def candidates(type_: Type, current: Section | None) -> list[Section]:
+    """A type's variants. A current value of a subclass takes the place of its bases."""
+    if current is None or current in type_.sections:
+        return list(type_.sections)
+    return [current, *(other for other in type_.sections if not issubclass(current.cls, other.cls))]
+
+
+def listed(some: Sequence[Section], sections: Sequence[Section]) -> str:
+    return ", ".join(tag_of(section, sections) for section in some)
 
 
 def takes(section: Section, key: str, node: Node) -> bool:
@@ -29,7 +46,7 @@ def fitting(sections: Sequence[Section], current: Section | None, entries: Mappi
     fits = [section for section in sections if all(takes(section, *entry) for entry in entries.items())]
     if current in fits or (current and current.markers and not current.fields):  # The second takes any key.
         return [current]
-    if sections[0].foreign:  # The framework takes the first one that it can construct.
+    if not sections[0].dialect.names_variants:
         whole = [s for s in fits if all(name in entries for name, field in s.fields.items() if field.required)]
         return (whole or fits)[:1]
     return fits

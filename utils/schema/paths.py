@@ -2,61 +2,93 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
+from typing import NamedTuple, TypeVar
 
 from ..problems import KeyPath, closest
+from .scalars import TEXT
 from .sections import Field, Section
 from .types import ANY, Type, union
 
-# The keys that name a union's variant. The second is for variants that have a field called `type`.
-TAGS = ("type", "_type_")
-_TAG_TYPE = Type("str", str)
+Place = TypeVar("Place")
+
+# The key that names a union's variant, and the one to use where a variant has a field called `type`.
+TAG, RESERVED_TAG = "type", "_type_"
+TAGS = (TAG, RESERVED_TAG)
+_MOST_PARTS_IN_A_KEY = 101
 
 
-class Target:
-    """Where a path leads. Below a union, `type` joins what the variants declare."""
+def walk(
+    place: Place, parts: Sequence[str], child: Callable[[Place, str], Place | None]
+) -> tuple[Place, Sequence[str]]:
+    """Follow the parts of a dotted path as far as they lead. Returns the last place, and the parts that are left.
 
-    def __init__(self, path: KeyPath, type_: Type, field: Field | None = None) -> None:
-        self.path = path
-        self.type = type_
-        self.field = field
-
-
-def follow(type_: Type, parts: Sequence[str], path: KeyPath = (), field: Field | None = None) -> Target | None:
-    """Follow the parts of a path from a type, through sections, list elements and dict keys."""
-    if not parts:
-        return Target(path, type_, field)
-    found = [target for option in type_.options if (target := _step(option, parts, path))]
-    if len(type_.sections) > 1 and len(parts) == 1 and parts[0] in TAGS:
-        found.append(Target((*path, parts[0]), _TAG_TYPE))
-    if len(found) > 1:
-        return Target(found[0].path, union([target.type for target in found]), found[0].field)
-    return found[0] if found else None
+    Schemas, trees and objects are all walked by this. `child` gives the place under one key, or None. The key of a
+    dict may hold dots, so the longest run of parts is tried first.
+    """
+    while parts:
+        for length in range(min(len(parts), _MOST_PARTS_IN_A_KEY), 0, -1):
+            found = child(place, ".".join(parts[:length]))
+            if found is not None:
+                place, parts = found, parts[length:]
+                break
+        else:
+            break
+    return place, parts
 
 
-def _step(type_: Type, parts: Sequence[str], path: KeyPath) -> Target | None:
-    head, rest = parts[0], parts[1:]
+class Target(NamedTuple):
+    """Where a path leads in a schema. Below a union, `type` joins what the variants declare."""
+
+    path: KeyPath
+    type: Type
+    field: Field | None = None
+
+
+def follow(type_: Type, parts: Sequence[str]) -> Target | None:
+    """Follow a path through sections, list elements and dict keys."""
+    target, left = walk(Target((), type_), parts, _child)
+    return None if left else target
+
+
+def _child(parent: Target, key: str) -> Target | None:
+    sections = parent.type.sections
+    if "." in key and any(section.key(key.partition(".")[0]) in section.fields for section in sections):
+        options = [option for option in parent.type.options if option.section]  # A field's name beats a dict's key.
+    else:
+        options = list(parent.type.options)
+    found = [target for option in options if (target := _child_of_option(option, parent.path, key))]
+    if len(sections) > 1 and key in TAGS:
+        found.append(Target((*parent.path, key), TEXT))
+    if not found:
+        return None
+    return found[0]._replace(type=union(target.type for target in found))
+
+
+def _child_of_option(type_: Type, parent: KeyPath, key: str) -> Target | None:
+    path = (*parent, *key.split("."))
     if type_.section:
-        field = type_.section.fields.get(key := type_.section.key(head))
-        if field:
-            return follow(field.type, rest, (*path, key), field)
-        return _follow_old_key(type_.section, [part.replace("-", "_") for part in parts], path)
-    if type_.takes_list and is_index(head):
-        return follow(type_.item(int(head)), rest, (*path, head))
+        return _child_of_section(type_.section, parent, key)
+    if type_.takes_list and is_index(key):
+        return Target(path, type_.item(int(key)))
     if type_.kind == "dict":
         value = type_.members[1]
-        return Target((*path, *parts), value) if value.is_scalar else follow(value, rest, (*path, head))
-    return Target((*path, *parts), ANY) if type_.kind in ("any", "coded") else None
+        # A dot leads further down, unless there is nothing further down.
+        return Target(path, value) if value.is_scalar or "." not in key else None
+    if type_.kind in ("any", "coded"):
+        return Target(path, ANY)
+    return None
 
 
-def _follow_old_key(section: Section, parts: list[str], path: KeyPath) -> Target | None:
-    for old in (*section.moved, *section.retired):
-        length = old.count(".") + 1
-        if ".".join(parts[:length]) == old:
-            if old in section.retired:
-                return Target((*path, *parts), ANY)
-            target = follow(section.type, [*section.moved[old].split("."), *parts[length:]])
-            return target and Target((*path, *parts), target.type, target.field)
+def _child_of_section(section: Section, parent: KeyPath, key: str) -> Target | None:
+    if field := section.fields.get(section.key(key)):
+        return Target((*parent, field.name), field.type, field)
+    old = key.replace("-", "_")
+    path = (*parent, *old.split("."))
+    if old in section.retired:
+        return Target(path, ANY)
+    if old in section.moved and (today := follow(section.type, section.moved[old].split("."))):
+        return today._replace(path=path)
     return None
 
 
@@ -82,17 +114,16 @@ def suggest(root: Section, path: Sequence[str], section: Section | None = None) 
     """
     paths = [found for found, _, _ in all_fields(root)]
     key = path[-1].replace("-", "_")
-    if section is None:
-        parent = follow(root.type, path[:-1])
-        siblings = [name for inner in (parent.type.sections if parent else ()) for name in inner.fields]
-    else:
+    siblings = []
+    if section:
         siblings = list(section.fields)
+    elif parent := follow(root.type, path[:-1]):
+        siblings = [name for inner in parent.type.sections for name in inner.fields]
     if near := closest(key, siblings, 0.8):
         return (*path[:-1], near)
     name = closest(key, {found[-1] for found in paths}, 0.8)
-    if elsewhere := {
-        ".".join(found): found for found in paths if found[-1] == name and found != tuple(path[: len(found)])
-    }:
-        return elsewhere[closest(".".join(path), elsewhere, 0) or ""]
+    elsewhere = {".".join(found): found for found in paths if found[-1] == name and found != tuple(path[: len(found)])}
+    if nearest := closest(".".join(path), elsewhere, 0):
+        return elsewhere[nearest]
     near = closest(key, siblings, 0.65) or next((name for name in siblings if len(key) > 3 and key in name), None)
     return (*path[:-1], near) if near else None

@@ -5,12 +5,23 @@ from __future__ import annotations
 import dataclasses
 import sys
 from collections import ChainMap
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import MISSING
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
-from ..problems import ConfigError, KeyPath, Problem
-from .types import ANY, BOUNDS, Type, Unsupported, bounded, literal, type_of, union, with_leaves
+from ..problems import ConfigError, KeyPath, Problem, refusal
+from .annotations import AnnotationReader, Unsupported, bounded, literal
+from .dialect import PLAIN, Dialect
+from .scalars import BOUNDS
+from .types import ANY, Type, union, with_leaves
+
+if TYPE_CHECKING:
+    from .rules import Rule
+
+# Metadata that the bundled systems put on their fields. See the attributes of Field with these names.
+OMIT_NULL = "runcard.omit_null"
+TRANSPARENT = "runcard.transparent"
+FLAG_PREFIX = "runcard.flag_prefix"
 
 _sections: dict[type, Section] = {}
 
@@ -24,7 +35,8 @@ class Field:
     const: Any = MISSING  # What the flag means without a value.
     saved = True  # False: left out of dumps.
     omit_null = False  # Left out of dumps while null, for a framework that refuses null here.
-    bare = False  # The keys of this dict are named without the field's own name before them.
+    transparent = False  # Paths leave out this field's name, and go straight on to the keys in it.
+    flag_prefix = ""  # With "x", the flag `--x.KEY=VALUE` sets one key of this dict, in its Codec's notation.
 
     def __init__(self, declared: dataclasses.Field[Any], type_: Type) -> None:
         self.name = declared.name
@@ -34,14 +46,7 @@ class Field:
         self.required = self.default is MISSING and self.factory is None
         if declared.metadata:
             self._read(declared.metadata)
-        # Converting this default could neither change nor refuse it, so the dataclass may apply it by itself.
-        self.settled = (self.default is None and "none" in type_.kinds) or (
-            type(self.default) is type_.python
-            and type_.is_scalar
-            and self.type is type_
-            and not type_.bounds
-            and not (type_.kind in ("str", "path") and "${" in str(self.default))
-        )
+        self.settled = self._is_settled()
 
     def _read(self, metadata: Mapping[str, Any]) -> None:
         notes = {**metadata, **metadata.get("custom_args", {})}
@@ -50,23 +55,32 @@ class Field:
         self.on_command_line = notes.get("cmd", True)
         self.const = False if notes.get("action") == "store_false" else notes.get("const", MISSING)
         self.saved = notes.get("to_dict", True)
-        self.omit_null = notes.get("omit_null", False)
-        self.bare = notes.get("bare", False)
+        self.omit_null = notes.get(OMIT_NULL, False)
+        self.transparent = notes.get(TRANSPARENT, False)
+        self.flag_prefix = notes.get(FLAG_PREFIX, "")
         self.type = bounded(self.type, {name: notes[name] for name in BOUNDS if name in notes})
         if notes.get("choices") and "choice_dict" not in notes:
             choices = notes["choices"]
             self.type = with_leaves(self.type, lambda t: literal(choices) if t.kind in ("str", "int", "float") else t)
+
+    def _is_settled(self) -> bool:
+        """Whether converting the default could neither change nor refuse it, so the class may apply it by itself."""
+        if self.default is None:
+            return "none" in self.type.kinds
+        if type(self.default) is not self.type.python or not self.type.is_scalar or self.type.bounds:
+            return False
+        return not (self.type.takes_text and "${" in str(self.default))
 
     def default_value(self) -> Any:
         """A fresh default, or MISSING."""
         return self.factory() if self.factory else self.default
 
     def path(self, parent: KeyPath) -> KeyPath:
-        return parent if self.bare else (*parent, self.name)
+        return parent if self.transparent else (*parent, self.name)
 
 
 class Section:
-    """A dataclass: its fields in order, and what it says about its older keys."""
+    """A dataclass: its fields in order, what it says about its older keys, and what its system says about it."""
 
     def __init__(self, cls: type) -> None:
         self.cls = cls
@@ -76,14 +90,25 @@ class Section:
         self.computed: set[str] = set()  # Fields with init=False.
         self.moved: dict[str, str] = dict(getattr(cls, "moved_keys", {}))
         retired = getattr(cls, "retired_keys", {})
-        self.retired: dict[str, str] = (
-            dict(retired) if isinstance(retired, Mapping) else dict.fromkeys(_names(retired), "")
-        )
-        # The class mirrors another framework's file format, so it is read and written by that framework's rules.
-        self.foreign: bool = getattr(cls, "_foreign", False)
-        self.reads_gin: bool = getattr(cls, "_reads_gin", False)
-        # Keys that pick this variant of a union, whatever else is there.
-        self.markers: frozenset[str] = frozenset(getattr(cls, "_markers", ()))
+        if not isinstance(retired, Mapping):
+            retired = dict.fromkeys(_names(retired), "")
+        self.retired: dict[str, str] = dict(retired)  # Each key, with the reason.
+        self.is_claimed = False
+        self.dialect = PLAIN
+        self.rules: tuple[Rule, ...] = ()
+        self.markers: frozenset[str] = frozenset()
+        for base in cls.__mro__[1:]:
+            if base in _sections and _sections[base].is_claimed:
+                self.claim(_sections[base].dialect, _sections[base].rules)
+                break
+
+    def claim(self, dialect: Dialect, rules: Sequence[Rule]) -> None:
+        """Make this a section of a system. A subclass is one too."""
+        self.is_claimed = True
+        self.dialect = dialect
+        self.rules = tuple(rules)
+        marked = (keys for cls, keys in dialect.markers.items() if issubclass(self.cls, cls))
+        self.markers = frozenset(next(marked, ()))
 
     def key(self, written: str) -> str:
         """A key as the class spells it: hyphens may stand for underscores."""
@@ -97,13 +122,27 @@ class Section:
             return True
         return any(key == old.partition(".")[0] for old in (*self.moved, *self.retired))
 
+    def transparent_fields(self) -> list[Field]:
+        return [field for field in self.fields.values() if field.transparent]
+
+
+def sections_in(type_: Type, seen: set[Section]) -> Iterator[Section]:
+    """Every section that a value of this type may hold, at any depth, except those already seen."""
+    inner = list(type_.members)
+    if type_.section and type_.section not in seen:
+        seen.add(type_.section)
+        yield type_.section
+        inner = [field.type for field in type_.section.fields.values()]
+    for member in inner:
+        if member.holds_sections:
+            yield from sections_in(member, seen)
+
 
 def section_of(cls: Any) -> Section:
     """The schema of a dataclass, with every class below it."""
     if not (isinstance(cls, type) and dataclasses.is_dataclass(cls)):
-        raise ConfigError(
-            f"{getattr(cls, '__qualname__', repr(cls))} is not a dataclass; decorate its class with @dataclass"
-        )
+        name = getattr(cls, "__qualname__", repr(cls))
+        raise refusal("bad-schema", f"{name} is not a dataclass; decorate its class with @dataclass")
     if cls not in _sections:
         reader = _SchemaReader()
         section = reader.section(cls)
@@ -135,12 +174,14 @@ class _SchemaReader:
                 section.moved[old] = declared.name
         for name, declared in cls.__dataclass_fields__.items():  # type: ignore[attr-defined]
             if name not in section.fields and "InitVar" in str(declared.type) and declared.default is MISSING:
-                self.problems.append(Problem("an InitVar needs a default", f"{cls.__qualname__}.{name}"))
+                self.problems.append(
+                    Problem("an InitVar needs a default", f"{cls.__qualname__}.{name}", code="bad-schema")
+                )
         return section
 
     def _type(self, cls: type, declared: dataclasses.Field[Any]) -> Type:
         try:
-            type_ = type_of(declared.type, lambda text: _evaluate(text, cls, declared), self.section)
+            type_ = AnnotationReader(lambda text: _evaluate(text, cls, declared), self.section).read(declared.type)
             return self._with_default_class(type_, declared) if type_.sections else type_
         except Unsupported as error:
             message = f"the type {error} is not supported; use a Choice to pick such a value by name"
@@ -148,7 +189,7 @@ class _SchemaReader:
             message = f"the type {declared.type} holds itself; only a dataclass can"
         except (NameError, AttributeError, SyntaxError, TypeError) as error:
             message = f"the annotation {declared.type!r} cannot be read: {error}"
-        self.problems.append(Problem(message, f"{cls.__qualname__}.{declared.name}"))
+        self.problems.append(Problem(message, f"{cls.__qualname__}.{declared.name}", code="bad-schema"))
         return ANY
 
     def _with_default_class(self, type_: Type, declared: dataclasses.Field[Any]) -> Type:

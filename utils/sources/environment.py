@@ -9,9 +9,8 @@ from ..problems import KeyPath, Origin, Problem, printable
 from ..schema.paths import all_fields, follow, suggest
 from ..schema.sections import Section
 from .files import Stack
-from .flags import layers_of
 from .limits import DEPTH
-from .nodes import WORD, Node, Scalar
+from .nodes import WORD, Node, Scalar, layers_of
 
 COMMAND_PREFIX = "RUNCARD_"
 
@@ -31,7 +30,8 @@ def add_environment(stack: Stack, prefix: str) -> None:
         joined = [found for found, _, _ in all_fields(stack.section) if "_".join(found).lower() == "_".join(lower)]
         meant = joined[0] if joined else suggest(stack.section, lower)
         hint = f"; did you mean {prefix}{'__'.join(meant).upper()}?" if meant else ""
-        stack.problems.append(Problem(f"no field has this name, so it is ignored{hint}", origin=origin, warning=True))
+        message = f"no field has this name, so it is ignored{hint}"
+        stack.problems.append(Problem(message, origin=origin, warning=True, code="unknown-variable"))
     stack.layers += layers_of(settings)
 
 
@@ -40,7 +40,7 @@ def _path(section: Section, parts: list[str]) -> KeyPath | None:
         return None
     lower = [part.lower() for part in parts]
     field = section.fields.get(lower[0])
-    if field and field.bare:  # Gin's names keep their case.
+    if field and field.transparent:  # Its keys are names in another language, and keep their case.
         return (field.name, *parts[1:])
     if target := follow(section.type, lower):
         return target.path

@@ -3,9 +3,10 @@
 from __future__ import annotations
 
 import os
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
 
-from ..problems import ConfigError, Origin, Problem, printable
+from ..problems import ConfigError, Origin, Problem, printable, refusal
+from ..schema.dialect import PLAIN, Dialect
 from ..schema.sections import Section
 from .limits import DEPTH, Budget, LimitError, too_deep
 from .locate import in_folder, locate, not_found
@@ -14,14 +15,38 @@ from .presets import EXTENDS, choose_preset, presets_of
 from .text import read_text
 from .yaml_reader import Document, read_yaml
 
+SUFFIXES = (".yaml", ".yml", ".json")
+# Given a file's path, its name and a stack, it returns the file's layers, or None to have it read as YAML.
+Reader = Callable[[str, str, "Stack"], "list[Table] | None"]
+
 
 class Files:
-    """Reads each file once, however many configs are made from it. Standard input cannot be read twice."""
+    """Reads each file once, however many configs are made from it. Standard input cannot be read twice.
 
-    def __init__(self, gin_search_paths: Iterable[str] = ()) -> None:
-        self.gin_search_paths = [folder for listed in gin_search_paths for folder in listed.split(",")]
+    `search_paths` are for a format that includes other files by name.
+    """
+
+    def __init__(self, search_paths: Iterable[str] = ()) -> None:
+        self.search_paths = [folder for listed in search_paths for folder in listed.split(",")]
+        self.paths: dict[str, str] = {}  # Of each file that was read, by the name that messages call it.
+        self._texts: dict[str, str] = {}
+        self._lines: dict[str, list[str]] = {}
         self._places: dict[str, tuple[str, str] | ConfigError] = {}
         self._documents: dict[tuple[str, str], Document | ConfigError] = {}
+
+    def text(self, path: str, name: str) -> str:
+        if self.paths.get(name) != path:
+            self._texts[name] = read_text(path, name)
+            self._lines.pop(name, None)
+            self.paths[name] = path
+        return self._texts[name]
+
+    def line(self, origin: Origin) -> str:
+        """The line that an origin names, or an empty string if it is in no file."""
+        if origin.source not in self._lines:
+            self._lines[origin.source] = self._texts.get(origin.source, "").split("\n")
+        lines = self._lines[origin.source]
+        return lines[origin.line - 1] if 0 < origin.line <= len(lines) else ""
 
     def locate(self, name: str) -> tuple[str, str]:
         if name not in self._places:
@@ -38,6 +63,8 @@ class Files:
         place = self._places.pop(name, None)
         if isinstance(place, tuple):
             self._documents.pop(place, None)
+            for by_name in (self._texts, self._lines, self.paths):
+                by_name.pop(place[1], None)
 
     def document(self, path: str, name: str, budget: Budget) -> Document:
         known = self._documents.get((path, name))
@@ -47,7 +74,7 @@ class Files:
         if known:
             raise known
         try:
-            text = read_text(path, name)
+            text = self.text(path, name)
             document = read_yaml(text, Origin(name, 1), budget, is_json=path.lower().endswith(".json"))
         except ConfigError as error:
             self._documents[path, name] = error
@@ -59,13 +86,21 @@ class Files:
 class Stack:
     """The layers of one config, lowest first, with the problems met in reading them.
 
-    Without a schema it only gathers the files' keys, from which a system can be told.
+    Without a schema it only gathers the files' keys, from which a system can be told. `reader` is asked about each
+    file whose suffix is not one of runcard's own.
     """
 
-    def __init__(self, section: Section | None, files: Files | None = None, *, extends: bool = True) -> None:
-        self.extends = extends
+    def __init__(
+        self,
+        section: Section | None,
+        files: Files | None = None,
+        dialect: Dialect = PLAIN,
+        reader: Reader | None = None,
+    ) -> None:
         self.section = section
         self.files = files or Files()
+        self.dialect = dialect
+        self.reader = reader
         self.budget = Budget()
         self.layers: list[Table] = []
         self.problems: list[Problem] = []
@@ -73,9 +108,11 @@ class Stack:
         self.complete = True  # False once a file could not be read: what it would have set is unknown.
 
     def copy(self) -> Stack:
-        other = Stack(self.section, self.files)
-        vars(other.budget).update(vars(self.budget))
-        other.layers, other.problems, other.complete = list(self.layers), list(self.problems), self.complete
+        other = Stack(self.section, self.files, self.dialect, self.reader)
+        other.budget = self.budget.copy()
+        other.layers = list(self.layers)
+        other.problems = list(self.problems)
+        other.complete = self.complete
         return other
 
     def refuse(self, problems: Iterable[Problem]) -> None:
@@ -94,50 +131,46 @@ class Stack:
                 if isinstance(error, LimitError):
                     return
         if preset is not None and needs_preset and self.section and self.complete and not self.presets:
-            self.refuse([Problem("no --config file holds presets", origin=Origin("--preset"))])
+            self.refuse([Problem("no --config file holds presets", origin=Origin("--preset"), code="bad-preset")])
 
     def _add(self, path: str, name: str, preset: str | None, chain: dict[str, str], done: set[str]) -> None:
         """Add a file above those that it extends. `chain` leads to it, and `done` is what has been added already."""
-        if path.lower().endswith(".gin"):
-            self._add_gin(path, name)
-            return
-        table = self.read(path, name)
-        tables = [table]
-        if self.section and (presets := presets_of(table, self.section)):
+        if self.reader and not path.lower().endswith(SUFFIXES):
+            layers = self.reader(path, name, self)
+            if layers is not None:
+                self.layers += layers
+                return
+        file = layer = self.read(path, name)
+        if self.section and (presets := presets_of(file, self.section)):
             self.presets = list(presets)
-            tables.append(choose_preset(presets, preset, table.origin))
-        if self.extends and not (self.section and EXTENDS in self.section.fields):
-            for parents in [table.entries[EXTENDS] for table in tables if EXTENDS in table.entries]:
-                self._add_parents(parents, path, preset, {**chain, os.path.realpath(path): name}, done)
-                tables[-1] = Table(
-                    {key: node for key, node in tables[-1].entries.items() if key != EXTENDS}, tables[-1].origin
-                )
-        self.layers.append(tables[-1])
+            layer = choose_preset(presets, preset, file.origin)
+        if self.dialect.has_extends and not (self.section and EXTENDS in self.section.fields):
+            chain = {**chain, os.path.realpath(path): name}
+            for table in dict.fromkeys((file, layer)):  # Both a file of presets and a preset may name parents.
+                for parent in _parents(table):
+                    self._add_parent(parent, path, preset, chain, done)
+            layer = Table({key: node for key, node in layer.entries.items() if key != EXTENDS}, layer.origin)
+        self.layers.append(layer)
 
-    def _add_parents(self, parents: Node, path: str, preset: str | None, chain: dict[str, str], done: set[str]) -> None:
-        for parent in parents.items if isinstance(parents, Items) else [parents]:
-            try:
-                if not isinstance(parent, Scalar):
-                    raise ConfigError(
-                        Problem("expected a file's name, or a list of them", EXTENDS, origin=parent.origin)
-                    )
-                if is_blank(parent):
-                    continue
-                found, name = self._locate_parent(parent, path)
-                real = os.path.realpath(found)
-                if real in chain:
-                    cycle = " -> ".join([*chain.values(), name])
-                    raise ConfigError(Problem(f"the files form a cycle: {cycle}", EXTENDS, origin=parent.origin))
-                if len(chain) >= DEPTH:
-                    raise too_deep(parent.origin)
-                # A base that two parents share is applied once, or it would undo what the first parent set.
-                if real not in done:
-                    done.add(real)
-                    self._add(found, name, preset, chain, done)
-            except LimitError:
-                raise
-            except ConfigError as error:
-                self.refuse(error.problems)
+    def _add_parent(self, parent: Node, child: str, preset: str | None, chain: dict[str, str], done: set[str]) -> None:
+        try:
+            if not isinstance(parent, Scalar):
+                raise refusal("bad-extends", "expected a file's name, or a list of them", parent.origin, EXTENDS)
+            path, name = self._locate_parent(parent, child)
+            real = os.path.realpath(path)
+            if real in chain:
+                cycle = " -> ".join([*chain.values(), name])
+                raise refusal("bad-extends", f"the files form a cycle: {cycle}", parent.origin, EXTENDS)
+            if len(chain) >= DEPTH:
+                raise too_deep(parent.origin)
+            # A base that two parents share is applied once, or it would undo what the first parent set.
+            if real not in done:
+                done.add(real)
+                self._add(path, name, preset, chain, done)
+        except LimitError:
+            raise
+        except ConfigError as error:
+            self.refuse(error.problems)
 
     def _locate_parent(self, parent: Scalar, child: str) -> tuple[str, str]:
         if parent.text.startswith("hf://"):
@@ -148,17 +181,7 @@ class Stack:
             if os.path.exists(path):
                 return in_folder(path, os.path.normpath(os.path.join(os.path.dirname(parent.origin.source), relative)))
         message = f"{printable(parent.text, 200)}: {not_found(parent.text, [os.path.dirname(child)])}"
-        raise ConfigError(Problem(message, EXTENDS, origin=parent.origin))
-
-    def _add_gin(self, path: str, name: str) -> None:
-        from ..systems.t5x.gin_files import GinReader
-
-        if self.section and not self.section.reads_gin:
-            raise ConfigError(Problem(f"{self.section.name} is not configured by gin files", origin=Origin(name)))
-        reader = GinReader(self.files.gin_search_paths, self.budget)
-        self.layers += reader.read(path, name)
-        if reader.problems:
-            self.refuse(reader.problems)
+        raise refusal("bad-extends", message, parent.origin, EXTENDS)
 
     def open(self, name: str) -> Table:
         """Find and read a file, without adding it."""
@@ -167,12 +190,16 @@ class Stack:
     def read(self, path: str, name: str) -> Table:
         self.budget.open_file(Origin(name))
         document = self.files.document(path, name, self.budget)
-        # nanotron's own examples write a key as null and then again with a value. Nothing is lost by that.
-        self.problems += [
-            found for found in document.duplicates if found.lost or not (self.section and self.section.foreign)
-        ]
+        self.problems += [found for found in document.duplicates if found.lost or not self.dialect.null_may_repeat]
         root = document.root or Table({}, Origin(name, 1))
         if not isinstance(root, Table):
             found = "a list" if isinstance(root, Items) else f'the text "{printable(root.text)}"'
-            raise ConfigError(Problem(f"a config file holds `key: value` lines, not {found}", origin=root.origin))
+            raise refusal("bad-syntax", f"a config file holds `key: value` lines, not {found}", root.origin)
         return root
+
+
+def _parents(table: Table) -> list[Node]:
+    """What a table names under `extends`."""
+    named = table.entries.get(EXTENDS, Items([], table.origin))
+    listed = named.items if isinstance(named, Items) else [named]
+    return [parent for parent in listed if not is_blank(parent)]

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from ..problems import ConfigError, Origin, Problem, printable
+from ..problems import Origin, printable, refusal
 
 
 def download_config(name: str) -> str:
@@ -12,7 +12,7 @@ def download_config(name: str) -> str:
         import huggingface_hub
     except ImportError:
         message = "needs the huggingface_hub package (runcard's `hub` extra); or give the path of config.json"
-        raise ConfigError(Problem(message, origin=origin)) from None
+        raise refusal("unreadable-file", message, origin) from None
     repository, _, revision = name.removeprefix("hf://").removesuffix("/config.json").strip("/").partition("@")
     try:
         return str(huggingface_hub.hf_hub_download(repository, "config.json", revision=revision or None))
@@ -24,4 +24,4 @@ def download_config(name: str) -> str:
             "RevisionNotFoundError": "there is no such revision",
         }
         reason = reasons.get(type(error).__name__) or printable(str(error).strip().partition("\n")[0], 200)
-        raise ConfigError(Problem(f"config.json could not be fetched: {reason}", origin=origin)) from None
+        raise refusal("unreadable-file", f"config.json could not be fetched: {reason}", origin) from None

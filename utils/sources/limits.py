@@ -16,7 +16,7 @@ class LimitError(ConfigError):
     """A limit was reached, so reading stops."""
 
     def __init__(self, message: str, origin: Origin | None) -> None:
-        super().__init__(Problem(message, origin=origin))
+        super().__init__(Problem(message, origin=origin, code="over-limit"))
 
     def __reduce__(self) -> tuple[type[ConfigError], tuple[list[Problem]]]:
         return ConfigError, (self.problems,)
@@ -31,6 +31,11 @@ class Budget:
 
     def __init__(self) -> None:
         self.values = self.characters = self.files = 0
+
+    def copy(self) -> Budget:
+        other = Budget()
+        other.values, other.characters, other.files = self.values, self.characters, self.files
+        return other
 
     def spend(self, values: int, characters: int, origin: Origin) -> None:
         self.values += values

@@ -5,7 +5,7 @@ from __future__ import annotations
 import os
 from collections.abc import Iterable
 
-from ..problems import ConfigError, Origin, Problem, did_you_mean, printable
+from ..problems import Origin, did_you_mean, printable, refusal
 from .text import STANDARD_INPUT
 
 _PACKAGE = os.path.dirname(os.path.dirname(os.path.abspath(__file__)))
@@ -46,7 +46,7 @@ def locate(name: str) -> tuple[str, str]:
     path = find(name)
     if path is None:
         message = not_found(name, ["", "configs", bundled_folder()])
-        raise ConfigError(Problem(message, origin=Origin(printable(name, 300) or '""')))
+        raise refusal("unreadable-file", message, Origin(printable(name, 300) or '""'))
     return in_folder(path, "<stdin>" if path == STANDARD_INPUT else name)
 
 
@@ -54,5 +54,5 @@ def in_folder(path: str, name: str) -> tuple[str, str]:
     if path == STANDARD_INPUT or not os.path.isdir(path):
         return path, name
     if not os.path.isfile(os.path.join(path, "config.json")):
-        raise ConfigError(Problem("is a folder, and has no config.json", origin=Origin(name)))
+        raise refusal("unreadable-file", "is a folder, and has no config.json", Origin(name))
     return os.path.join(path, "config.json"), os.path.join(name, "config.json")

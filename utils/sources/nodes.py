@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections.abc import Iterable
 from typing import TYPE_CHECKING, Any
 
 from ..problems import Origin
@@ -39,6 +40,15 @@ class Expanded(Scalar):
     """Text whose references have been resolved, so that any `${` in it is literal."""
 
     __slots__ = ()
+
+
+class Failed(Scalar):
+    """Stands where a value could not be merged or resolved, once the problem has been recorded."""
+
+    __slots__ = ()
+
+    def __init__(self, origin: Origin) -> None:
+        super().__init__("", QUOTED, origin)
 
 
 class Patched(Scalar):
@@ -103,3 +113,29 @@ def is_empty(node: Node) -> bool:
 def is_blank(node: Node) -> bool:
     """Nothing, or null as YAML usually writes it."""
     return isinstance(node, Scalar) and node.style == PLAIN and node.text in ("", "~", "null")
+
+
+def may_refer(node: Node | None) -> bool:
+    """Whether a node is text with a `${` that is still to be looked at."""
+    if not isinstance(node, Scalar) or "${" not in node.text:
+        return False
+    return not (isinstance(node, Expanded) or (isinstance(node, Object) and node.verbatim))
+
+
+def children(node: Items | Table) -> Iterable[Node]:
+    return node.items if isinstance(node, Items) else node.entries.values()
+
+
+def layers_of(settings: Iterable[tuple[str, Node]]) -> list[Table]:
+    """Dotted keys and their values as one layer, or as several where a later one overlaps an earlier."""
+    layers: list[Table] = []
+    above: set[str] = set()
+    for key, node in settings:
+        parts = key.split(".")
+        parents = [".".join(parts[:length]) for length in range(1, len(parts))]
+        if not layers or key in above or any(name in layers[-1].entries for name in (key, *parents)):
+            layers.append(Table({}, node.origin))
+            above = set()
+        layers[-1].entries[Dotted(key)] = node
+        above.update(parents)
+    return layers

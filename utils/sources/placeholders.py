@@ -33,7 +33,7 @@ def escaped(text: str, root: Section) -> str:
     def escape(opening: re.Match[str]) -> str:
         start = opening.start()
         match = pattern.match(text, start)
-        draws_warning = match and "." in (match["path"] or "") and not root.foreign
+        draws_warning = match and "." in (match["path"] or "") and root.dialect.escapes_doubtful_references
         return ESCAPE if text[start - 1 : start] == "$" or draws_warning or (match and is_ours(match, root)) else "${"
 
     return re.sub(r"\$\{", escape, text)

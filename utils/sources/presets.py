@@ -1,8 +1,8 @@
-"""Graphcore's preset files: several whole configs in one file, by name."""
+"""Preset files: several whole configs in one file, by name."""
 
 from __future__ import annotations
 
-from ..problems import ConfigError, Origin, Problem, closest, printable
+from ..problems import Origin, closest, printable, refusal
 from ..schema.sections import Section
 from .nodes import Anchored, Node, Table
 
@@ -46,6 +46,4 @@ def choose_preset(presets: dict[str, Table], name: str | None, file: Origin) -> 
         message = f'the preset "{name}" is ambiguous; pick one of'
     else:
         message = f'there is no preset "{printable(name)}"; pick one of'
-    raise ConfigError(
-        Problem(f"{message}: {', '.join(map(printable, matches or presets))}", origin=Origin(file.source))
-    )
+    raise refusal("bad-preset", f"{message}: {', '.join(map(printable, matches or presets))}", Origin(file.source))

@@ -5,7 +5,7 @@ from __future__ import annotations
 import codecs
 import sys
 
-from ..problems import ConfigError, Origin, Problem
+from ..problems import Origin, refusal
 from .limits import FILE_BYTES, LimitError
 
 STANDARD_INPUT = "-"
@@ -30,7 +30,7 @@ def read_text(path: str, name: str) -> str:
                 if len(data) == 2**16:
                     data += file.read(FILE_BYTES)
     except OSError as error:
-        raise ConfigError(Problem(f"cannot be read: {error.strerror or error}", origin=Origin(name))) from None
+        raise refusal("unreadable-file", f"cannot be read: {error.strerror or error}", Origin(name)) from None
     if len(data) > FILE_BYTES:
         raise LimitError("larger than 16 MB, the limit for a config file", Origin(name))
     text = data if isinstance(data, str) else _decode(data, name)
@@ -48,4 +48,4 @@ def _decode(data: bytes, name: str) -> str:
     except UnicodeDecodeError as error:
         line = data[: error.start].decode(encoding, "replace").count("\n") + 1
         message = f"byte 0x{data[error.start]:02x} is not valid {encoding.upper()}; save the file with UTF-8 encoding"
-        raise ConfigError(Problem(message, origin=Origin(name, line))) from None
+        raise refusal("bad-syntax", message, Origin(name, line)) from None

@@ -11,7 +11,7 @@ from typing import Any
 
 import yaml
 
-from ..problems import ConfigError, Origin, Problem, dotted, printable
+from ..problems import ConfigError, Origin, Problem, dotted, printable, refusal
 from .limits import DEPTH, Budget, too_deep
 from .nodes import PLAIN, QUOTED, Anchored, Items, Node, Quoted, Scalar, Table, is_blank, is_empty, moved_to
 
@@ -51,9 +51,7 @@ def read_yaml(text: str, origin: Origin, budget: Budget, *, is_json: bool = Fals
         line, message = _syntax_error(error, text)
         if "nesting depth" in message:  # Newer libyaml stops while looking ahead, before we have seen the events.
             raise too_deep(reader.at(line)) from None
-        raise ConfigError(
-            Problem(f"not valid {'JSON' if is_json else 'YAML'}: {message}", origin=reader.at(line))
-        ) from None
+        raise reader.refuse(f"not valid {'JSON' if is_json else 'YAML'}: {message}", reader.at(line)) from None
     return Document(root, reader.duplicates, budget.values - values, budget.characters - characters)
 
 
@@ -81,11 +79,11 @@ class _Reader:
         self.documents = Items([], origin)
         self.stack = [_Open(self.documents, None, budget)]
 
-    def at(self, line: int) -> Origin:
-        return Origin(self.origin.source, line) if self.origin.line else self.origin
+    def at(self, line: int, column: int = 0) -> Origin:
+        return Origin(self.origin.source, line, column) if self.origin.line else self.origin
 
     def refuse(self, message: str, origin: Origin) -> ConfigError:
-        return ConfigError(Problem(message, origin=origin))
+        return refusal("bad-syntax", message, origin)
 
     def read(self, parser: Any) -> Node | None:
         starts: list[Origin] = []
@@ -109,13 +107,17 @@ class _Reader:
     def where(self, event: Any) -> Origin:
         """A value in a mapping stands on its key's line."""
         parent = self.stack[-1]
-        return self.at(event.start_mark.line + 1) if parent.key is None else parent.key_origin
+        if parent.key is not None:
+            return parent.key_origin
+        start = event.start_mark
+        return self.at(start.line + 1, start.column)
 
     def scalar(self, event: Any) -> None:
         origin = self.where(event)
         style = QUOTED if event.style else PLAIN
         if origin.line and event.start_mark.line >= origin.line and style == PLAIN and ":" in event.value:
-            origin = self.at(event.start_mark.line + 1)  # `layers:12` under a section's key is where the slip is.
+            # `layers:12` under a section's key is where the slip is.
+            origin = self.at(event.start_mark.line + 1, event.start_mark.column)
         if event.tag is not None:
             if event.tag not in _SCALAR_TAGS:
                 raise self.refuse_tag(event.tag, origin)
@@ -123,7 +125,9 @@ class _Reader:
         node = Scalar(event.value, style, origin)
         if event.anchor:
             self.anchors[event.anchor] = (node, 1, len(node.text), 0)
-        self.budget.spend(self.add(node), len(node.text), origin)
+        is_key = self.expects_key()
+        self.add(node)
+        self.budget.spend(0 if is_key else 1, len(node.text), origin)
 
     def alias(self, event: Any) -> None:
         origin = self.where(event)
@@ -164,12 +168,16 @@ class _Reader:
         self.stack[-1].height = max(self.stack[-1].height, done.height + 1)
         self.add(done.node)
 
-    def add(self, node: Node) -> bool:
-        """Put a node in the open collection. True if it is a value, false if it is a key."""
+    def expects_key(self) -> bool:
+        parent = self.stack[-1]
+        return parent.key is None and isinstance(parent.node, Table)
+
+    def add(self, node: Node) -> None:
+        """Put a key or a value in the open collection."""
         parent = self.stack[-1]
         if isinstance(parent.node, Items):
             parent.node.items.append(node)
-            return True
+            return
         key = parent.key
         if key is None:
             if not isinstance(node, Scalar):
@@ -178,7 +186,7 @@ class _Reader:
                 )
             parent.key = node.text if node.style == PLAIN else Quoted(node.text)
             parent.key_origin = node.origin
-            return False
+            return
         if key == _MERGE and type(key) is str:
             tables = node.items[::-1] if isinstance(node, Items) else [node]  # The first of a list wins.
             for table in tables:
@@ -190,12 +198,11 @@ class _Reader:
                 self.duplicate(parent.node.entries[key], node)
             parent.node.entries[key] = node
         parent.key = None
-        return True
 
     def duplicate(self, first: Node, second: Node) -> None:
         path = [str(len(p.node.items)) if isinstance(p.node, Items) else p.key or "" for p in self.stack[1:]]
         also = f", also on line {first.origin.line}" if first.origin.line else ""
-        problem = Duplicate(f"duplicate key{also}", dotted(path), origin=second.origin)
+        problem = Duplicate(f"duplicate key{also}", dotted(path), origin=second.origin, code="duplicate-key")
         problem.lost = not is_blank(first)
         self.duplicates.append(problem)
 
@@ -210,6 +217,12 @@ def _syntax_error(error: Exception, text: str) -> tuple[int, str]:
         if not bad:
             return 1, str(error).partition("\n")[0]
         return text.count("\n", 0, bad.start()) + 1, f"it holds the control character {printable(bad[0])}"
+    line, message = _place_of(error, text)
+    return _with_likely_cause(line, message, text)
+
+
+def _place_of(error: yaml.MarkedYAMLError, text: str) -> tuple[int, str]:
+    """The parser notices an open quote or bracket long after the line that opened it."""
     message = error.problem or "syntax error"
     marks = [mark.line + 1 for mark in (error.problem_mark, error.context_mark) if mark] or [1]
     line = marks[0]
@@ -218,13 +231,18 @@ def _syntax_error(error: Exception, text: str) -> tuple[int, str]:
             line = marks[-1]
         elif marks[-1] != line:
             message += f", for the bracket on line {marks[-1]}"
-    line = min(line, text.rstrip().count("\n") + 1)
+    return min(line, text.rstrip().count("\n") + 1), message
+
+
+def _with_likely_cause(line: int, message: str, text: str) -> tuple[int, str]:
     lines = text.split("\n", line)
     before, written = ["", *lines][line - 1 : line + 1]
     if "\t" in written[: len(written) - len(written.lstrip())]:
         message = "a tab indents this line; use spaces"
     elif "\xa0" in written + before:
-        line, message = line - ("\xa0" not in written), "this line holds a non-breaking space; use a plain one"
+        message = "this line holds a non-breaking space; use a plain one"
+        if "\xa0" not in written:
+            line -= 1
     elif written.startswith("```"):
         message = "this line is a Markdown fence; remove it"
     elif comment := re.search(r"(?m)^[ \t]*/[/*]", "\n".join(lines[:line])):

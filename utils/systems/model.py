@@ -2,16 +2,12 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator
 from dataclasses import dataclass
 
-from ..api import Config
 from ..models import shape
 from ..models.families import FAMILIES
-from ..problems import Problem
 from ..schema.declare import Choice, field
-from . import vocabulary as rules
-from .parts import count, size
+from .parts import Part, count
 
 
 class Precision(Choice):
@@ -21,7 +17,7 @@ class Precision(Choice):
 
 
 @dataclass
-class Embedding(Config):
+class Embedding(Part):
     """The table that turns tokens into vectors."""
 
     vocab_size: int = count(50280)
@@ -33,7 +29,7 @@ class Embedding(Config):
 
 
 @dataclass
-class Attention(Config):
+class Attention(Part):
     """The attention of every layer."""
 
     heads: int = count(40)
@@ -53,7 +49,7 @@ class Attention(Config):
 
 
 @dataclass
-class Experts(Config):
+class Experts(Part):
     """Mixture-of-experts layers, in place of the feed-forward block."""
 
     number: int = count(8)
@@ -73,12 +69,9 @@ class Experts(Config):
     dense_layers: tuple[int, ...] = field((), ge=0)
     """Further layers without experts, counted from 0."""
 
-    def validate(self) -> Iterator[Problem]:
-        yield from rules.at_most(size(self, "active"), size(self, "number"))
-
 
 @dataclass
-class Latent(Config):
+class Latent(Part):
     """Multi-head latent attention. attention.head_dim is then the part of a key that is not rotated."""
 
     query_rank: int | None = count(1536)
@@ -92,7 +85,7 @@ class Latent(Config):
 
 
 @dataclass
-class Encoder(Config):
+class Encoder(Part):
     """An encoder of the decoder's width, which every decoder layer attends to."""
 
     layers: int | None = count(None)
@@ -100,7 +93,7 @@ class Encoder(Config):
 
 
 @dataclass
-class Model(Config):
+class Model(Part):
     """The shape of the transformer."""
 
     family: str = field("gpt_neox", metadata={"choices": list(FAMILIES)})
@@ -138,16 +131,6 @@ class Model(Config):
     def dtype(self, value: object) -> None:
         self.precision = Precision(str(getattr(value, "name", value)).rpartition(".")[2])
 
-    def validate(self) -> Iterator[Problem]:
-        family = FAMILIES[self.family]
-        if self.attention.head_dim is None:
-            yield from rules.multiple_of(size(self, "hidden_size"), size(self, "attention.heads"))
-        if family.positions == "learned" and self.embedding.positions:
-            yield from rules.at_most(size(self, "sequence_length"), size(self, "embedding.positions"), warning=True)
-        for name in family.sections:
-            if getattr(self, name) is None:
-                yield Problem(f"{{family}} is counted without its usual {{{name}}}", ["family", name], warning=True)
-
 
 def shape_of(model: Model) -> shape.Shape:
     attention, hidden = model.attention, model.hidden_size
@@ -158,7 +141,7 @@ def shape_of(model: Model) -> shape.Shape:
         "mlp_bias": model.mlp_bias,
     }
     family = FAMILIES[model.family]._replace(**{key: on for key, on in chosen.items() if on is not None})  # type: ignore[arg-type]
-    mlp = model.mlp_size or (-(-hidden * 8 // (3 * 256)) * 256 if family.gated else 4 * hidden)
+    mlp = model.mlp_size or _usual_mlp_size(hidden, gated=family.gated)
     experts = latent = None
     if given := model.experts:
         width = given.size or mlp
@@ -171,6 +154,8 @@ def shape_of(model: Model) -> shape.Shape:
             model.latent.query_rank, model.latent.kv_rank, model.latent.key_rotary_dim, model.latent.value_dim
         )
     token_types = model.embedding.token_types
+    if token_types is None:
+        token_types = 2 if family.head == "pooler" else 0
     return shape.Shape(
         family,
         model.layers,
@@ -181,9 +166,17 @@ def shape_of(model: Model) -> shape.Shape:
         mlp,
         model.embedding.vocab_size,
         positions=model.embedding.positions or model.sequence_length,
-        token_types=2 * (family.head == "pooler") if token_types is None else token_types,
+        token_types=token_types,
         buckets=attention.position_buckets,
         encoder_layers=(model.encoder.layers or model.layers) if model.encoder else 0,
         experts=experts,
         latent=latent,
     )
+
+
+def _usual_mlp_size(hidden: int, *, gated: bool) -> int:
+    """A gated block has three matrices for two, so Llama takes 2/3 of 4 x hidden, rounded up to a multiple of 256."""
+    if not gated:
+        return 4 * hidden
+    step = 3 * 256
+    return (8 * hidden + step - 1) // step * 256

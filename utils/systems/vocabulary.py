@@ -1,93 +1,114 @@
-"""The layout rules, side by side. Each system picks those that its framework enforces.
+"""The checks that rules are written with. Each holds where a value that it compares is null.
 
-A rule never rounds. It names the user's own keys and offers the nearest values that fit.
+A check never rounds. It names the user's own keys and offers the nearest values that fit.
 """
 
 from __future__ import annotations
 
 import math
 from collections.abc import Iterator, Sequence
-from typing import NamedTuple
 
+from ..planning.layouts import divisors
 from ..problems import Problem
+from ..schema.rules import Rule, Value
+
+__all__ = ["Rule", "Value", "at_most", "broken", "divides", "equals", "first_set", "multiple_of", "needs"]
 
 
-class Size(NamedTuple):
-    """A number and the key that sets it. One that comes from outside the config has a description instead."""
-
-    value: int
-    key: str = ""
-    description: str = ""
-
-    def __str__(self) -> str:
-        return f"{{{self.key}}}" if self.key else self.description or str(self.value)
+def broken(message: str, *values: Value) -> Problem:
+    """The problem that a rule yields. The rule gives it its code and its level."""
+    return Problem(message, [value.key for value in values if value.key])
 
 
-def rule(message: str, sizes: Sequence[Size], *, warning: bool = False) -> Problem:
-    return Problem(message, [size.key for size in sizes if size.key], warning=warning)
+def first_set(*values: Value) -> Value:
+    """The first value that is not null, where a null one means that the next stands in."""
+    return next((value for value in values if value.value is not None), values[-1])
 
 
-def divisors(number: int) -> list[int]:
-    small = [factor for factor in range(1, min(math.isqrt(number), 100_000) + 1) if number % factor == 0]
-    return sorted({*small, *(number // factor for factor in small)})
+def _any_null(*values: Value) -> bool:
+    return any(value.value is None for value in values)
 
 
 def _nearest(value: int, fitting: Sequence[int]) -> str:
-    near = [*[fit for fit in fitting if 0 < fit < value][-1:], *[fit for fit in fitting if fit > value][:1]]
+    below = [fit for fit in fitting if 0 < fit < value]
+    above = [fit for fit in fitting if fit > value]
+    near = below[-1:] + above[:1]
     return "; try " + " or ".join(map(str, near)) if near else ""
 
 
-def _product(sizes: Sequence[Size]) -> tuple[int, str]:
-    return math.prod(size.value for size in sizes), " x ".join(map(str, sizes))
+def _product(values: Sequence[Value]) -> tuple[int, str]:
+    return math.prod(value.value for value in values), " x ".join(map(str, values))
 
 
-def multiple_of(whole: Size, *factors: Size, warning: bool = False) -> Iterator[Problem]:
+def multiple_of(whole: Value, *factors: Value) -> Iterator[Problem]:
     """`whole` is the one to change: a width, a sequence length, a batch."""
+    if _any_null(whole, *factors):
+        return
     step, named = _product(factors)
     if whole.value % step:
         below = whole.value - whole.value % step
         hint = _nearest(whole.value, [below, below + step])
-        yield rule(f"{whole} must be a multiple of {named}{hint}", [whole, *factors], warning=warning)
+        yield broken(f"{whole} must be a multiple of {named}{hint}", whole, *factors)
 
 
-def divides(part: Size, *wholes: Size, warning: bool = False) -> Iterator[Problem]:
+def divides(part: Value, *wholes: Value) -> Iterator[Problem]:
     """`part` is the one to change: a degree of parallelism, or a number of KV heads."""
+    if _any_null(part, *wholes):
+        return
     whole, named = _product(wholes)
     if whole % part.value:
-        hint = _nearest(part.value, divisors(whole))
-        yield rule(f"{part} must divide {named}{hint}", [part, *wholes], warning=warning)
+        yield broken(f"{part} must divide {named}{_nearest(part.value, divisors(whole))}", part, *wholes)
 
 
-def at_most(part: Size, whole: Size, *, warning: bool = False) -> Iterator[Problem]:
-    if part.value > whole.value:
-        yield rule(f"{part} must be at most {whole}", [part, whole], warning=warning)
+def at_most(part: Value, whole: Value) -> Iterator[Problem]:
+    if not _any_null(part, whole) and part.value > whole.value:
+        yield broken(f"{part} must be at most {whole}", part, whole)
 
 
-def head_split(heads: Size, kv_heads: Size, tensor: Size, *, repeats_kv: bool) -> Iterator[Problem]:
-    """Tensor parallelism splits whole heads. Megatron-LM and vLLM may repeat KV heads; nanotron may not."""
-
-    def fits_kv(devices: int) -> bool:
-        return regrouped or kv_heads.value % devices == 0 or (repeats_kv and devices % kv_heads.value == 0)
-
-    regrouped = heads.value % kv_heads.value != 0  # Then the KV heads have to change, and say nothing about the split.
-    yield from divides(kv_heads, heads)
-    if heads.value % tensor.value or not fits_kv(tensor.value):
-        hint = _nearest(tensor.value, [devices for devices in divisors(heads.value) if fits_kv(devices)])
-        if heads.value % tensor.value:
-            yield rule(f"{tensor} must divide {heads}{hint}", [tensor, heads])
-        else:
-            verb = "divide or be a multiple of" if repeats_kv else "divide"
-            yield rule(f"{tensor} must {verb} {kv_heads}{hint}", [tensor, kv_heads])
+def equals(first: Value, second: Value) -> Iterator[Problem]:
+    if first.value != second.value:
+        yield broken(f"{first} must equal {second}", first, second)
 
 
-def sequence_split(sequence: Size, context: Size, *, warning: bool = False) -> Iterator[Problem]:
+def needs(switch: Value, *others: Value) -> Iterator[Problem]:
+    """While `switch` is on, none of the others may be null."""
+    for other in others:
+        if switch.value and other.value is None:
+            yield broken(f"{switch} needs {other} to be set", switch, other)
+
+
+def sequence_split(sequence: Value, context: Value) -> Iterator[Problem]:
     """Each device takes a chunk from both ends of the sequence, to balance causal attention."""
     if context.value > 1:
-        yield from multiple_of(sequence, Size(2), context, warning=warning)
+        yield from multiple_of(sequence, Value(2), context)
 
 
-def fills_pipeline(micro_batches: Size, stages: Size) -> Iterator[Problem]:
-    """nanotron's 1F1B schedule starts with one forward pass for each stage but the last."""
-    if micro_batches.value < stages.value - 1:
-        message = f"{micro_batches} must be at least {stages} - 1 for the 1f1b schedule; try {stages.value - 1}"
-        yield rule(message, [micro_batches, stages])
+class HeadSplit:
+    """Tensor parallelism splits whole heads. Megatron-LM and vLLM may repeat KV heads; nanotron may not."""
+
+    def __init__(self, heads: Value, kv_heads: Value, tensor: Value, *, repeats_kv: bool) -> None:
+        self.heads = heads
+        self.kv_heads = first_set(kv_heads, heads)
+        self.tensor = tensor
+        self.repeats_kv = repeats_kv
+
+    def of_heads(self) -> Iterator[Problem]:
+        if self.heads.value and self.heads.value % self.tensor.value:
+            yield broken(f"{self.tensor} must divide {self.heads}{self._hint()}", self.tensor, self.heads)
+
+    def of_kv_heads(self) -> Iterator[Problem]:
+        """Only once the query heads divide, since the same change mends both."""
+        if self.heads.value and self.heads.value % self.tensor.value == 0 and not self._fits_kv(self.tensor.value):
+            verb = "divide or be a multiple of" if self.repeats_kv else "divide"
+            yield broken(f"{self.tensor} must {verb} {self.kv_heads}{self._hint()}", self.tensor, self.kv_heads)
+
+    def _fits_kv(self, devices: int) -> bool:
+        kv_heads: int = self.kv_heads.value
+        if self.heads.value % kv_heads:  # The KV heads have to change, and so say nothing about the split.
+            return True
+        return kv_heads % devices == 0 or (self.repeats_kv and devices % kv_heads == 0)
+
+    def _hint(self) -> str:
+        return _nearest(
+            self.tensor.value, [devices for devices in divisors(self.heads.value) if self._fits_kv(devices)]
+        )

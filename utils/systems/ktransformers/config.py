@@ -1,30 +1,46 @@
-"""KTransformers' serving config, under vLLM's rules. The model's shape is in `model_path/config.json`."""
+"""KTransformers' keys. The model's shape is in `model_path/config.json`."""
 
 from __future__ import annotations
 
-from collections.abc import Iterator
+import contextlib
+import functools
 from dataclasses import dataclass
 from typing import Any
 
-from ...models.huggingface import read_model, value_of
+from ...models.huggingface import value_of
 from ...models.parameters import parameters
 from ...models.shape import Shape
-from ...planning.job import Job, Layout
-from ...problems import ConfigError, Problem
+from ...problems import ConfigError
 from ...schema.declare import field
+from ...schema.rules import Value
 from ...sources.files import Stack
 from ...sources.nodes import Table
-from .. import vocabulary as rules
 from ..model import shape_of
-from ..parts import OMIT_NULL, Foreign, count, size
+from ..model_files import read_model
+from ..parts import OMIT_NULL, Part, count
 
-__all__ = ["KTransformersConfig"]
 
-_SPECULATIVE = ("speculative_rule_path", "speculative_gguf_path", "speculative_model_path")
+def model_file(model_path: str) -> Table:
+    if model_path.startswith("hf://"):
+        return _hub_file(model_path)
+    return Stack(None).open(model_path)
+
+
+@functools.cache  # Several rules read the model, and the Hub need only be asked once.
+def _hub_file(name: str) -> Table:
+    return Stack(None).open(name)
+
+
+def number_in(file: Table, name: str) -> Value:
+    """A count in a config.json of any family. Its value is None if the file has none."""
+    value = value_of(file, name)
+    if not isinstance(value, int) or value < 1:
+        return Value(None)
+    return Value(value, description=f"{name} ({value}, {file.entries[name].origin})")
 
 
 @dataclass
-class Quant(Foreign):
+class Quant(Part):
     """Quantisation of the weights."""
 
     algorithm: str | None = None
@@ -36,7 +52,7 @@ class Quant(Foreign):
 
 
 @dataclass
-class Model(Foreign):
+class Model(Part):
     """The model's files."""
 
     model_path: str
@@ -57,25 +73,17 @@ class Model(Foreign):
     quant: Quant = field(default_factory=Quant)
 
     def __post_init__(self) -> None:
-        # KTransformers needs a number here, so a dump has one.
-        if self.n_layers is None:
-            try:
-                self.n_layers = self._size("num_hidden_layers").value or self._shape().layers
-            except ConfigError:
-                return  # validate() reports it.
+        with contextlib.suppress(ConfigError):  # A rule reports it.
+            depth = number_in(self._file(), "num_hidden_layers").value
+            if self.n_layers is None:  # KTransformers needs a number here, so a dump has one.
+                self.n_layers = depth or self._shape().layers
 
     def _file(self) -> Table:
+        """It is kept, so that the count does not depend on the working folder of the moment."""
         if getattr(self, "_read_from", None) != self.model_path:
-            self._config_json = Stack(None).open(self.model_path)
+            self._config_json = model_file(self.model_path)
             self._read_from: str = self.model_path
         return self._config_json
-
-    def _size(self, name: str) -> rules.Size:
-        """A number of config.json, whatever its family, or 0."""
-        value = value_of(self._file(), name)
-        if not isinstance(value, int) or value < 1:
-            return rules.Size(0)
-        return rules.Size(value, description=f"{name} ({value}, {self._file().entries[name].origin})")
 
     def _shape(self) -> Shape:
         shape = shape_of(read_model(self._file()).config)
@@ -84,25 +92,9 @@ class Model(Foreign):
     def __getstate__(self) -> dict[str, Any]:
         return {key: value for key, value in vars(self).items() if key not in ("_config_json", "_read_from")}
 
-    def validate(self) -> Iterator[Problem]:
-        given = [key for key in _SPECULATIVE if getattr(self, key) is not None]
-        if given and len(given) < len(_SPECULATIVE):
-            missing = " and ".join(f"model.{key}" for key in _SPECULATIVE if key not in given)
-            yield Problem(f"needs {missing} too: give all three speculative paths, or none", given[0])
-        try:
-            self._file()
-        except ConfigError as error:
-            yield from (
-                Problem(f"its config.json cannot be read: {problem}", "model_path") for problem in error.problems
-            )
-            return
-        depth = self._size("num_hidden_layers")
-        if depth.value and self.n_layers:
-            yield from rules.at_most(size(self, "n_layers"), depth, warning=True)
-
 
 @dataclass
-class Parallel(Foreign):
+class Parallel(Part):
     """The layout. The job needs pp x tp devices."""
 
     pp: int = count()
@@ -114,7 +106,7 @@ class Parallel(Foreign):
 
 
 @dataclass
-class Attn(Foreign):
+class Attn(Part):
     """The paged KV cache, and the size of a batch."""
 
     page_size: int = count(256)
@@ -128,7 +120,7 @@ class Attn(Foreign):
 
 
 @dataclass
-class Sample(Foreign):
+class Sample(Part):
     """Sampling."""
 
     temperature: float = field(ge=0)
@@ -136,7 +128,7 @@ class Sample(Foreign):
 
 
 @dataclass(kw_only=True)
-class KTransformersConfig(Foreign):
+class KTransformersConfig(Part):
     """A KTransformers server."""
 
     model: Model
@@ -161,27 +153,3 @@ class KTransformersConfig(Foreign):
     def cache_tokens(self) -> int:
         """How many tokens the paged cache holds."""
         return self.attn.page_size * self.attn.block_num
-
-    def _job(self) -> Job:
-        return Job(
-            self.model._shape(),
-            Layout(tensor=self.parallel.tp, pipeline=self.parallel.pp),
-            {"tensor": "--parallel.tp {}", "pipeline": "--parallel.pp {}"},
-            micro_batch=1,
-            sequence=self.attn.max_batch_token,
-            weight_bits=self.model.quant.num_bits if self.model.quant.algorithm else None,
-            cache_tokens=self.cache_tokens,
-            notes=("All weights are on the devices; what the optimize rules move to the CPU is not subtracted.",),
-        )
-
-    def validate(self) -> Iterator[Problem]:
-        if self.model.n_layers:
-            yield from rules.at_most(size(self, "parallel.pp"), size(self, "model.n_layers"))
-        try:
-            heads, kv_heads = self.model._size("num_attention_heads"), self.model._size("num_key_value_heads")
-        except ConfigError:
-            return  # The model's own validate() has reported it.
-        if heads.value:
-            yield from rules.head_split(
-                heads, kv_heads if kv_heads.value else heads, size(self, "parallel.tp"), repeats_kv=True
-            )

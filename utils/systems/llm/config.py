@@ -1,27 +1,18 @@
-"""The default system: a transformer, its parallel layout and its training, under Megatron-LM's rules."""
+"""The keys of the llm system. Its `model` section is in systems/model.py."""
 
 from __future__ import annotations
 
-from collections.abc import Iterator
 from dataclasses import dataclass
 from typing import Literal
 
-from ...api import Config
 from ...models.parameters import parameters
-from ...planning.job import Job, Layout
-from ...planning.job import Training as Trained
-from ...problems import Problem
 from ...schema.declare import field, flag
-from ...sources.nodes import Table
-from .. import vocabulary as rules
-from ..model import Model, Precision, shape_of
-from ..parts import count, size, with_model_files
-
-__all__ = ["LLMConfig", "Precision"]
+from ..model import Model, shape_of
+from ..parts import Part, count
 
 
 @dataclass
-class Execution(Config):
+class Execution(Part):
     """How the work is spread over devices."""
 
     micro_batch_size: int = count(1)
@@ -49,7 +40,7 @@ class Execution(Config):
 
 
 @dataclass
-class Optimizer(Config):
+class Optimizer(Part):
     """The update rule."""
 
     name: Literal["adamw", "adam", "sgd"] = "adamw"
@@ -67,7 +58,7 @@ class Optimizer(Config):
 
 
 @dataclass
-class Training(Config):
+class Training(Part):
     """Makes the job a training run. Without this section it is inference."""
 
     global_batch_size: int | None = count(None)
@@ -82,7 +73,7 @@ class Training(Config):
 
 
 @dataclass
-class LLMConfig(Config):
+class LLMConfig(Part):
     """A language model and the devices that it runs on."""
 
     model: Model = field(default_factory=Model)
@@ -103,59 +94,3 @@ class LLMConfig(Config):
     @property
     def parameters(self) -> int:
         return parameters(shape_of(self.model))
-
-    def _job(self) -> Job:
-        run, model = self.execution, self.model
-        layout = Layout(*(getattr(run, f"{axis}_parallel") for axis in Layout._fields))
-        flags = {
-            axis: f"--execution.{axis}_parallel {{}}" for axis in Layout._fields if axis != "expert" or model.experts
-        }
-        size = 4 if model.precision is Precision.float32 else 2
-        job = Job(
-            shape_of(model),
-            layout,
-            flags,
-            run.micro_batch_size,
-            model.sequence_length,
-            size,
-            attention_tensor=run.attention_tensor_parallel,
-        )
-        if not (given := self.training):
-            return job
-        training = Trained(
-            "sgd" if given.optimizer.name == "sgd" else "adam", given.zero_stage, given.recomputation == "full"
-        )
-        return job._replace(
-            training=training, micro_batches=(given.global_batch_size or 0) // (run.micro_batch_size * layout.data) or 1
-        )
-
-    @staticmethod
-    def _adapt(layers: list[Table], problems: list[Problem]) -> list[Table]:
-        def from_model_file(file: Table) -> Table:
-            from ...models.huggingface import model_layer
-
-            return Table({"model": model_layer(file)}, file.origin)
-
-        return with_model_files(layers, problems, from_model_file)
-
-    def validate(self) -> Iterator[Problem]:
-        data, tensor, pipeline, context, expert = (
-            size(self, f"execution.{axis}_parallel") for axis in ("data", "tensor", "pipeline", "context", "expert")
-        )
-        heads = size(self, "model.attention.heads")
-        attention_tensor = size(self, "execution.attention_tensor_parallel", tensor)
-        kv_heads = size(self, "model.attention.kv_heads", heads)
-        yield from rules.head_split(heads, kv_heads, attention_tensor, repeats_kv=True)
-        yield from rules.divides(attention_tensor, tensor)
-        if self.model.mlp_size:
-            yield from rules.divides(tensor, size(self, "model.mlp_size"))
-        yield from rules.divides(pipeline, size(self, "model.layers"))
-        yield from rules.sequence_split(size(self, "model.sequence_length"), context)
-        if self.training and self.training.global_batch_size:
-            micro_batch = size(self, "execution.micro_batch_size")
-            yield from rules.multiple_of(size(self, "training.global_batch_size"), micro_batch, data)
-        if self.model.experts:
-            yield from rules.divides(expert, size(self, "model.experts.number"))
-            yield from rules.divides(expert, data, tensor, context)
-        elif expert.value > 1:
-            yield rules.rule(f"{expert} needs a model with experts; set model.experts, or use 1", [expert])

@@ -1,7 +1,8 @@
 """nanotron's training config, as of its commit 2411b02. The class names are nanotron's, so a script that builds a
 config in Python needs only its imports changed."""
 
-from ...models.parameters import human_format
+from ...problems import human_format
+from . import system as system
 from .config import Config
 from .data import DataArgs, DatasetStageArgs, NanosetDatasetsArgs, PretrainDatasetsArgs, SFTDatasetsArgs
 from .evaluation import LightEvalConfig

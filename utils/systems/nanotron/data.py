@@ -2,17 +2,15 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator
 from dataclasses import dataclass
 from typing import Any
 
-from ...problems import Problem
 from ...schema.declare import field
-from ..parts import Foreign
+from ..parts import Part
 
 
 @dataclass
-class _HubDatasets(Foreign):
+class _HubDatasets(Part):
     moved_keys = {"hf_dataset_mixer": "hf_dataset_or_datasets"}
 
     hf_dataset_or_datasets: str | list[Any] | dict[str, Any]
@@ -46,7 +44,7 @@ class SFTDatasetsArgs(_HubDatasets):
 
 
 @dataclass
-class NanosetDatasetsArgs(Foreign):
+class NanosetDatasetsArgs(Part):
     """Text that has been tokenized beforehand."""
 
     dataset_folder: str | list[str]
@@ -74,18 +72,9 @@ class NanosetDatasetsArgs(Foreign):
     use_old_brrr_dataloader: bool | None = False
     """Use the earlier loader."""
 
-    def validate(self) -> Iterator[Problem]:
-        single = isinstance(self.dataset_folder, str)  # Then nanotron sets the weights itself.
-        folders = 1 if single else len(self.dataset_folder)
-        for key in ["dataset_read_path"] if single else ["dataset_weights", "dataset_read_path"]:
-            if (values := getattr(self, key)) is not None and len(values) != folders:
-                yield Problem(
-                    f"{{{key}}} must be a list with one entry for each of {{dataset_folder}}", [key, "dataset_folder"]
-                )
-
 
 @dataclass
-class DataArgs(Foreign):
+class DataArgs(Part):
     """A stage's data."""
 
     dataset: PretrainDatasetsArgs | NanosetDatasetsArgs | SFTDatasetsArgs | None = None
@@ -97,7 +86,7 @@ class DataArgs(Foreign):
 
 
 @dataclass
-class DatasetStageArgs(Foreign):
+class DatasetStageArgs(Part):
     """One stretch of training, with its own data."""
 
     name: str
@@ -107,3 +96,9 @@ class DatasetStageArgs(Foreign):
     data: DataArgs = field()
     sequence_length: int | None = None
     """Null: tokens.sequence_length."""
+
+
+def nanosets(stages: list[DatasetStageArgs] | None) -> dict[str, NanosetDatasetsArgs]:
+    """The tokenized datasets of a run, by their paths."""
+    datasets = {f"data_stages.{index}.data.dataset": stage.data.dataset for index, stage in enumerate(stages or ())}
+    return {path: dataset for path, dataset in datasets.items() if isinstance(dataset, NanosetDatasetsArgs)}

@@ -2,18 +2,16 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator
 from dataclasses import dataclass
 from typing import Literal
 
-from ...problems import Problem
 from ...schema.declare import field
-from ..parts import OMIT_NULL, Foreign
+from ..parts import OMIT_NULL, Part
 from .training import ParallelismArgs
 
 
 @dataclass
-class GenerationArgs(Foreign):
+class GenerationArgs(Part):
     """How answers are sampled."""
 
     sampler: Literal["top_p", "top_k", "greedy", "basic"] | None = None
@@ -35,7 +33,7 @@ class GenerationArgs(Foreign):
 
 
 @dataclass
-class LightEvalTasksArgs(Foreign):
+class LightEvalTasksArgs(Part):
     """What is evaluated."""
 
     tasks: str | None = None
@@ -55,7 +53,7 @@ class LightEvalTasksArgs(Foreign):
 
 
 @dataclass
-class LightEvalLoggingArgs(Foreign):
+class LightEvalLoggingArgs(Part):
     """Where results go."""
 
     local_output_path: str | None = None
@@ -77,7 +75,7 @@ class LightEvalLoggingArgs(Foreign):
 
 
 @dataclass
-class LightEvalWandbLoggerConfig(Foreign):
+class LightEvalWandbLoggerConfig(Part):
     """A Weights & Biases run for the results."""
 
     wandb_project: str
@@ -89,7 +87,7 @@ class LightEvalWandbLoggerConfig(Foreign):
 
 
 @dataclass
-class LightEvalSlurm(Foreign):
+class LightEvalSlurm(Part):
     """The Slurm job of each evaluation."""
 
     gpus_per_node: int = 8
@@ -109,7 +107,7 @@ class LightEvalSlurm(Foreign):
 
 
 @dataclass
-class LightEvalConfig(Foreign):
+class LightEvalConfig(Part):
     """Evaluation of checkpoints with LightEval."""
 
     retired_keys = ("checkpoints_path", "slurm_template")
@@ -148,8 +146,3 @@ class LightEvalConfig(Foreign):
     """Steps between two evaluations. Null: at every checkpoint."""
     eval_interval_file: str | None = None
     """A file that changes eval_interval during the run."""
-
-    def validate(self) -> Iterator[Problem]:
-        for key in ("s3_save_path", "wandb_project", "wandb_entity") if self.upload_to_wandb else ():
-            if getattr(self, key) is None:
-                yield Problem(f"{{upload_to_wandb}} needs {{{key}}} to be set", ["upload_to_wandb", key])

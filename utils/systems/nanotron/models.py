@@ -2,17 +2,15 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator
 from dataclasses import dataclass
 from typing import Any, Literal
 
 from ...models.families import FAMILIES, LLAMA
 from ...models.shape import Experts, Shape
-from ...problems import ConfigError, Problem
+from ...problems import refusal
 from ...resolve.objects import UNKNOWN
 from ...schema.declare import field
-from .. import vocabulary as rules
-from ..parts import Foreign, count, size
+from ..parts import Part, count
 
 Attention = Literal["flash_attention_2", "flex_attention", "sdpa", "ring_flash_triton", "ring", "llama3_ring_attention"]
 DType = Literal[
@@ -22,7 +20,7 @@ DType = Literal[
 
 
 @dataclass
-class _Decoder(Foreign):
+class Decoder(Part):
     bos_token_id: int = 1
     """The token that starts a text."""
     eos_token_id: int = 2
@@ -58,16 +56,9 @@ class _Decoder(Foreign):
     use_cache: bool = True
     """Keep keys and values when generating."""
 
-    def validate(self) -> Iterator[Problem]:
-        if self.vocab_size < 1 and self.vocab_size != -1:
-            yield Problem("must be at least 1, or -1 to take it from the dataset", "vocab_size")
-        # nanotron's Llama asserts this. Its Qwen2 rounds the head size down, and runs.
-        rounds = isinstance(self, Qwen2Config)
-        yield from rules.multiple_of(size(self, "hidden_size"), size(self, "num_attention_heads"), warning=rounds)
-
 
 @dataclass
-class _BuiltIn(_Decoder):
+class _BuiltIn(Decoder):
     retired_keys = {"interleaved_rotary": "rope_interleaved decides this"}
 
     attention_bias: bool = False
@@ -88,19 +79,12 @@ class _BuiltIn(_Decoder):
 class LlamaConfig(_BuiltIn):
     """Llama."""
 
-    _markers = ("is_llama_config",)
-
     is_llama_config: bool = True
     """Its presence marks the architecture."""
 
-    def validate(self) -> Iterator[Problem]:
-        yield from super().validate()
-        if self.attention_bias:
-            yield Problem("nanotron's Llama ignores this; its Qwen2 has the biases", "attention_bias", warning=True)
-
 
 @dataclass
-class MoEConfig(Foreign):
+class MoEConfig(Part):
     """Mixture-of-experts layers."""
 
     num_experts: int = count(8)
@@ -120,15 +104,10 @@ class MoEConfig(Foreign):
     token_dispatcher_type: Literal["alltoall", "allgather"] = "alltoall"
     """How tokens reach their experts' devices."""
 
-    def validate(self) -> Iterator[Problem]:
-        yield from rules.at_most(size(self, "top_k"), size(self, "num_experts"))
-
 
 @dataclass
 class Qwen2Config(_BuiltIn):
     """Qwen2, with or without experts."""
-
-    _markers = ("is_qwen2_config",)
 
     is_qwen2_config: bool = True
     """Its presence marks the architecture."""
@@ -154,27 +133,9 @@ class Qwen2Config(_BuiltIn):
     """KV heads gathered at once, for llama3_ring_attention."""
     moe_config: MoEConfig | None = None
 
-    def validate(self) -> Iterator[Problem]:
-        yield from super().validate()
-        kernels = {
-            "sliding_window_size": ("flex_attention", "flash_attention_2", "llama3_ring_attention"),
-            "flex_attention_mask": ("flex_attention",),
-            "ring_attn_heads_k_stride": ("llama3_ring_attention",),
-        }
-        kernel = "_attn_implementation"
-        for key, names in kernels.items():
-            if getattr(self, key) is not None and self._attn_implementation not in names:
-                yield Problem(f"{{{key}}} needs {{{kernel}}} to be {' or '.join(names)}", [key, kernel])
-        if self._attn_implementation == "llama3_ring_attention" and self.ring_attn_heads_k_stride is None:
-            yield Problem(
-                f"{{{kernel}}} needs {{ring_attn_heads_k_stride}} to be set", [kernel, "ring_attn_heads_k_stride"]
-            )
-        if self.no_rope_layer:
-            yield from rules.divides(size(self, "no_rope_layer"), size(self, "num_hidden_layers"))
-
 
 @dataclass
-class MiniCPMConfig(_Decoder):
+class MiniCPMConfig(Decoder):
     """MiniCPM, which nanotron runs with a model class from outside. The defaults are MiniCPM-2B's."""
 
     hidden_size: int = count(2304)
@@ -197,10 +158,8 @@ class MiniCPMConfig(_Decoder):
 
 
 @dataclass
-class Starcoder2Config(Foreign):
+class Starcoder2Config(Part):
     """StarCoder2."""
-
-    _markers = ("is_starcoder2_config",)
 
     is_starcoder2_config: bool = True
     """Its presence marks the architecture."""
@@ -257,28 +216,14 @@ class Starcoder2Config(Foreign):
     _attn_implementation: Attention | None = "flash_attention_2"
     """The attention kernel."""
 
-    def validate(self) -> Iterator[Problem]:
-        yield from rules.multiple_of(size(self, "hidden_size"), size(self, "num_attention_heads"))
-        if self.grouped_query and (self.multi_query or self.num_kv_heads is None):
-            keys = ["grouped_query", "num_kv_heads", "multi_query"]
-            yield Problem("{grouped_query} needs {num_kv_heads} to be set and {multi_query} to be false", keys)
-
 
 @dataclass
-class OtherModel(Foreign):
+class OtherModel(Part):
     """A model of one of nanotron's side projects. Its keys need --allow-unknown."""
 
-    _markers = (
-        "is_mamba_config",
-        "is_mamba_fast_config",
-        "is_llamoe_config",
-        "is_falcon_config",
-        "is_gpt_bigcode_config",
-    )
-
 
 @dataclass
-class RandomInit(Foreign):
+class RandomInit(Part):
     """Start from random weights."""
 
     std: float
@@ -288,7 +233,7 @@ class RandomInit(Foreign):
 
 
 @dataclass
-class SpectralMupInit(Foreign):
+class SpectralMupInit(Part):
     """Start from random weights under spectral muP."""
 
     use_mup: Literal[True]
@@ -296,7 +241,7 @@ class SpectralMupInit(Foreign):
 
 
 @dataclass
-class ExistingCheckpointInit(Foreign):
+class ExistingCheckpointInit(Part):
     """Start from a checkpoint's weights, without its optimizer."""
 
     path: str
@@ -304,14 +249,12 @@ class ExistingCheckpointInit(Foreign):
 
 
 @dataclass
-class OtherInit(Foreign):
+class OtherInit(Part):
     """The Mamba project's initialisation. Its keys need --allow-unknown."""
-
-    _markers = ("n_residuals_per_layer", "rescale_prenorm_residual")
 
 
 @dataclass
-class ModelArgs(Foreign):
+class ModelArgs(Part):
     """The model."""
 
     model_config: LlamaConfig | Starcoder2Config | Qwen2Config | MiniCPMConfig | OtherModel
@@ -329,19 +272,21 @@ class ModelArgs(Foreign):
 def shape_of(model: object, dataset_vocabulary: int | None) -> Shape:
     """Raises a ConfigError for a model that cannot be counted."""
     reason = None
-    if not isinstance(model, _Decoder):
+    if not isinstance(model, Decoder):
         reason = "only nanotron's Llama, Qwen2 and MiniCPM can be counted"
     elif unknown := [*getattr(model, UNKNOWN, ()), *getattr(getattr(model, "moe_config", None), UNKNOWN, ())]:
         reason = f"the unknown key {unknown[0]} may change the count"
     elif model.vocab_size == -1 and not dataset_vocabulary:
         reason = "vocab_size is -1, and only the dataset's files have the real one"
-    if reason or not isinstance(model, _Decoder):
-        raise ConfigError(Problem(f"this model's parameters cannot be counted: {reason}", "model.model_config"))
+    if reason or not isinstance(model, Decoder):
+        raise refusal(
+            "not-computed", f"this model's parameters cannot be counted: {reason}", field="model.model_config"
+        )
     family, experts = LLAMA, None
     if isinstance(model, Qwen2Config):
         family = FAMILIES["qwen2_moe"]._replace(attention_bias=model.attention_bias)
         if moe := model.moe_config:
-            shared = moe.shared_expert_intermediate_size * moe.enable_shared_expert
+            shared = moe.shared_expert_intermediate_size if moe.enable_shared_expert else 0
             only = None if moe.layers == [-1] else frozenset(moe.layers)
             experts = Experts(moe.num_experts, moe.top_k, moe.moe_intermediate_size, shared, only=only)
     heads = model.num_attention_heads

@@ -3,19 +3,17 @@
 from __future__ import annotations
 
 import warnings
-from collections.abc import Iterator
 from dataclasses import InitVar, dataclass
 from typing import Literal
 
-from ...problems import Problem
 from ...schema.declare import field
-from ..parts import OMIT_NULL, Foreign, count
+from ..parts import OMIT_NULL, Part, count
 
 LogLevel = Literal["debug", "info", "warning", "error", "critical", "passive"]
 
 
 @dataclass
-class GeneralArgs(Foreign):
+class GeneralArgs(Part):
     """The run's name and progress."""
 
     retired_keys = ("kill_switch_path",)
@@ -37,7 +35,7 @@ class GeneralArgs(Foreign):
 
 
 @dataclass
-class ParallelismArgs(Foreign):
+class ParallelismArgs(Part):
     """The layout. The job needs dp x tp x pp x context_parallel_size devices."""
 
     retired_keys = {"recompute_granularity": "recompute_layer: true recomputes whole layers", "moe_layer_recompute": ""}
@@ -70,7 +68,7 @@ class ParallelismArgs(Foreign):
 
 
 @dataclass
-class TokenizerArgs(Foreign):
+class TokenizerArgs(Part):
     """The tokenizer."""
 
     tokenizer_name_or_path: str | None = None
@@ -82,7 +80,7 @@ class TokenizerArgs(Foreign):
 
 
 @dataclass
-class CheckpointsArgs(Foreign):
+class CheckpointsArgs(Part):
     """Saving and resuming."""
 
     checkpoints_path: str
@@ -104,7 +102,7 @@ class CheckpointsArgs(Foreign):
 
 
 @dataclass
-class LoggingArgs(Foreign):
+class LoggingArgs(Part):
     """What is printed."""
 
     retired_keys = ("tensorboard_logger",)
@@ -118,7 +116,7 @@ class LoggingArgs(Foreign):
 
 
 @dataclass
-class MetricsLoggingArgs(Foreign):
+class MetricsLoggingArgs(Part):
     """Statistics of weights and gradients."""
 
     log_level: Literal[0, 1] = 0
@@ -128,7 +126,7 @@ class MetricsLoggingArgs(Foreign):
 
 
 @dataclass
-class TokensArgs(Foreign):
+class TokensArgs(Part):
     """Batches and steps. The global batch is micro_batch_size x batch_accumulation_per_replica x dp."""
 
     sequence_length: int = count()
@@ -148,7 +146,7 @@ class TokensArgs(Foreign):
 
 
 @dataclass
-class LRSchedulerArgs(Foreign):
+class LRSchedulerArgs(Part):
     """The learning rate over time."""
 
     learning_rate: float
@@ -168,7 +166,7 @@ class LRSchedulerArgs(Foreign):
 
 
 @dataclass
-class SGDOptimizerArgs(Foreign):
+class SGDOptimizerArgs(Part):
     """Plain gradient descent."""
 
     name: Literal["sgd"] = "sgd"
@@ -176,7 +174,7 @@ class SGDOptimizerArgs(Foreign):
 
 
 @dataclass
-class AdamWOptimizerArgs(Foreign):
+class AdamWOptimizerArgs(Part):
     """AdamW."""
 
     adam_eps: float = field(ge=0)
@@ -192,7 +190,7 @@ class AdamWOptimizerArgs(Foreign):
 
 
 @dataclass
-class OptimizerArgs(Foreign):
+class OptimizerArgs(Part):
     """The update rule and its schedule."""
 
     moved_keys = {
@@ -213,13 +211,9 @@ class OptimizerArgs(Foreign):
     weight_decay_exclude_named_params: list[str] | None = None
     """Regular expressions for the parameters that do not decay."""
 
-    def validate(self) -> Iterator[Problem]:
-        if self.zero_stage > 1:
-            yield Problem("nanotron has ZeRO stage 1 only, and runs this as 1", "zero_stage", warning=True)
-
 
 @dataclass
-class ProfilerArgs(Foreign):
+class ProfilerArgs(Part):
     """PyTorch's profiler."""
 
     profiler_export_path: str | None = None
@@ -245,7 +239,7 @@ class ProfilerArgs(Foreign):
 
 
 @dataclass
-class S3UploadArgs(Foreign):
+class S3UploadArgs(Part):
     """Copies each checkpoint to S3 with s5cmd."""
 
     upload_s3_path: str

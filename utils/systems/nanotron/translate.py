@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from typing import Any
 
-from ...problems import ConfigError, Problem, problem_at
+from ...problems import Problem, problem_at, refusal
 from ...resolve.convert import is_null
 from ...resolve.lookup import origin_of
 from ...resolve.objects import node_of
@@ -16,12 +16,13 @@ _COPIED = ("hidden_act", "rms_norm_eps", "rope_theta", "max_position_embeddings"
 
 
 def from_model_file(file: Table) -> Table:
-    from ...models.huggingface import read_model, value_of
+    from ...models.huggingface import value_of
     from ..model import shape_of
+    from ..model_files import read_model
 
     resolved = read_model(file)
     model, shape = resolved.config, shape_of(resolved.config)
-    implied = origin_of(resolved.merger.tree, "family")
+    implied = origin_of(resolved.trees.written, "family")
     marker = _MARKERS.get(model.family)
     lacking = {
         f"{model.family}; it takes {', '.join(_MARKERS)}": marker is None,
@@ -31,10 +32,10 @@ def from_model_file(file: Table) -> Table:
     }
     for what, is_needed in lacking.items():
         if is_needed:
-            raise ConfigError(Problem(f"nanotron has no model for {what}", origin=implied))
+            raise refusal("unknown-model", f"nanotron has no model for {what}", implied)
 
     def node(value: Any, key: str) -> Node:
-        return node_of(value, origin_of(resolved.merger.tree, key))
+        return node_of(value, origin_of(resolved.trees.written, key))
 
     entries = {
         "num_hidden_layers": node(shape.layers, "layers"),
@@ -75,9 +76,11 @@ def upgraded(layer: Table, problems: list[Problem]) -> Table:
     entries = dict(layer.entries)
     data = entries.get("data")
     if isinstance(data, Scalar) and is_null(data):
-        problems.append(problem_at(entries.pop("data").origin, ("data",), "is now data_stages", warning=True))
+        problems.append(
+            problem_at("renamed-key", entries.pop("data").origin, ("data",), "is now data_stages", warning=True)
+        )
     elif isinstance(data, Table) and "data_stages" not in entries:
-        problems.append(problem_at(data.origin, ("data",), "is now data_stages.0.data", warning=True))
+        problems.append(problem_at("renamed-key", data.origin, ("data",), "is now data_stages.0.data", warning=True))
         stage = {"name": node_of("Training", data.origin), "start_training_step": node_of(1, data.origin)}
         entries["data_stages"] = Items([Table({**stage, "data": entries.pop("data")}, data.origin)], data.origin)
     if isinstance(stages := entries.get("data_stages"), Items):
@@ -95,7 +98,7 @@ def _with_folder_lists(node: Node, path: tuple[str, ...], problems: list[Problem
     folders = entries.get("dataset_folder")
     if isinstance(folders, Table):
         message = "is now a list, with the weights in dataset_weights"
-        problems.append(problem_at(folders.origin, (*path, "dataset_folder"), message, warning=True))
+        problems.append(problem_at("renamed-key", folders.origin, (*path, "dataset_folder"), message, warning=True))
         names: list[Node] = [Scalar(str(name), QUOTED, weight.origin) for name, weight in folders.entries.items()]
         entries["dataset_folder"] = Items(names, folders.origin)
         entries["dataset_weights"] = Items(list(folders.entries.values()), folders.origin)

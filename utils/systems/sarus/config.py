@@ -3,23 +3,17 @@
 from __future__ import annotations
 
 import os
-from collections.abc import Iterator
 from dataclasses import dataclass
 from typing import Any
 
 from ...models.families import FAMILIES
 from ...models.parameters import parameters
 from ...models.shape import Shape
-from ...planning.job import Job, Layout, Training
-from ...problems import Problem
 from ...schema.declare import field
-from ..parts import Foreign, count
+from ..parts import Part, count
 
-__all__ = ["DPOConfig", "FinetuningConfig", "SamplingConfig"]
-
-_ASSUMED_LENGTH = 2048
 # The published shapes. Mistral 7B is taken to be v0.3; v0.1 has 768 fewer tokens.
-_MODELS = {
+MODELS = {
     "llama3-8b": Shape(FAMILIES["llama"], 32, 4096, 32, 8, 128, 14336, 128256),
     "open_mistral_7b": Shape(FAMILIES["mistral"], 32, 4096, 32, 8, 128, 14336, 32768),
     "llama3-70b": Shape(FAMILIES["llama"], 80, 8192, 64, 8, 128, 28672, 128256),
@@ -28,7 +22,7 @@ _MODELS = {
 
 
 @dataclass
-class DatasetConfig(Foreign):
+class DatasetConfig(Part):
     """The training and test data."""
 
     train_dir: str
@@ -42,7 +36,7 @@ class DatasetConfig(Foreign):
 
 
 @dataclass
-class DeepSpeedConfig(Foreign):
+class DeepSpeedConfig(Part):
     """Batches and sharding."""
 
     gradient_accumulation_steps: int = count()
@@ -56,7 +50,7 @@ class DeepSpeedConfig(Foreign):
 
 
 @dataclass
-class LrConfig(Foreign):
+class LrConfig(Part):
     """The learning rate."""
 
     value: float = field(ge=0)
@@ -70,7 +64,7 @@ class LrConfig(Foreign):
 
 
 @dataclass
-class TrainerConfig(Foreign):
+class TrainerConfig(Part):
     """The training loop."""
 
     epochs: int
@@ -87,7 +81,7 @@ class TrainerConfig(Foreign):
 
 
 @dataclass
-class DPConfig(Foreign):
+class DPConfig(Part):
     """Differential privacy."""
 
     is_dp: bool
@@ -97,16 +91,9 @@ class DPConfig(Foreign):
     l2_norm_clip: float | None = field(None, ge=0)
     """Largest norm of one sample's gradient."""
 
-    def validate(self) -> Iterator[Problem]:
-        for key in ("noise_multiplier", "l2_norm_clip") if self.is_dp else ():
-            if getattr(self, key) is None:
-                yield Problem(f"{{is_dp}} needs {{{key}}} to be set", ["is_dp", key])
-            elif getattr(self, key) == 0:
-                yield Problem("is 0, so this is not useful private training", key, warning=True)
-
 
 @dataclass
-class SamplingDataset(Foreign):
+class SamplingDataset(Part):
     """The prompts."""
 
     data_dir: str
@@ -116,7 +103,7 @@ class SamplingDataset(Foreign):
 
 
 @dataclass
-class Sampler(Foreign):
+class Sampler(Part):
     """How text is sampled."""
 
     batch_size: int = count()
@@ -130,10 +117,10 @@ class Sampler(Foreign):
 
 
 @dataclass(kw_only=True)
-class _Job(Foreign):
+class Run(Part):
     sample_type: str
     """The kind of sample, such as instruct. Any name is taken."""
-    foundation_model_name: str = field(metadata={"choices": list(_MODELS)})
+    foundation_model_name: str = field(metadata={"choices": list(MODELS)})
     """The model to start from."""
     lora: dict[str, Any] | None = None
     """Low-rank adapters. Any keys are taken. Null: none."""
@@ -150,22 +137,11 @@ class _Job(Foreign):
     @property
     def parameters(self) -> int:
         """Those of the foundation model, without adapters."""
-        return parameters(_MODELS[self.foundation_model_name])
-
-    def _replicated(self, batch: int, sequence: int) -> Job:
-        note = "LoRA and quantization are not modelled: every weight counts in full."
-        return Job(
-            _MODELS[self.foundation_model_name],
-            Layout(self.devices or 1),
-            {"data": "--devices {}"},
-            batch,
-            sequence,
-            notes=(note,),
-        )
+        return parameters(MODELS[self.foundation_model_name])
 
 
 @dataclass(kw_only=True)
-class _Training(_Job):
+class TrainingRun(Run):
     gradient_checkpointing: bool
     """Keep only each layer's input, and run the layer again in the backward pass."""
     dataset: DatasetConfig
@@ -178,22 +154,9 @@ class _Training(_Job):
     def global_batch_size(self) -> int:
         return self.deepspeed.physical_batch_size * self.deepspeed.gradient_accumulation_steps * (self.devices or 1)
 
-    def _job(self) -> Job:
-        run = self.deepspeed
-        job = self._replicated(run.physical_batch_size, _ASSUMED_LENGTH)
-        note = (
-            f"The file has no sequence length, so {_ASSUMED_LENGTH} is assumed. DPO's reference model is not counted."
-        )
-        return job._replace(
-            bytes=4 if "32" in run.dtype else 2,
-            micro_batches=run.gradient_accumulation_steps,
-            training=Training(zero_stage=run.zero_stage, recomputes=self.gradient_checkpointing),
-            notes=(*job.notes, note),
-        )
-
 
 @dataclass(kw_only=True)
-class FinetuningConfig(_Training):
+class FinetuningConfig(TrainingRun):
     """Supervised fine-tuning, with or without differential privacy."""
 
     quantization: dict[str, Any]
@@ -202,7 +165,7 @@ class FinetuningConfig(_Training):
 
 
 @dataclass(kw_only=True)
-class DPOConfig(_Training):
+class DPOConfig(TrainingRun):
     """Direct preference optimisation."""
 
     beta_dpo: float
@@ -210,7 +173,7 @@ class DPOConfig(_Training):
 
 
 @dataclass(kw_only=True)
-class SamplingConfig(_Job):
+class SamplingConfig(Run):
     """Sampling from a model."""
 
     quantization: dict[str, Any]
@@ -223,6 +186,3 @@ class SamplingConfig(_Job):
     """The folder for the samples."""
     triton_kernel: bool = False
     """Use the Triton kernels."""
-
-    def _job(self) -> Job:
-        return self._replicated(self.sampler.batch_size, self.sampler.max_length)

@@ -3,19 +3,19 @@
 from __future__ import annotations
 
 import os
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator
 from typing import Any
 
-from ...problems import ConfigError, Origin, Problem, printable
+from ...problems import Origin, Problem, printable, refusal
+from ...sources.files import Files
 from ...sources.limits import DEPTH, Budget, too_deep
 from ...sources.nodes import QUOTED, Items, Node, Object, Quoted, Scalar, Table
-from ...sources.text import read_text
 from .gin_values import gin_text, measure, statements
 
 
 class GinReader:
-    def __init__(self, search_paths: Sequence[str], budget: Budget) -> None:
-        self.search_paths = search_paths
+    def __init__(self, files: Files, budget: Budget) -> None:
+        self.files = files
         self.budget = budget
         self.problems: list[Problem] = []
         self._included = Budget()
@@ -29,7 +29,7 @@ class GinReader:
     def _find(self, include: str, path: str, name: str) -> tuple[str, str] | None:
         """The path of an included file, and what messages call it."""
         beside = (os.path.join(os.path.dirname(path), include), os.path.join(os.path.dirname(name), include))
-        others = (os.path.join(folder, include) for folder in ("", *self.search_paths))
+        others = (os.path.join(folder, include) for folder in ("", *self.files.search_paths))
         places = [beside, *((other, other) for other in others)]
         # `include 'base.gin'` in a file of that name means another one.
         places.sort(key=lambda place: os.path.isfile(place[0]) and os.path.realpath(place[0]) == os.path.realpath(path))
@@ -37,7 +37,7 @@ class GinReader:
 
     def _text(self, path: str, name: str) -> str:
         if path not in self._texts:
-            self._texts[path] = read_text(path, name)
+            self._texts[path] = self.files.text(path, name)
         return self._texts[path]
 
     def _measure(self, path: str, name: str, chain: dict[str, str]) -> None:
@@ -48,7 +48,7 @@ class GinReader:
             if found := self._find(include, path, name):
                 if os.path.realpath(found[0]) in chain:
                     cycle = " -> ".join([*chain.values(), found[1]])
-                    raise ConfigError(Problem(f"the includes form a cycle: {cycle}", origin=Origin(name, line)))
+                    raise refusal("bad-include", f"the includes form a cycle: {cycle}", Origin(name, line))
                 if len(chain) >= DEPTH:
                     raise too_deep(Origin(name, line))
                 self._measure(*found, chain)
@@ -83,7 +83,8 @@ class GinReader:
         found = self._find(include, path, origin.source)
         if found is None:
             places = "beside the file, in the working folder or in --gin_search_paths"
-            self.problems.append(Problem(f"the include '{printable(include, 200)}' is not {places}", origin=origin))
+            message = f"the include '{printable(include, 200)}' is not {places}"
+            self.problems.append(Problem(message, origin=origin, code="bad-include"))
         elif depth >= DEPTH:
             raise too_deep(origin)
         else:

@@ -8,7 +8,7 @@ from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 from typing import Any
 
-from ...problems import ConfigError, Origin, Problem, printable
+from ...problems import ConfigError, Origin, printable, refusal
 from ...sources.limits import DEPTH, Budget, too_deep
 
 _LARGEST = 10**90  # As in YAML, a whole number has fewer than 100 digits.
@@ -34,7 +34,7 @@ class Reference:
     call: bool
 
     def __repr__(self) -> str:
-        return f"@{self.name}" + "()" * self.call
+        return f"@{self.name}()" if self.call else f"@{self.name}"
 
 
 class _Symbols:
@@ -95,7 +95,7 @@ def statements(text: str, origin: Origin) -> list[Any]:
         elif "Unable to parse value" in message or "Expected newline" in message:
             message = "the value cannot be read; text needs quotes, and there is no arithmetic"
         where = Origin(origin.source, max(1, min(line, text.rstrip().count("\n") + 1))) if origin.line else origin
-        raise ConfigError(Problem(f"not valid gin: {printable(message, 200)}", origin=where)) from None
+        raise refusal("bad-syntax", f"not valid gin: {printable(message, 200)}", where) from None
 
 
 def parse_value(text: str, origin: Origin) -> Any:
@@ -107,7 +107,7 @@ def parse_value(text: str, origin: Origin) -> Any:
     measure(text, origin, Budget())
     found = statements(f"value = {text}", origin)
     if len(found) != 1:
-        raise ConfigError(Problem("not valid gin: expected one value", origin=origin))
+        raise refusal("bad-syntax", "not valid gin: expected one value", origin)
     return found[0].value
 
 
@@ -117,7 +117,9 @@ def gin_text(value: Any) -> str:
         return "{" + ", ".join(f"{gin_text(key)}: {gin_text(item)}" for key, item in value.items()) + "}"
     if isinstance(value, (list, tuple)):
         items = ", ".join(map(gin_text, value))
-        return f"[{items}]" if isinstance(value, list) else f"({items}{',' * (len(value) == 1)})"
+        if isinstance(value, list):
+            return f"[{items}]"
+        return f"({items},)" if len(value) == 1 else f"({items})"
     return repr(value).replace("inf", "1e999") if isinstance(value, (float, complex)) else repr(value)
 
 

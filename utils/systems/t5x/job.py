@@ -32,17 +32,13 @@ def job_of(view: View) -> Job:
     is_adafactor = optimizer is None or "adafactor" in optimizer.name.lower()
     recomputes = first(str, network.get("remat_policy", "")) == "full"
 
-    partitioner = view.partitioner or "partitioning.PjitPartitioner"
-    flag = f"--gin.{partitioner}.num_partitions={{}}"
-    if view.typed_partitioner().model_parallel_submesh:
-        flag += f" --gin.{partitioner}.model_parallel_submesh=None"
     notes = ["The replicas share the batch; `--devices N` plans for more than one."]
     if not (batch and lengths):
         notes.append(f"Where the files give none, the batch is 1 and a length is {_ASSUMED_LENGTH}.")
     return Job(
         view.shape(),
         Layout(tensor=view.devices()),
-        {"data": "", "tensor": flag},
+        ["data", "tensor"],
         micro_batch=max((batch or 1) // micro_batches, 1),
         sequence=length("targets"),
         encoder_sequence=length("inputs"),
@@ -50,5 +46,6 @@ def job_of(view: View) -> Job:
         weight_bits=32,
         micro_batches=micro_batches,
         training=Training("adafactor" if is_adafactor else "adam", recomputes=recomputes) if trains else None,
+        replicas_share_batch=True,
         notes=tuple(notes),
     )

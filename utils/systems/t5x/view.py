@@ -4,19 +4,18 @@ from __future__ import annotations
 
 import math
 from collections import Counter
-from collections.abc import Callable, Iterator
+from collections.abc import Callable
 from dataclasses import dataclass, fields
 from typing import Any
 
 from ...models.families import FAMILIES
 from ...models.shape import Shape
-from ...problems import ConfigError, Problem, UnknownKey, closest, did_you_mean, has_errors
-from .. import vocabulary as rules
+from ...problems import refusal
 from .gin_values import Macro, Reference
 from .imports import full_name, modules_of, split
 
 # T5X's networks, and where each has its relative position bias.
-_NETWORKS = {
+NETWORKS = {
     "t5x.examples.t5.network": "relative",
     "t5x.contrib.gpu.t5.network": "relative",
     "t5x.examples.decoder_only.network": "relative",
@@ -24,11 +23,7 @@ _NETWORKS = {
     "network": "relative",  # No import says which.
     "": "relative",
 }
-_CONFIGS = ("T5Config", "TransformerConfig")
-_OTHER_NETWORK_KEYS = ["dtype", "dropout_rate", "float32_attention_logits", "scale_attn_logits", "remat_policy"]
-_OTHER_NETWORK_KEYS += ["scan_layers", "param_scan_axis"]
-_OTHER_PARTITIONER_KEYS = ["params_on_devices", "backend", "ici_mesh_shape", "dcn_mesh_shape", "logical_axis_rules"]
-_OTHER_PARTITIONER_KEYS += ["use_cpu_pjit", "num_expert_partitions", "state_filter_fn"]
+CONFIGS = ("T5Config", "TransformerConfig")
 
 
 @dataclass
@@ -52,32 +47,37 @@ class Partitioner:
     model_parallel_submesh: tuple[int, ...] | None = None
 
 
-def _whole(value: Any, least: int = 1) -> bool:
+def is_whole(value: Any, least: int = 1) -> bool:
     return type(value) is int and value >= least
 
 
-_COUNT: tuple[Callable[[Any], bool], str] = (_whole, "a whole number of at least 1")
-_DEPTH: tuple[Callable[[Any], bool], str] = (lambda value: _whole(value, 0), "a whole number")
-_CHECKS: dict[str, tuple[Callable[[Any], bool], str]] = {
+_COUNT: tuple[Callable[[Any], bool], str] = (is_whole, "a whole number of at least 1")
+_DEPTH: tuple[Callable[[Any], bool], str] = (lambda value: is_whole(value, 0), "a whole number")
+CHECKS: dict[str, tuple[Callable[[Any], bool], str]] = {
     **dict.fromkeys(("vocab_size", "emb_dim", "num_heads", "head_dim", "mlp_dim"), _COUNT),
     **dict.fromkeys(("num_encoder_layers", "num_decoder_layers", "num_layers"), _DEPTH),
     "mlp_activations": (lambda value: isinstance(value, (list, tuple)) and len(value) > 0, "a tuple of activations"),
     "logits_via_embedding": (lambda value: value in (True, False), "True or False"),
     "dropout_rate": (lambda value: type(value) in (int, float), "a number"),
-    "num_partitions": (lambda value: value is None or _whole(value, 0), "None or a whole number of at least 1"),
+    "num_partitions": (lambda value: value is None or is_whole(value, 0), "None or a whole number of at least 1"),
     "model_parallel_submesh": (
-        lambda value: value is None or (isinstance(value, (list, tuple)) and all(map(_whole, value))),
+        lambda value: value is None or (isinstance(value, (list, tuple)) and all(map(is_whole, value))),
         "None or a tuple of whole numbers of at least 1",
     ),
 }
 
 
+def _class_name(selector: str) -> str:
+    return selector.rpartition(".")[2]
+
+
 class View:
     def __init__(self, imports: list[str], bindings: dict[str, Any]) -> None:
+        self.imports = imports
         self.modules = modules_of(imports)
         self.bindings = bindings
         self.keys = {key: split(key) for key in bindings}
-        self.network = self._in_use("config", _CONFIGS)
+        self.network = self._in_use("config", CONFIGS)
         self.partitioner = self._in_use("partitioner", ("PjitPartitioner", "MoePjitPartitioner"))
 
     def follow(self, key: str) -> tuple[Any, str]:
@@ -89,14 +89,24 @@ class View:
         return value, key
 
     def _in_use(self, argument: str, classes: tuple[str, ...]) -> str | None:
-        """The scoped selector of the class that an argument refers to, else of the one with the most bindings."""
-        bound = Counter(scope + name for scope, name, _ in self.keys.values() if name.rpartition(".")[2] in classes)
-        values = [(key, self.follow(key)[0]) for key, (_, name, last) in self.keys.items() if name and last == argument]
-        referred = {k: v.name for k, v in values if isinstance(v, Reference) and v.name.rpartition(".")[2] in classes}
-        modules = [self.follow(key)[0] for key, (_, _, last) in self.keys.items() if last == "module"]
-        owners = [f"{module.name}.{argument}" for module in modules if isinstance(module, Reference)]
-        candidates = [*(referred[key] for key in owners if key in referred), *reversed(referred.values())]
-        return next(iter([*candidates, *(name for name, _ in bound.most_common(1))]), None)
+        """The scoped selector of the one of these classes that the run uses.
+
+        That is the one which the model's module is given as `argument`, else the last that anything is given as it,
+        else the one with the most bindings.
+        """
+        given = {key: name for key, name in self._references(argument).items() if _class_name(name) in classes}
+        for module in self._references("module").values():
+            if f"{module}.{argument}" in given:
+                return given[f"{module}.{argument}"]
+        if given:
+            return list(given.values())[-1]
+        bound = Counter(scope + name for scope, name, _ in self.keys.values() if _class_name(name) in classes)
+        return max(bound, key=bound.__getitem__, default=None)
+
+    def _references(self, argument: str) -> dict[str, str]:
+        """What each binding of an argument of this name refers to, by the binding's key."""
+        values = {key: self.follow(key)[0] for key, (_, name, last) in self.keys.items() if name and last == argument}
+        return {key: value.name for key, value in values.items() if isinstance(value, Reference)}
 
     def arguments(self, scoped: str | None) -> dict[str, str]:
         """The key that gives each argument of a class its value. A longer scope wins, then a later binding."""
@@ -117,8 +127,8 @@ class View:
         for argument, key in self.arguments(scoped).items():
             value = self.follow(key)[0]
             if argument in names:
-                if isinstance(value, (Macro, Reference)) or not _CHECKS[argument][0](value):
-                    raise ConfigError(Problem(f"is {value!r}, which has no usable value here", key))
+                if isinstance(value, (Macro, Reference)) or not CHECKS[argument][0](value):
+                    raise refusal("not-computed", f"is {value!r}, which has no usable value here", field=key)
                 values[argument] = tuple(value) if isinstance(value, list) else value
         return values
 
@@ -132,24 +142,30 @@ class View:
 
     def typed_network(self) -> Network:
         if self.network is None:
-            raise ConfigError("no T5Config or TransformerConfig is bound, so the model's shape is not known")
+            raise refusal(
+                "not-computed", "no T5Config or TransformerConfig is bound, so the model's shape is not known"
+            )
         values = self._values(self.network, Network)
         layers = values.pop("num_layers", 6)
         if self.network.endswith("TransformerConfig"):
             values |= {"num_encoder_layers": 0, "num_decoder_layers": layers}
         return Network(**values)
 
-    def _module(self, selector: str) -> str:
+    def module_of(self, selector: str) -> str:
         return full_name(selector.rpartition("/")[2], self.modules).rpartition(".")[0]
 
     def shape(self) -> Shape:
         network = self.typed_network()
-        module = self._module(self.network or "")
-        if module not in _NETWORKS:
-            raise ConfigError(f"{module} is not one of T5X's own networks, so its parameters cannot be counted")
+        module = self.module_of(self.network or "")
+        if module not in NETWORKS:
+            raise refusal(
+                "not-computed", f"{module} is not one of T5X's own networks, so its parameters cannot be counted"
+            )
         if network.vocab_size is None or len(network.mlp_activations) > 2:
-            raise ConfigError(f"{self.network} needs a vocab_size and one or two mlp_activations to be counted")
-        gated, positions = len(network.mlp_activations) == 2, _NETWORKS[module]
+            raise refusal(
+                "not-computed", f"{self.network} needs a vocab_size and one or two mlp_activations to be counted"
+            )
+        gated, positions = len(network.mlp_activations) == 2, NETWORKS[module]
         family = FAMILIES["t5"]._replace(gated=gated, tied=network.logits_via_embedding, positions=positions)  # type: ignore[arg-type]
         sizes = (
             network.emb_dim,
@@ -160,66 +176,3 @@ class View:
             network.vocab_size,
         )
         return Shape(family, network.num_decoder_layers, *sizes, encoder_layers=network.num_encoder_layers)
-
-    def problems(self) -> Iterator[Problem]:
-        found = [problem for key in self.keys for problem in self._binding_problems(key)]
-        yield from found
-        if not has_errors(found):
-            yield from self._layout_problems()
-
-    def _binding_problems(self, key: str) -> Iterator[Problem]:
-        scope, selector, argument = self.keys[key]
-        module, cls = self._module(selector), selector.rpartition(".")[2]
-        if cls in _CONFIGS:
-            depths = ["num_layers"] if cls == "TransformerConfig" else ["num_encoder_layers", "num_decoder_layers"]
-            known = [
-                *(f.name for f in fields(Network) if not f.name.endswith("_layers")),
-                *depths,
-                *_OTHER_NETWORK_KEYS,
-            ]
-            is_ours = module in _NETWORKS
-        elif cls.endswith("PjitPartitioner"):
-            known = [*(field.name for field in fields(Partitioner)), *_OTHER_PARTITIONER_KEYS]
-            is_ours = module in ("t5x.partitioning", "partitioning", "")
-        else:
-            if module and module in _NETWORKS and (meant := closest(cls, _CONFIGS, 0.85)):
-                yield UnknownKey(f"unknown class; did you mean {scope}{selector.rpartition('.')[0]}.{meant}?", key)
-            return
-        value, holder = self.follow(key)
-        if argument not in known:
-            hint = did_you_mean(argument, known, f"{scope}{selector}.")
-            if is_ours or hint:  # A class from elsewhere may have more fields.
-                yield UnknownKey(f"unknown field{hint}", key, warning=not is_ours)
-        elif argument in _CHECKS and not isinstance(value, (Macro, Reference)) and not _CHECKS[argument][0](value):
-            through = f", since {key} takes it" if holder != key else ""
-            yield Problem(f"{value!r} is not {_CHECKS[argument][1]}{through}", holder)
-
-    def _layout_problems(self) -> Iterator[Problem]:
-        keys = {name: self.follow(key)[1] for name, key in self.arguments(self.partitioner).items()}
-        try:
-            partitioner = self.typed_partitioner()
-        except ConfigError:
-            return
-        submesh = partitioner.model_parallel_submesh
-        key = keys.get("model_parallel_submesh" if submesh else "num_partitions", "")
-        if not submesh and partitioner.num_partitions == 0:
-            yield Problem("must be at least 1 where there is no model_parallel_submesh", key)
-        if submesh and len(submesh) != 4:
-            yield Problem("T5X expects four numbers: x, y, z and core", key, warning=True)
-        partitions = rules.Size(self.devices(), key)
-        sizes = {}
-        for name, bound in self.arguments(self.network).items():
-            value, holder = self.follow(bound)
-            if _whole(value):
-                sizes[name] = rules.Size(value, holder)
-        # pjit refuses a parameter that does not divide along its sharded axis. Heads are sharded with their width.
-        axes = [["mlp_dim"], ["vocab_size"], ["num_heads", "head_dim"]]
-        refusals = [
-            p
-            for axis in axes
-            if set(axis) <= set(sizes)
-            for p in rules.divides(partitions, *map(sizes.__getitem__, axis))
-        ]
-        yield from refusals
-        if "num_heads" in sizes and not refusals:
-            yield from rules.divides(partitions, sizes["num_heads"], warning=True)

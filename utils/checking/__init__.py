@@ -1,0 +1,1 @@
+"""Checking files as a linter does: a project's settings, the files in a folder, and the codes of problems."""

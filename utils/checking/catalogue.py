@@ -1,0 +1,88 @@
+"""Every code that a problem may have. Once released, a code keeps its name and its meaning."""
+
+from __future__ import annotations
+
+from collections.abc import Iterable, Mapping, Sequence
+from typing import NamedTuple
+
+from ..problems import ConfigError, Origin, Problem, closest, printable
+from ..systems.base import System
+from ..systems.registry import system_named, system_names
+
+# The problems that any schema may have.
+_ERRORS = {
+    "unknown-key": "No field has this key. With --allow-unknown it is a warning.",
+    "missing-key": "A field without a default is not set.",
+    "duplicate-key": "One file sets a key twice.",
+    "invalid-value": "A value is not of its field's type.",
+    "out-of-bounds": "A number is outside its field's bounds.",
+    "ambiguous-variant": "The keys fit several variants of a union.",
+    "unknown-flag": "No field and no option has this flag.",
+    "ambiguous-flag": "A flag is the ending of several paths.",
+    "unexpected-argument": "A word of the command line belongs to no flag.",
+    "bad-reference": "A reference names no field, or leads to itself.",
+    "unset-variable": "A reference names an environment variable that is not set.",
+    "unreadable-file": "A file is missing, or cannot be read.",
+    "bad-syntax": "A file is not valid in its format.",
+    "bad-extends": "A file under `extends` is missing, or extends itself.",
+    "bad-include": "An included file is missing, or includes itself.",
+    "bad-preset": "No preset is chosen, or one that the file lacks.",
+    "over-limit": "A config is too large or too deep.",
+    "unknown-model": "A config.json describes a model that cannot be counted or run.",
+    "custom-rule": "A class's own validate() or constructor refuses the values.",
+    "bad-schema": "The schema cannot be imported or read.",
+    "process-count": "torchrun started another number of processes than the config has devices.",
+    "no-such-path": "A path that was asked for leads to no value.",
+    "not-computed": "A computed value has no answer for this config.",
+    "cannot-write": "A value has no written form, or a file cannot be written.",
+    "cannot-plan": "The job cannot be planned, or has no valid layout.",
+    "cannot-launch": "The job cannot be started as asked.",
+    "usage": "A command's own options or arguments are wrong.",
+}
+_WARNINGS = {
+    "renamed-key": "A key has a new name or place. Its value is used.",
+    "retired-key": "A key is no longer used. Its value is ignored.",
+    "doubtful-reference": "Text looks like a reference, and stays as text.",
+    "unknown-variable": "An environment variable has the prefix, and names no field.",
+}
+
+
+class Entry(NamedTuple):
+    """What a code means in one system, or with an empty `system`, in any schema."""
+
+    code: str
+    level: str
+    system: str
+    summary: str
+    reads: Sequence[str] = ()
+    source: str = ""
+
+
+def entries(systems: Iterable[System] | None = None) -> list[Entry]:
+    """The general codes, then the rules of these systems, or of all."""
+    found = [Entry(code, "error", "", summary) for code, summary in _ERRORS.items()]
+    found += [Entry(code, "warning", "", summary) for code, summary in _WARNINGS.items()]
+    for system in map(system_named, system_names()) if systems is None else systems:
+        rules = (
+            Entry(rule.code, rule.level, system.name, rule.summary, tuple(rule.reads), rule.source)
+            for rule in system.rules
+        )
+        found += dict.fromkeys(rules)  # One rule may stand for several classes.
+    return found
+
+
+def verify_codes(codes: Mapping[str, Origin], *, may_be_custom: bool = False) -> None:
+    """With `may_be_custom`, only a near miss of a known code is refused."""
+    known = {*_ERRORS, *_WARNINGS}
+    for name in system_names():
+        if not known.issuperset(codes):  # A system is only imported while a code is still to be found.
+            known |= {rule.code for rule in system_named(name).rules}
+    problems = []
+    for code in [code for code in codes if code not in known]:
+        near = closest(code, known, 0.9 if may_be_custom else 0.7)
+        if near or not may_be_custom:
+            hint = f"did you mean {near}?" if near else "`runcard rules` lists them"
+            message = f'no problem has the code "{printable(code)}"; {hint}'
+            problems.append(Problem(message, origin=codes[code], code="usage"))
+    if problems:
+        raise ConfigError(problems)

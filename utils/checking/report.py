@@ -1,0 +1,113 @@
+"""What the linter found, as lines of text, as data, and as annotations for GitHub."""
+
+from __future__ import annotations
+
+import os
+from collections.abc import Iterable, Iterator, Sequence
+from typing import Literal, TypedDict
+
+from ..problems import DEFAULT, Problem, amended, counted, origins_of, printable
+from .linter import CheckedFile, Verdict
+
+
+class ProblemData(TypedDict):
+    code: str
+    severity: Literal["error", "warning"]
+    message: str
+    file: str | None
+    line: int | None
+    fields: list[str]
+
+
+class FileData(TypedDict):
+    path: str
+    system: str | None
+    passed: bool
+    problems: list[ProblemData]
+
+
+class Report(TypedDict):
+    files: list[FileData]
+
+
+def report_of(files: Iterable[CheckedFile]) -> Report:
+    return {"files": [_file_data(file) for file in files]}
+
+
+def _file_data(file: CheckedFile) -> FileData:
+    return {
+        "path": file.name,
+        "system": file.system,
+        "passed": all(verdict.passed for verdict in file.verdicts),
+        "problems": [
+            _problem_data(problem, verdict, file) for verdict in file.verdicts for problem in verdict.problems
+        ],
+    }
+
+
+def _problem_data(problem: Problem, verdict: Verdict, file: CheckedFile) -> ProblemData:
+    """Its file and line are those of the first of its values that a file holds."""
+    origins = [origin for origin in origins_of(problem) if origin != DEFAULT and not origin.is_flag]
+    place = next((origin for origin in origins if origin.line or problem.code != "unexpected-argument"), None)
+    message = str(problem)
+    if place and not problem.is_sentence:
+        message = message.removeprefix(f"{place}: ")
+    if verdict.preset is not None:
+        message = f"in the preset {printable(verdict.preset)}: {message}"
+    return {
+        "code": problem.code,
+        "severity": "warning" if problem.warning else "error",
+        "message": message,
+        "file": _path_of(place.source, file) if place else None,
+        "line": place.line if place and place.line else None,
+        "fields": list(problem.fields),
+    }
+
+
+def _path_of(source: str, file: CheckedFile) -> str:
+    """A name that was found in another folder, such as ./configs/, becomes the path that opens it."""
+    path = file.paths.get(source, "")
+    return os.path.normpath(path) if os.path.isfile(path) and not source.startswith("hf://") else source
+
+
+def as_lines(files: Iterable[CheckedFile]) -> Iterator[Problem]:
+    """Each problem as one sentence. Among many files, it has to say which one it is about."""
+    for file in files:
+        for verdict in file.verdicts:
+            label = file.name if verdict.preset is None else f"{file.name} --preset {verdict.preset}"
+            for problem in verdict.problems:
+                text = str(problem)
+                if not text.startswith(f"{label}:"):
+                    text = f"{printable(label, 300)}: {text}"
+                yield amended(problem, message=f"{text} [{printable(problem.code)}]", is_sentence=True)
+
+
+def summary(files: Sequence[CheckedFile], excluded: int) -> str:
+    verdicts = [verdict for file in files for verdict in file.verdicts]
+    passed = [verdict for verdict in verdicts if verdict.passed]
+    parts = [f"{len(passed)} passed", f"{len(verdicts) - len(passed)} failed"]
+    if warnings := [problem for verdict in verdicts for problem in verdict.problems if problem.warning]:
+        parts.append(counted(len(warnings), "warning"))
+    if ignored := sum(verdict.ignored for verdict in verdicts):
+        parts.append(f"{counted(ignored, 'problem')} ignored")
+    if excluded:
+        parts.append(f"{counted(excluded, 'file')} excluded")
+    text = f"{counted(len(verdicts), 'config')} checked: {', '.join(parts)}"
+    if partial := [verdict for verdict in verdicts if verdict.is_partial]:
+        text += f"; {len(partial)} checked only in part, since an ignored error leaves a value unknown"
+    return text
+
+
+def github_annotations(report: Report) -> Iterator[str]:
+    """GitHub Actions shows each of these lines beside its file."""
+    for file in report["files"]:
+        for problem in file["problems"]:
+            properties = {"file": problem["file"] or file["path"], "line": problem["line"], "title": problem["code"]}
+            listed = ",".join(f"{key}={_escaped(str(value), ':,')}" for key, value in properties.items() if value)
+            yield f"::{problem['severity']} {listed}::{_escaped(problem['message'])}"
+
+
+def _escaped(text: str, further: str = "") -> str:
+    for character in "%\r\n" + further:
+        text = text.replace(character, f"%{ord(character):02X}")
+    return text

@@ -1,0 +1,121 @@
+"""What the configs of one command share: the project's settings, the files read so far, and the choice of system."""
+
+from __future__ import annotations
+
+import codecs
+import os
+import re
+from collections.abc import Sequence
+from typing import TYPE_CHECKING
+
+from ..problems import Origin
+from ..resolve.pipeline import Policy
+from ..sources.files import Files, Stack
+from ..sources.limits import FILE_BYTES
+from ..sources.locate import find
+from ..systems.base import System, new_stack
+from ..systems.registry import is_bundled, recognise, system_of
+
+if TYPE_CHECKING:
+    from .settings import Project
+
+
+class Workspace:
+    """`schema` is a class, or what `--schema` takes."""
+
+    def __init__(
+        self, schema: type | str | None = None, *, allow_unknown: bool = False, search_paths: Sequence[str] = ()
+    ) -> None:
+        self.files = Files(search_paths)
+        self.project = _find_project()
+        self._by_glob: dict[str, System] = {}
+        if self.project:
+            _register_systems(self.project)
+        self.given = _given_system(schema)
+        self.policy = Policy(allow_unknown)
+        self._project_codes: dict[str, Origin] = {}
+        if self.project:
+            listed = enumerate(self.project.settings.ignore)
+            self._project_codes = {code: self.project.origin(f"ignore.{index}") for index, code in listed}
+
+    def ignore(self, lists: Sequence[str]) -> None:
+        """Leave out the project's codes and these, each of which may be several with commas.
+
+        A code that no problem has is refused, since it would ignore nothing. A user's class may have codes of its own.
+        """
+        codes = self._project_codes | {code.strip(): Origin("--ignore") for text in lists for code in text.split(",")}
+        if codes:
+            from .catalogue import verify_codes
+
+            has_schemas = self.project is not None and bool(self.project.settings.schemas)
+            verify_codes(codes, may_be_custom=has_schemas or self.has_users_class)
+        self.policy = self.policy._replace(ignore=frozenset(codes))
+
+    @property
+    def has_users_class(self) -> bool:
+        return self.given is not None and not is_bundled(self.given)
+
+    def system_for(self, names: Sequence[str]) -> System:
+        """The one that was given, else that of the last file which has a glob, else the one that the files are for."""
+        if self.given:
+            return self.given
+        for name in reversed(names):
+            if self.project and (glob := self.project.glob_for(find(name) or name)):
+                return self._system_of_glob(self.project, glob)
+        return recognise(names, self.files)
+
+    def _system_of_glob(self, project: Project, glob: str) -> System:
+        if glob not in self._by_glob:
+            from ..systems.find import find_system
+
+            origin = project.origin(f"schemas.{glob}")
+            self._by_glob[glob] = find_system(project.settings.schemas[glob], origin, project.folder)
+        return self._by_glob[glob]
+
+    def stack(self, system: System, names: Sequence[str], preset: str | None, *, needs_preset: bool = True) -> Stack:
+        stack = new_stack(system, self.files)
+        stack.add_files(names, preset, needs_preset=needs_preset)
+        return stack
+
+
+def _given_system(schema: type | str | None) -> System | None:
+    if isinstance(schema, str):
+        from ..systems.find import find_system
+
+        return find_system(schema)
+    return None if schema is None else system_of(schema)
+
+
+def _register_systems(project: Project) -> None:
+    for index, where in enumerate(project.settings.systems):
+        from ..systems.find import import_module
+
+        import_module(where, project.origin(f"systems.{index}"), project.folder)
+
+
+def _find_project() -> Project | None:
+    """The nearest pyproject.toml that has settings of ours, in the working folder or above it."""
+    try:
+        folder, below = os.getcwd(), ""
+    except OSError:  # It has been removed.
+        return None
+    while folder != below:
+        path = os.path.join(folder, "pyproject.toml")
+        if _mentions_us(path):
+            from .settings import Project
+
+            if (project := Project(path)).is_configured:
+                return project
+        folder, below = os.path.dirname(folder), folder
+    return None
+
+
+def _mentions_us(path: str) -> bool:
+    """Most projects have no settings, and need not wait for a TOML parser. Another tool's mistake is not ours."""
+    try:
+        with open(path, "rb") as file:
+            text = file.read(FILE_BYTES)
+    except OSError:
+        return False
+    key = rb"""^[ \t]*\[*[ \t]*(?:["']?tool["']?[ \t]*\.[ \t]*)?["']?runcard["']?[ \t]*[].=]"""
+    return b"runcard" in text and re.search(key, text.removeprefix(codecs.BOM_UTF8), re.MULTILINE) is not None

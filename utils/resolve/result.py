@@ -1,0 +1,29 @@
+"""What resolving gives. Reports read it, and nothing changes it."""
+
+from __future__ import annotations
+
+from typing import Any, NamedTuple
+
+from ..problems import KeyPath, Problem
+from ..schema.dialect import Dialect
+from ..schema.sections import Section
+from ..sources.nodes import Node, Table
+
+
+class Trees(NamedTuple):
+    """How a config's values came about. It holds no part of the config itself."""
+
+    root: Section
+    dialect: Dialect
+    written: Table  # The merged layers, with references as they were written.
+    final: Table  # The same, with references resolved.
+    history: tuple[tuple[KeyPath, Node], ...]  # Every scalar and list that a layer set, in order.
+
+
+class Resolved(NamedTuple):
+    """From `resolve`, the config is whole and the problems are warnings. From `examine`, it may be an Unbuilt."""
+
+    config: Any
+    trees: Trees
+    problems: tuple[Problem, ...]
+    ignored: tuple[Problem, ...] = ()

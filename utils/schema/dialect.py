@@ -1,0 +1,36 @@
+"""How a kind of file departs from runcard's own way of reading and writing."""
+
+from __future__ import annotations
+
+from collections.abc import Mapping
+from typing import NamedTuple
+
+
+class Dialect(NamedTuple):
+    """The defaults are runcard's own, which a user's class gets."""
+
+    # Each section follows these in the dialect of the system that it belongs to.
+    keeps_unknown_keys: bool = False
+    """Unknown keys that were allowed stay in the object, and are written to its dump."""
+    names_variants: bool = True
+    """`type:` tells the variants of a union apart. If not, the first that can be built is taken."""
+    markers: Mapping[type, tuple[str, ...]] = {}
+    """For a variant of a union, keys that choose it whatever else is there."""
+
+    # A whole config follows these in the dialect of its root.
+    null_may_repeat: bool = False
+    """A key may be written twice if its first value is null, since nothing is lost."""
+    escapes_doubtful_references: bool = True
+    """A dump writes `$${a.b}` for text that names no field. If not, it leaves such text to the file's other readers."""
+    has_extends: bool = True
+    has_references: bool = True
+    converts_defaults: bool = True
+    validates: bool = True
+    """Rules and `validate()` methods run."""
+
+
+PLAIN = Dialect()
+# Another framework's file format, which that framework must be able to read from our dump.
+FOREIGN = Dialect(
+    keeps_unknown_keys=True, names_variants=False, null_may_repeat=True, escapes_doubtful_references=False
+)

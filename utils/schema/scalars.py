@@ -1,0 +1,294 @@
+"""One object for each scalar type. It reads the type's text, writes its values, and describes it."""
+
+from __future__ import annotations
+
+import enum
+import math
+import operator
+import re
+import sys
+from collections.abc import Callable, Mapping
+from typing import Any, NamedTuple
+
+from .types import Refused, Type
+
+MOST_DIGITS = 100
+BOOLEANS = dict.fromkeys(("true", "yes", "on", "y", "t", "1"), True)
+BOOLEANS |= dict.fromkeys(("false", "no", "off", "n", "f", "0"), False)
+# In a JSON Schema: a reference, which may stand for any value.
+REFERENCE_PATTERN = r"\$\{.+\}"
+
+
+class OutOfBounds(Refused):
+    """The text is a number of the right type, and too small or too large."""
+
+
+class Bound(NamedTuple):
+    holds: Callable[[Any, Any], bool]
+    words: str
+    sign: str
+    json_name: str
+
+
+BOUNDS = {
+    "ge": Bound(operator.ge, "at least", ">=", "minimum"),
+    "gt": Bound(operator.gt, "above", ">", "exclusiveMinimum"),
+    "le": Bound(operator.le, "at most", "<=", "maximum"),
+    "lt": Bound(operator.lt, "below", "<", "exclusiveMaximum"),
+}
+
+
+class ScalarType(Type):
+    """A type whose values are written as one piece of text."""
+
+    is_scalar = True
+    noun = ""
+
+    @property
+    def expected(self) -> str:
+        return self.noun
+
+    def read(self, text: str) -> Any:
+        """The value that a text stands for. Raises Refused."""
+        raise NotImplementedError
+
+    def write(self, value: Any) -> Any:
+        """A value as text, a number, a boolean or None."""
+        return self.python(value)
+
+    def json_schema(self) -> dict[str, Any]:
+        """What an editor should accept."""
+        return {"type": ["string", "number", "boolean"]}  # `1.10` and `no` are text, if the field is.
+
+
+class Number(ScalarType):
+    json_type = ""
+    # What some YAML reader takes for text: `3e-4` in YAML 1.1, and `4_096` in YAML 1.2.
+    json_pattern = ""
+
+    def __init__(self, python: type, bounds: Mapping[str, float]) -> None:
+        super().__init__(python.__name__, python)
+        self.bounds = bounds
+
+    def within(self, bounds: Mapping[str, float]) -> Number:
+        return type(self)(self.python, {**self.bounds, **bounds})
+
+    def parse(self, text: str) -> float | None:
+        """The number, or None if the text is none."""
+        raise NotImplementedError
+
+    def read(self, text: str) -> float:
+        value = self.parse(text) if text.isascii() else None
+        if value is None:
+            raise Refused(f"is not {self.noun}{_number_hint(text)}")
+        for name, limit in self.bounds.items():
+            if not BOUNDS[name].holds(value, limit):
+                raise OutOfBounds(f"must be {BOUNDS[name].words} {limit}")
+        return value
+
+    def json_schema(self) -> dict[str, Any]:
+        bounds = {BOUNDS[name].json_name: limit for name, limit in self.bounds.items()}
+        return {"type": [self.json_type, "string"], "pattern": f"{self.json_pattern}|{REFERENCE_PATTERN}", **bounds}
+
+
+class Integer(Number):
+    noun = "a whole number"
+    json_type = "integer"
+    json_pattern = r"^[-+]?\d[\d_]*(\.0*|(\.\d+)?[eE]\+?\d+)?$"
+
+    def parse(self, text: str) -> int | None:
+        if len(text) > MOST_DIGITS:
+            return None
+        # Python's base 0 reads the prefix, but refuses `010`, which is ten here.
+        has_prefix = text.lstrip("+-")[:2].lower() in ("0x", "0o", "0b")
+        try:
+            return int(text, 0 if has_prefix else 10)
+        except ValueError:
+            return _whole_decimal(text)
+
+
+def _whole_decimal(text: str) -> int | None:
+    """`4096.0` and `1.5e3`, worked out in integers, since a float would round the large ones."""
+    match = re.fullmatch(r"([-+]?)(?=\.?\d)(\d+(?:_\d+)*)?(?:\.(\d*))?(?:[eE]([-+]?\d{1,2}))?", text)
+    if not match:
+        return None
+    sign, whole, fraction, exponent = match.groups(default="")
+    digits = int(sign + whole + fraction)
+    zeros = int(exponent or 0) - len(fraction)  # 1.5e3 is 15 with 3 - 1 zeros.
+    if zeros >= 0:
+        return int(digits * 10**zeros)
+    value, remainder = divmod(digits, 10**-zeros)
+    return None if remainder else int(value)
+
+
+class Float(Number):
+    noun = "a number"
+    json_type = "number"
+    json_pattern = r"^[-+]?(\d[\d_]*\.?\d*|\.\d+)([eE][-+]?\d+)?$"
+
+    def parse(self, text: str) -> float | None:
+        if text.lower().lstrip("+-") in (".inf", ".nan"):  # YAML's spelling of Python's `inf` and `nan`.
+            text = text.replace(".", "")
+        try:
+            value = float(text)
+        except ValueError:
+            return None
+        if math.isinf(value) and "inf" not in text.lower():
+            raise Refused("is too large for a float")
+        return value
+
+
+def _number_hint(text: str) -> str:
+    if re.fullmatch(r"[-+]?\d[\d.]*([,\s'][\d.]+)+", text[:MOST_DIGITS]):
+        return "; write one number, with a point for decimals and only _ between digits"
+    if "${" in text:
+        return "; no field has that name"
+    if not text.isascii():
+        return "; it holds a character that is not ASCII"
+    return ""
+
+
+class Boolean(ScalarType):
+    noun = "true or false"
+
+    def read(self, text: str) -> bool:
+        if text.lower() not in BOOLEANS:
+            raise Refused("is not true or false")
+        return BOOLEANS[text.lower()]
+
+    def json_schema(self) -> dict[str, Any]:
+        words = "^([Yy]es|[Nn]o|[Oo]n|[Oo]ff|[Tt]rue|[Ff]alse)$"
+        return {"type": ["boolean", "string"], "pattern": f"{words}|{REFERENCE_PATTERN}"}
+
+
+class Text(ScalarType):
+    noun = "text"
+
+    def read(self, text: str) -> str:
+        return text
+
+
+class FilePath(ScalarType):
+    noun = "a path"
+
+    def __init__(self, python: type) -> None:
+        super().__init__("path", python)
+
+    def read(self, text: str) -> Any:
+        if not text:
+            raise Refused("is not a path")
+        return self.python(text)
+
+    def write(self, value: Any) -> str:
+        return str(value)
+
+
+class Null(ScalarType):
+    noun = "null"
+
+    def read(self, text: str) -> None:
+        if text.lower() not in ("null", "none", "~"):
+            raise Refused("is not null")
+
+    def write(self, value: None) -> None:
+        return None
+
+    def json_schema(self) -> dict[str, Any]:
+        return {"type": ["null"]}
+
+    def __str__(self) -> str:
+        return "null"
+
+
+class OneOf(ScalarType):
+    """An "enum" or a "literal". `choices` maps each name to its value."""
+
+    def __init__(self, kind: str, python: type | None, choices: Mapping[str, Any]) -> None:
+        super().__init__(kind, python)
+        self.choices = choices
+
+    @property
+    def expected(self) -> str:
+        return "one of " + ", ".join(self.choices)
+
+    def read(self, text: str) -> Any:
+        """By its exact name, else by its name in any spelling, else by its value."""
+        if text in self.choices:
+            return self.choices[text]
+        spelt_alike = [value for name, value in self.choices.items() if _simple(name) == _simple(text)]
+        if spelt_alike and all(value is spelt_alike[0] for value in spelt_alike):
+            return spelt_alike[0]
+        for choice in self.choices.values():
+            if _reads_as(text, choice.value if self.kind == "enum" else choice):
+                return choice
+        raise Refused(f"is not {self.expected}")
+
+    def write(self, value: Any) -> Any:
+        return value.name if isinstance(value, enum.Enum) else value
+
+    def json_schema(self) -> dict[str, Any]:
+        written = list(self.choices) if self.kind == "enum" else [self.write(value) for value in self.choices.values()]
+        return {"anyOf": [{"enum": written}, {"type": "string", "pattern": any_spelling(list(self.choices))}]}
+
+    def __str__(self) -> str:
+        return "{" + ",".join(self.choices) + "}"
+
+
+def _simple(name: str) -> str:
+    return name.lower().replace("-", "_")
+
+
+def _reads_as(text: str, value: Any) -> bool:
+    try:
+        return type(value) in (str, int, float, bool) and BUILT_IN[type(value)].read(text) == value
+    except Refused:
+        return False
+
+
+def any_spelling(names: list[str]) -> str:
+    """A JSON Schema pattern for these names in any case and with any underscores, or for a reference."""
+
+    def letter(character: str) -> str:
+        if character.isascii() and character.isalpha():
+            return f"[{character.lower()}{character.upper()}]"
+        return re.sub(r"[$()*+.?[\\\]^{|}]", r"\\\g<0>", character)
+
+    loose = ["[-_]?".join(letter(character) for character in name if character not in "-_") for name in names]
+    return f"^({'|'.join(loose)})$|{REFERENCE_PATTERN}"
+
+
+NONE = Null("none")
+TEXT = Text("str", str)
+BUILT_IN: dict[type, ScalarType] = {
+    type(None): NONE,
+    bool: Boolean("bool", bool),
+    int: Integer(int, {}),
+    float: Float(float, {}),
+    str: TEXT,
+}
+
+
+def scalar_type(cls: type) -> ScalarType | None:
+    """The type that an annotation of this class stands for, if that is a scalar one."""
+    if cls in BUILT_IN:
+        return BUILT_IN[cls]
+    if issubclass(cls, enum.Enum):
+        return OneOf("enum", cls, cls.__members__)
+    # A program that has paths has imported pathlib. The others need not wait for it.
+    if "pathlib" in sys.modules and issubclass(cls, sys.modules["pathlib"].PurePath):
+        return FilePath(cls)
+    return None
+
+
+def written(value: Any) -> Any:
+    """A single value as text, a number, a boolean or None. Raises Refused if it has no such form."""
+    if type(value) in BUILT_IN:
+        return value
+    if type_ := scalar_type(type(value)):
+        return type_.write(value)
+    if getattr(value, "shape", None) == () and hasattr(value, "item"):  # One of NumPy's scalars.
+        return written(value.item())
+    for base in (str, int, float):
+        if isinstance(value, base):
+            return BUILT_IN[base].write(value)
+    raise Refused("cannot be written to a config file")

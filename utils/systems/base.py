@@ -1,0 +1,96 @@
+"""A system: everything that runcard knows about one framework's files, apart from its dataclasses."""
+
+from __future__ import annotations
+
+import os
+from collections.abc import Collection, Mapping, Sequence
+from typing import TYPE_CHECKING, Any, NamedTuple
+
+from ..output.computed import computed_comments
+from ..output.dump import dump
+from ..problems import Origin, Problem, has_errors, refusal
+from ..schema.dialect import PLAIN
+from ..schema.sections import Section, section_of
+from ..sources.files import Files, Stack
+from ..sources.nodes import Table
+from .bundled import own_formats
+
+if TYPE_CHECKING:
+    from ..planning.job import Job, Layout
+    from ..schema.rules import Rule
+
+
+class Launch(NamedTuple):
+    """How a script is given its config."""
+
+    arguments: Sequence[str]
+
+
+class System:
+    """By itself, this is the plain system that a user's class gets. A subclass overrides what it does otherwise."""
+
+    name = ""
+    dialect = PLAIN
+    rules: Sequence[Rule] = ()
+    signs: Collection[str] = ()  # Keys of one or two parts, and suffixes as `*.suffix`, that speak for it.
+    formats: Sequence[str] = ()  # Those that it reads and writes itself, by their suffix without its dot.
+
+    def __init__(self, root: type) -> None:
+        self.root = root
+
+    def schema(self) -> Section:
+        return section_of(self.root)
+
+    def recognise(self, keys: Collection[str]) -> float:
+        """How sure it is that files with these keys and suffixes are its own. It takes 2 to beat the default system."""
+        return len([sign for sign in self.signs if sign in keys])
+
+    def read(self, path: str, name: str, stack: Stack) -> list[Table] | None:
+        """The layers of a file in one of its own formats, or None to have it read as YAML."""
+        format = os.path.splitext(path)[1].lower().removeprefix(".")
+        if format in own_formats():
+            raise refusal("unreadable-file", f"{self.schema().name} is not configured by {format} files", Origin(name))
+        return None
+
+    def layers(self, layers: list[Table], problems: list[Problem]) -> list[Table]:
+        """The layers in its own keys of today. An error among `problems` means that a layer is missing."""
+        return layers
+
+    def job(self, config: Any) -> Job:
+        """The config as `plan` sees it."""
+        message = f"{type(config).__name__} does not describe a model's shape; plan needs one of the bundled systems"
+        raise refusal("cannot-plan", message)
+
+    def overrides(self, config: Any, layout: Layout) -> Mapping[str, object]:
+        """The values, by dotted path, that give a config this layout."""
+        return {}
+
+    def flag(self, path: str, value: object) -> list[str]:
+        """The words that set a value on the command line."""
+        return [f"--{path}", str(value)]
+
+    def write(self, config: Any, format: str, *, changed: bool = False) -> str:
+        return dump(config, format, changed=changed)
+
+    def command(self, path: str) -> Launch:
+        """How a job gets the config that is saved at `path`. Raises a ConfigError if torchrun cannot start it."""
+        return Launch(["--config", path])
+
+
+def new_stack(system: System, files: Files | None = None) -> Stack:
+    return Stack(system.schema(), files, system.dialect, system.read)
+
+
+def saved_text(system: System, config: Any, format: str, *, changed: bool = False) -> str:
+    """A dump that ends in its computed values."""
+    return system.write(config, format, changed=changed) + computed_comments(config, format)
+
+
+def translated(system: System, stack: Stack) -> Stack:
+    """A copy of a stack, with its layers as the system reads them. It is then ready to be resolved."""
+    problems: list[Problem] = []
+    copy = stack.copy()
+    copy.layers = system.layers(copy.layers, problems)
+    copy.problems += problems
+    copy.complete = stack.complete and not has_errors(problems)
+    return copy

@@ -1,0 +1,110 @@
+"""From `--schema` to a system."""
+
+from __future__ import annotations
+
+import dataclasses
+import importlib
+import importlib.machinery
+import importlib.util
+import os
+import sys
+from types import ModuleType
+from typing import Any
+
+from ..problems import ConfigError, Origin, did_you_mean, refusal
+from ..sources.locate import not_found
+from .base import System
+from .registry import system_named, system_names, system_of
+
+_PACKAGE = __name__.rpartition(".systems.")[0]
+_GRAPHCORE = "utils.simple_parsing_tools"
+_OPTION = Origin("--schema")
+
+
+def find_system(name: str, origin: Origin = _OPTION, folder: str = "") -> System:
+    """`file.py:Class`, `module:Class`, or the name of a system. Files and modules are looked for in `folder`."""
+    names = system_names()
+    if name in names:
+        return system_named(name)
+    where, colon, class_name = name.rpartition(":")
+    if not colon or not where:
+        hint = did_you_mean(name, names) or f"; use file.py:Class, module:Class or one of {', '.join(names)}"
+        raise _refused(f'"{name}" is not a schema{hint}', origin)
+    found: Any = import_module(where, origin, folder)
+    for part in class_name.split("."):
+        if not hasattr(found, part):
+            classes = {key: value for key, value in vars(found).items() if isinstance(value, type)}
+            known = ", ".join(key for key, cls in classes.items() if dataclasses.is_dataclass(cls))
+            raise _refused(f"{where} has no class {class_name}; its dataclasses are: {known or 'none'}", origin)
+        found = getattr(found, part)
+    system = system_of(found)
+    system.schema()  # A class that is no schema is refused here, once, and not for each file.
+    return system
+
+
+def _refused(message: str, origin: Origin) -> ConfigError:
+    return refusal("bad-schema", message, origin)
+
+
+def import_module(where: str, origin: Origin, folder: str = "") -> ModuleType:
+    """A user's file or module, imported as it would be for a script beside it."""
+    path = os.path.abspath(os.path.join(folder, where))
+    is_file = where.endswith(".py") or os.sep in where or os.path.isfile(path)
+    if is_file and not os.path.isfile(path):
+        raise _refused(f"{where}: {not_found(where, [folder])}", origin)
+    _add_to_path(os.path.abspath(folder))
+    if is_file:
+        _add_to_path(os.path.dirname(path), is_first=True)
+    if not any(isinstance(finder, _GraphcoreFallback) for finder in sys.meta_path):
+        sys.meta_path.append(_GraphcoreFallback())
+    try:
+        return _import_file(path) if is_file else importlib.import_module(where)
+    except (Exception, SystemExit) as error:
+        import traceback
+
+        lines = [frame.lineno for frame in traceback.extract_tb(error.__traceback__) if frame.filename == path]
+        place = f"{where}:{lines[-1]}" if lines else where
+        raise _refused(f"{place} could not be imported: {type(error).__name__}: {error}", origin) from None
+
+
+def _add_to_path(folder: str, *, is_first: bool = False) -> None:
+    """runcard's own checkout comes last, so that its utils/ does not shadow a user's."""
+    is_checkout = os.path.realpath(os.path.join(folder, "utils")) == os.path.realpath(sys.modules[_PACKAGE].__path__[0])
+    if is_checkout and not is_first:
+        sys.path.append(folder)
+    elif sys.path[:1] != [folder]:
+        sys.path.insert(0, folder)
+
+
+def _import_file(path: str) -> ModuleType:
+    name = os.path.splitext(os.path.basename(path))[0].replace(".", "_")
+    while name in sys.modules or name in sys.stdlib_module_names:
+        if getattr(sys.modules.get(name), "__file__", None) == path:
+            return sys.modules[name]
+        name += "_"
+    loader = importlib.machinery.SourceFileLoader(name, path)
+    spec = importlib.util.spec_from_file_location(name, path, loader=loader)
+    assert spec
+    module = sys.modules[name] = importlib.util.module_from_spec(spec)
+    try:
+        loader.exec_module(module)
+    except BaseException:
+        del sys.modules[name]
+        raise
+    return module
+
+
+class _GraphcoreFallback:
+    """The last import finder: a schema that imports Graphcore's module and has no such file gets ours."""
+
+    def find_spec(self, name: str, path: Any = None, target: Any = None) -> importlib.machinery.ModuleSpec | None:
+        if name not in ("utils", _GRAPHCORE):
+            return None
+        return importlib.machinery.ModuleSpec(name, self, is_package=name == "utils")  # type: ignore[arg-type]
+
+    def create_module(self, spec: importlib.machinery.ModuleSpec) -> None:
+        return None
+
+    def exec_module(self, module: ModuleType) -> None:
+        if module.__name__ == _GRAPHCORE:
+            sys.modules[_GRAPHCORE] = importlib.import_module(f"{_PACKAGE}.simple_parsing_tools")

@@ -1,0 +1,126 @@
+"""KTransformers' rules, which are vLLM's, and its job."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator
+
+from ...planning.job import Job, Layout
+from ...problems import ConfigError, Problem
+from ...schema.dialect import FOREIGN
+from ..base import System
+from ..bundled import signs_of
+from ..registry import register
+from ..vocabulary import HeadSplit, Rule, Value, at_most, broken, divides
+from .config import KTransformersConfig, Model, model_file, number_in
+
+_SPECULATIVE = ["speculative_rule_path", "speculative_gguf_path", "speculative_model_path"]
+_SPLIT = ["model.model_path", "parallel.tp"]
+
+
+def _all_or_none(*paths: Value) -> Iterator[Problem]:
+    given = [path for path in paths if path.value is not None]
+    missing = " and ".join(f"model.{path.key}" for path in paths if path.value is None)
+    if given and missing:
+        yield broken(f"needs {missing} too: give all three speculative paths, or none", given[0])
+
+
+def _is_readable(model_path: Value) -> Iterator[Problem]:
+    try:
+        model_file(model_path.value)
+    except ConfigError as error:
+        yield from (broken(f"its config.json cannot be read: {problem}", model_path) for problem in error.problems)
+
+
+def _numbers(model_path: Value, *names: str) -> list[Value]:
+    """Counts from the model's config.json. They are null if it cannot be read, which has a rule of its own."""
+    try:
+        file = model_file(model_path.value)
+    except ConfigError:
+        return [Value(None) for _ in names]
+    return [number_in(file, name) for name in names]
+
+
+def _depth(layers: Value, model_path: Value) -> Iterator[Problem]:
+    return at_most(layers, *_numbers(model_path, "num_hidden_layers"))
+
+
+def _groups(model_path: Value) -> Iterator[Problem]:
+    return divides(*_numbers(model_path, "num_key_value_heads", "num_attention_heads"))
+
+
+def _split(model_path: Value, tensor: Value) -> HeadSplit:
+    heads, kv_heads = _numbers(model_path, "num_attention_heads", "num_key_value_heads")
+    return HeadSplit(heads, kv_heads, tensor, repeats_kv=True)
+
+
+class _KTransformers(System):
+    name = "ktransformers"
+    dialect = FOREIGN
+    signs = signs_of(name)
+    rules = (
+        Rule(
+            "needs-setting",
+            "The three speculative paths come together or not at all.",
+            _all_or_none,
+            _SPECULATIVE,
+            section=Model,
+            source="KTransformers",
+        ),
+        Rule(
+            "unreadable-model",
+            "The model's folder has a config.json.",
+            _is_readable,
+            ["model_path"],
+            section=Model,
+            source="KTransformers",
+        ),
+        Rule(
+            "too-many-layers",
+            "No more layers are loaded than the model has.",
+            _depth,
+            ["n_layers", "model_path"],
+            "warning",
+            Model,
+        ),
+        Rule(
+            "too-many-stages",
+            "Each pipeline stage has a layer.",
+            at_most,
+            ["parallel.pp", "model.n_layers"],
+            source="vLLM",
+        ),
+        Rule("heads-not-grouped", "The KV heads divide the heads.", _groups, ["model.model_path"], source="vLLM"),
+        Rule(
+            "heads-not-divided",
+            "Tensor parallelism divides the heads.",
+            lambda *values: _split(*values).of_heads(),
+            _SPLIT,
+            source="vLLM",
+        ),
+        Rule(
+            "kv-heads-not-divided",
+            "Tensor parallelism divides the KV heads, or is a multiple of them.",
+            lambda *values: _split(*values).of_kv_heads(),
+            _SPLIT,
+            source="vLLM",
+        ),
+    )
+
+    def job(self, config: KTransformersConfig) -> Job:
+        quant = config.model.quant
+        return Job(
+            config.model._shape(),
+            Layout(tensor=config.parallel.tp, pipeline=config.parallel.pp),
+            ["tensor", "pipeline"],
+            micro_batch=1,
+            sequence=config.attn.max_batch_token,
+            weight_bits=quant.num_bits if quant.algorithm else None,
+            cache_tokens=config.cache_tokens,
+            notes=("All weights are on the devices; what the optimize rules move to the CPU is not subtracted.",),
+        )
+
+    def overrides(self, config: KTransformersConfig, layout: Layout) -> dict[str, object]:
+        return {"parallel.tp": layout.tensor, "parallel.pp": layout.pipeline}
+
+
+KTRANSFORMERS = register(_KTransformers(KTransformersConfig))

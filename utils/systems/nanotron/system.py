@@ -1,0 +1,93 @@
+"""The nanotron system: how its variants are told apart, its layers, its job and its launch."""
+
+from __future__ import annotations
+
+from ...planning.job import Job, Layout, Training
+from ...problems import Problem
+from ...schema.dialect import FOREIGN
+from ...sources.nodes import Table
+from ..base import Launch, System
+from ..bundled import signs_of
+from ..model_files import with_model_files
+from ..registry import register
+from .config import Config
+from .models import LlamaConfig, OtherInit, OtherModel, Qwen2Config, Starcoder2Config
+from .rules import RULES, is_ring
+from .training import OptimizerArgs, ParallelismArgs
+from .translate import from_model_file, upgraded
+
+_SIDE_PROJECTS = ("mamba", "mamba_fast", "llamoe", "falcon", "gpt_bigcode")
+_MARKERS: dict[type, tuple[str, ...]] = {
+    LlamaConfig: ("is_llama_config",),
+    Qwen2Config: ("is_qwen2_config",),
+    Starcoder2Config: ("is_starcoder2_config",),
+    OtherModel: tuple(f"is_{name}_config" for name in _SIDE_PROJECTS),
+    OtherInit: ("n_residuals_per_layer", "rescale_prenorm_residual"),
+}
+_AXIS_KEYS = {"data": "dp", "tensor": "tp", "pipeline": "pp", "context": "context_parallel_size"}
+
+
+class _Nanotron(System):
+    name = "nanotron"
+    dialect = FOREIGN._replace(markers=_MARKERS)
+    rules = RULES
+    signs = signs_of(name)
+
+    def layers(self, layers: list[Table], problems: list[Problem]) -> list[Table]:
+        return [upgraded(layer, problems) for layer in with_model_files(layers, problems, from_model_file)]
+
+    def job(self, config: Config) -> Job:
+        given, tokens, optimizer = config.parallelism, config.tokens, config.optimizer
+        job = Job(
+            config._shape(),
+            Layout(given.dp, given.tp, given.pp, given.context_parallel_size, given.expert_parallel_size),
+            _axes(config),
+            micro_batch=1,
+            sequence=max(getattr(config.model.model_config, "max_position_embeddings", 1), 1),
+            bytes={"float32": 4, "float64": 8}.get(config.model.dtype or "", 2),
+        )
+        if tokens:
+            job = job._replace(
+                micro_batch=tokens.micro_batch_size,
+                sequence=tokens.sequence_length,
+                micro_batches=tokens.batch_accumulation_per_replica,
+            )
+        else:
+            job = job._replace(notes=("Without a tokens section: one sample of the longest length.",))
+        if not optimizer:
+            return job
+        if job.bytes == 2:
+            job = job._replace(notes=(*job.notes, _precision_note(optimizer)))
+        return job._replace(training=_training(optimizer, given))
+
+    def overrides(self, config: Config, layout: Layout) -> dict[str, object]:
+        return {f"parallelism.{_AXIS_KEYS[axis]}": getattr(layout, axis) for axis in _axes(config)}
+
+    def command(self, path: str) -> Launch:
+        return Launch(["--config-file", path])
+
+
+def _axes(config: Config) -> list[str]:
+    kernel = getattr(config.model.model_config, "_attn_implementation", None)
+    splits_context = is_ring(kernel) or config.parallelism.context_parallel_size > 1
+    return [axis for axis in _AXIS_KEYS if axis != "context" or splits_context]
+
+
+def _training(optimizer: OptimizerArgs, given: ParallelismArgs) -> Training:
+    return Training(
+        optimizer="sgd" if optimizer.optimizer_factory.name == "sgd" else "adam",
+        zero_stage=min(optimizer.zero_stage, 1),
+        recomputes=given.recompute_layer,
+        splits_sequence=given.tp_mode == "REDUCE_SCATTER",
+        alternates=given.pp_engine == "1f1b" or given.pp == 1,
+        shards_over_context=False,
+    )
+
+
+def _precision_note(optimizer: OptimizerArgs) -> str:
+    if optimizer.accumulate_grad_in_fp32:
+        return "accumulate_grad_in_fp32 adds a buffer of 4 bytes a parameter, which is not counted."
+    return "Without accumulate_grad_in_fp32, nanotron's optimizer state is in 16 bits, and a third of this."
+
+
+NANOTRON = register(_Nanotron(Config))

@@ -1,0 +1,96 @@
+"""Sarus LLM's three systems: their rules and their jobs."""
+
+from __future__ import annotations
+
+from collections.abc import Collection, Iterator
+
+from ...planning.job import Job, Layout, Training
+from ...problems import Problem, closest
+from ...schema.dialect import FOREIGN
+from ..base import System
+from ..bundled import signs_of
+from ..registry import register
+from ..vocabulary import Rule, Value, broken, needs
+from .config import MODELS, DPConfig, DPOConfig, FinetuningConfig, Run, SamplingConfig, TrainingRun
+
+_ASSUMED_LENGTH = 2048
+_PRIVACY = ["is_dp", "noise_multiplier", "l2_norm_clip"]
+
+
+def _is_private(is_dp: Value, *settings: Value) -> Iterator[Problem]:
+    for setting in settings:
+        if is_dp.value and setting.value == 0:
+            yield broken("is 0, so this is not useful private training", setting)
+
+
+class _Sarus(System):
+    dialect = FOREIGN
+
+    def overrides(self, config: Run, layout: Layout) -> dict[str, object]:
+        return {"devices": layout.data}
+
+
+def _replicated(config: Run, batch: int, sequence: int) -> Job:
+    note = "LoRA and quantization are not modelled: every weight counts in full."
+    shape = MODELS[config.foundation_model_name]
+    return Job(shape, Layout(data=config.devices or 1), ["data"], batch, sequence, notes=(note,))
+
+
+class _Training(_Sarus):
+    def job(self, config: TrainingRun) -> Job:
+        run = config.deepspeed
+        job = _replicated(config, run.physical_batch_size, _ASSUMED_LENGTH)
+        note = f"The file has no sequence length, so {_ASSUMED_LENGTH} is assumed. "
+        note += "DPO's reference model is not counted."
+        return job._replace(
+            bytes=4 if "32" in run.dtype else 2,
+            micro_batches=run.gradient_accumulation_steps,
+            training=Training(zero_stage=run.zero_stage, recomputes=config.gradient_checkpointing),
+            notes=(*job.notes, note),
+        )
+
+
+class _Finetune(_Training):
+    name = "sarus-finetune"
+    signs = signs_of(name)
+    rules = (
+        Rule(
+            "needs-setting",
+            "Private training has a noise multiplier and a clipping norm.",
+            needs,
+            _PRIVACY,
+            section=DPConfig,
+            source="Sarus LLM",
+        ),
+        Rule(
+            "no-privacy",
+            "Private training has some noise and some gradient.",
+            _is_private,
+            _PRIVACY,
+            "warning",
+            DPConfig,
+        ),
+    )
+
+
+class _DPO(_Training):
+    name = "sarus-dpo"
+    signs = signs_of(name)
+
+    def recognise(self, keys: Collection[str]) -> float:
+        """Only one key tells it from fine-tuning, so that key counts a little even when it is misspelt."""
+        signs = super().recognise(keys)
+        return signs + 0.5 if closest("beta_dpo", keys) else signs
+
+
+class _Sample(_Sarus):
+    name = "sarus-sample"
+    signs = signs_of(name)
+
+    def job(self, config: SamplingConfig) -> Job:
+        return _replicated(config, config.sampler.batch_size, config.sampler.max_length)
+
+
+FINETUNE = register(_Finetune(FinetuningConfig))
+DPO = register(_DPO(DPOConfig))
+SAMPLE = register(_Sample(SamplingConfig))

@@ -1,0 +1,209 @@
+"""T5X's rules. Many are warnings: a file is often one part of a run, and the rest comes from other files and flags."""
+
+from __future__ import annotations
+
+import re
+from collections.abc import Callable, Iterator
+from dataclasses import fields
+from typing import Literal
+
+from ...problems import MOST_SUGGESTIONS, ConfigError, Problem, closest, did_you_mean, printable
+from ..vocabulary import Rule, Value, broken, divides
+from .gin_values import Macro, Reference, walk
+from .imports import DYNAMIC, parse_import, split
+from .view import CHECKS, CONFIGS, NETWORKS, Network, Partitioner, View, is_whole
+
+_NETWORK_KEYS = [field.name for field in fields(Network) if not field.name.endswith("_layers")]
+_NETWORK_KEYS += ["dtype", "dropout_rate", "float32_attention_logits", "scale_attn_logits", "remat_policy"]
+_NETWORK_KEYS += ["scan_layers", "param_scan_axis"]
+_DEPTH_KEYS = {"TransformerConfig": ["num_layers"], "T5Config": ["num_encoder_layers", "num_decoder_layers"]}
+_PARTITIONER_KEYS = [field.name for field in fields(Partitioner)]
+_PARTITIONER_KEYS += ["params_on_devices", "backend", "ici_mesh_shape", "dcn_mesh_shape", "logical_axis_rules"]
+_PARTITIONER_KEYS += ["use_cpu_pjit", "num_expert_partitions", "state_filter_fn"]
+_PARTITIONER_MODULES = ("t5x.partitioning", "partitioning", "")
+# pjit refuses a parameter that does not divide along its sharded axis. Heads are sharded with their width.
+_SHARDED_AXES = [["mlp_dim"], ["vocab_size"], ["num_heads", "head_dim"]]
+_MOST_NAMES = 1000  # Among which a near miss is looked for.
+
+
+def _at(key: str, message: str) -> Problem:
+    return broken(message, Value(None, key))
+
+
+def _imports(imports: Value) -> Iterator[Problem]:
+    for index, text in enumerate(imports.value):
+        if parse_import(text) is None:
+            yield _at(f"{imports.key}.{index}", f'"{printable(text)}" is not an import statement')
+
+
+def _names(view: View) -> Iterator[Problem]:
+    for key in view.bindings:
+        if not re.fullmatch(r"([A-Za-z_]\w*/)*[A-Za-z_]\w*(\.[A-Za-z_]\w*)*", key):
+            yield _at(key, "is not the name of a macro or an argument")
+
+
+def _arguments_of(view: View, selector: str) -> tuple[list[str], bool]:
+    """The arguments that we know of a class, and whether it is T5X's own, so that there are no others."""
+    module, cls = view.module_of(selector), selector.rpartition(".")[2]
+    if cls in CONFIGS:
+        return [*_NETWORK_KEYS, *_DEPTH_KEYS[cls]], module in NETWORKS
+    if cls.endswith("PjitPartitioner"):
+        return _PARTITIONER_KEYS, module in _PARTITIONER_MODULES
+    return [], False
+
+
+def _unknown_keys(view: View) -> Iterator[Problem]:
+    for key, (scope, selector, argument) in view.keys.items():
+        known, is_own = _arguments_of(view, selector)
+        module, (prefix, _, cls) = view.module_of(selector), selector.rpartition(".")
+        if is_own and argument not in known:
+            yield _at(key, "unknown field" + did_you_mean(argument, known, f"{scope}{selector}."))
+        elif not known and module and module in NETWORKS and (meant := closest(cls, CONFIGS, 0.85)):
+            yield _at(key, f"unknown class; did you mean {scope}{prefix}.{meant}?")
+
+
+def _doubtful_keys(view: View) -> Iterator[Problem]:
+    """A class from elsewhere may have more fields, so only a near miss is reported."""
+    for key, (scope, selector, argument) in view.keys.items():
+        known, is_own = _arguments_of(view, selector)
+        if known and not is_own and argument not in known:
+            hint = did_you_mean(argument, known, f"{scope}{selector}.")
+            if hint:
+                yield _at(key, f"unknown field{hint}")
+
+
+def _values(view: View) -> Iterator[Problem]:
+    for key, (_, selector, argument) in view.keys.items():
+        if argument not in CHECKS or argument not in _arguments_of(view, selector)[0]:
+            continue
+        value, holder = view.follow(key)
+        holds, expected = CHECKS[argument]
+        if not isinstance(value, (Macro, Reference)) and not holds(value):
+            through = f", since {key} takes it" if holder != key else ""
+            yield _at(holder, f"{value!r} is not {expected}{through}")
+
+
+def _partitions(view: View) -> tuple[Value, Partitioner]:
+    """The devices of one replica, under the key that sets them. They are null while a binding is wrong."""
+    if any(_unknown_keys(view)) or any(_values(view)):
+        return Value(None), Partitioner()
+    try:
+        partitioner = view.typed_partitioner()
+    except ConfigError:
+        return Value(None), Partitioner()
+    argument = "model_parallel_submesh" if partitioner.model_parallel_submesh else "num_partitions"
+    key = view.arguments(view.partitioner).get(argument)
+    return Value(view.devices(), view.follow(key)[1] if key else ""), partitioner
+
+
+def _no_partitions(view: View) -> Iterator[Problem]:
+    devices, partitioner = _partitions(view)
+    if not partitioner.model_parallel_submesh and partitioner.num_partitions == 0:
+        yield broken("must be at least 1 where there is no model_parallel_submesh", devices)
+
+
+def _submesh(view: View) -> Iterator[Problem]:
+    devices, partitioner = _partitions(view)
+    if partitioner.model_parallel_submesh and len(partitioner.model_parallel_submesh) != 4:
+        yield broken("T5X expects four numbers: x, y, z and core", devices)
+
+
+def _size(view: View, name: str) -> Value:
+    key = view.arguments(view.network).get(name)
+    if key is None:
+        return Value(None)
+    value, holder = view.follow(key)
+    return Value(value if is_whole(value) else None, holder)
+
+
+def _sharded_axes(view: View) -> Iterator[Problem]:
+    devices = _partitions(view)[0]
+    for axis in _SHARDED_AXES:
+        yield from divides(devices, *(_size(view, name) for name in axis))
+
+
+def _whole_heads(view: View) -> Iterator[Problem]:
+    if not any(_sharded_axes(view)):
+        yield from divides(_partitions(view)[0], _size(view, "num_heads"))
+
+
+def _used_macros(view: View) -> dict[str, str]:
+    """Each macro that a value names, with a key that uses it."""
+    values = ((key, inner) for key, value in view.bindings.items() for inner in walk(value))
+    return {inner.name: key for key, inner in values if isinstance(inner, Macro)}
+
+
+def _defined_macros(view: View) -> list[str]:
+    return [key for key, (_, selector, _) in view.keys.items() if not selector]
+
+
+def _required(view: View) -> Iterator[Problem]:
+    for key, value in view.bindings.items():
+        if value == Macro("gin.REQUIRED"):
+            yield _at(key, f"is required and has no value yet; set it with --gin.{key}=VALUE")
+
+
+def _undefined_macros(view: View) -> Iterator[Problem]:
+    defined = _defined_macros(view)[:_MOST_NAMES]
+    for name, key in list(_used_macros(view).items())[:MOST_SUGGESTIONS]:
+        if name not in view.bindings and "." not in name:  # With a dot, it is a constant that Python code defines.
+            yield _at(key, f"%{name} is not defined{did_you_mean(name, defined, '%')}")
+
+
+def _circular_macros(view: View) -> Iterator[Problem]:
+    for name in list(_used_macros(view))[:MOST_SUGGESTIONS]:
+        value = view.bindings.get(name)
+        if isinstance(value, Macro) and value.name in view.bindings and view.follow(name)[1] == name:
+            yield _at(name, "is defined through itself")
+
+
+def _unused_macros(view: View) -> Iterator[Problem]:
+    used = _used_macros(view)
+    for key in [key for key in _defined_macros(view) if key not in used][:MOST_SUGGESTIONS]:
+        if meant := closest(key, list(used)[:_MOST_NAMES], 0.88):
+            yield _at(key, f"nothing uses this macro; did you mean {meant}?")
+
+
+def _unimported(view: View) -> Iterator[Problem]:
+    if DYNAMIC not in view.imports:
+        return
+    first_users = {selector.partition(".")[0]: key for key in reversed(view.bindings) if (selector := split(key)[1])}
+    for name, key in list(first_users.items())[:MOST_SUGGESTIONS]:
+        if name not in view.modules and name != "gin":
+            yield _at(key, f"no import provides {name}{did_you_mean(name, view.modules)}")
+
+
+def _rule(
+    code: str, summary: str, check: Callable[[View], Iterator[Problem]], level: Literal["error", "warning"] = "error"
+) -> Rule:
+    """A rule that reads the bindings through their typed view."""
+
+    def on_values(imports: Value, bindings: Value) -> Iterator[Problem]:
+        return check(View(imports.value, bindings.value))
+
+    return Rule(code, summary, on_values, ["imports", "bindings"], level, source="T5X")
+
+
+RULES = [
+    Rule("bad-syntax", "Each import is an import statement.", _imports, ["imports"], source="gin-config"),
+    _rule("bad-syntax", "Each key is the name of a macro or an argument.", _names),
+    _rule("unknown-key", "The network and the partitioner have each argument that is bound.", _unknown_keys),
+    _rule(
+        "doubtful-key",
+        "A network from elsewhere is not given a near miss of T5X's arguments.",
+        _doubtful_keys,
+        "warning",
+    ),
+    _rule("invalid-value", "The network's and the partitioner's arguments have their types.", _values),
+    _rule("out-of-bounds", "There is at least one partition.", _no_partitions),
+    _rule("odd-submesh", "A submesh has four numbers.", _submesh, "warning"),
+    _rule("axis-not-divided", "The partitions divide mlp_dim, vocab_size and num_heads x head_dim.", _sharded_axes),
+    _rule("heads-not-divided", "The partitions do not cut through a head.", _whole_heads, "warning"),
+    _rule("unset-macro", "Each %gin.REQUIRED has been given a value.", _required, "warning"),
+    _rule("unset-macro", "Each macro that is used is defined.", _undefined_macros, "warning"),
+    _rule("macro-cycle", "No macro is defined through itself.", _circular_macros),
+    _rule(
+        "unused-macro", "A macro that nothing uses is not a near miss of one that is used.", _unused_macros, "warning"
+    ),
+    _rule("missing-import", "With dynamic registration, an import provides each name.", _unimported, "warning"),
+]

@@ -1,0 +1,75 @@
+"""The T5X system: it reads and writes gin, and torchrun does not start it."""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Collection
+
+from ...planning.job import Job, Layout
+from ...problems import Problem, refusal
+from ...schema.dialect import FOREIGN
+from ...sources.files import Stack
+from ...sources.nodes import Table
+from ..base import Launch, System
+from ..bundled import signs_of
+from ..registry import register
+from .config import T5XConfig
+from .gin_files import GinReader
+from .gin_values import gin_text
+from .imports import flattened
+from .job import job_of
+from .rules import RULES
+
+
+class _T5X(System):
+    name = "t5x"
+    dialect = FOREIGN
+    rules = RULES
+    signs = signs_of(name)
+    formats = ("gin",)
+
+    def recognise(self, keys: Collection[str]) -> float:
+        """A gin file is certain. Our YAML of one has just two keys, so they count double."""
+        if "*.gin" in keys:
+            return math.inf
+        return 2 * super().recognise(keys) if "bindings" in keys else 0
+
+    def read(self, path: str, name: str, stack: Stack) -> list[Table] | None:
+        if not path.lower().endswith(".gin"):
+            return super().read(path, name, stack)
+        reader = GinReader(stack.files, stack.budget)
+        layers = reader.read(path, name)
+        if reader.problems:
+            stack.refuse(reader.problems)
+        return layers
+
+    def layers(self, layers: list[Table], problems: list[Problem]) -> list[Table]:
+        return flattened(layers, problems)
+
+    def job(self, config: T5XConfig) -> Job:
+        return job_of(config._view())
+
+    def overrides(self, config: T5XConfig, layout: Layout) -> dict[str, object]:
+        view = config._view()
+        partitioner = view.partitioner or "partitioning.PjitPartitioner"
+        values: dict[str, object] = {f"bindings.{partitioner}.num_partitions": layout.tensor}
+        if view.typed_partitioner().model_parallel_submesh:
+            values[f"bindings.{partitioner}.model_parallel_submesh"] = None
+        return values
+
+    def flag(self, path: str, value: object) -> list[str]:
+        return [f"--gin.{path.removeprefix('bindings.')}={gin_text(value)}"]
+
+    def write(self, config: T5XConfig, format: str, *, changed: bool = False) -> str:
+        if format != "gin":
+            return super().write(config, format, changed=changed)
+        imports = "".join(f"{statement}\n" for statement in config.imports)
+        bindings = "".join(f"{key} = {gin_text(value)}\n" for key, value in config.bindings.items())
+        return f"{imports}\n{bindings}" if imports else bindings
+
+    def command(self, path: str) -> Launch:
+        message = "torchrun does not start T5X, which runs on JAX; give the output of --format gin to its --gin_file"
+        raise refusal("cannot-launch", message)
+
+
+T5X = register(_T5X(T5XConfig))

@@ -8,7 +8,7 @@ from collections.abc import Callable, Sequence
 from typing import Any, TypeVar
 
 from .api import Config
-from .cli.arguments import early_values, new_parser, options_of
+from .cli.arguments import early_values, options_of, parser_for
 from .cli.output import exit_on_problems
 from .compat.graphcore import finish, graphcore_stack, read_words
 from .problems import Origin, refusal
@@ -67,7 +67,7 @@ def parse_args_with_presets(
 
 
 def _parser(metavar: str, help: str) -> argparse.ArgumentParser:
-    parser = new_parser()
+    parser = parser_for([])
     parser.add_argument("-h", "--help", action="help", help="Show this help, with the values that --config gives.")
     parser.add_argument("--config", metavar=metavar, help=help.replace("%", "%%"))
     return parser

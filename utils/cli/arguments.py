@@ -7,7 +7,7 @@ import re
 import sys
 from collections.abc import Iterable, Sequence
 from types import SimpleNamespace
-from typing import TYPE_CHECKING, Any, NoReturn
+from typing import TYPE_CHECKING, Any
 
 from ..problems import Origin, printable, refusal
 from ..schema.sections import Section
@@ -84,25 +84,11 @@ def _store(values: SimpleNamespace, option: Option, value: str | None) -> None:
         setattr(values, option.key, True if option.is_switch else value)
 
 
-def new_parser(prog: str | None = None, description: str | None = None) -> argparse.ArgumentParser:
-    """A parser that raises a ConfigError, and leaves `--help` until the schema and its files are known."""
-    import simple_parsing
-
-    def refuse(message: str) -> NoReturn:
-        raise refusal("usage", message.removeprefix("argument "))
-
-    parser: argparse.ArgumentParser = simple_parsing.ArgumentParser(
-        prog=prog, description=description, add_help=False, allow_abbrev=False
-    )
-    # argparse makes a formatter for every argument. Without a width, the first one imports shutil to ask the terminal.
-    parser.formatter_class = lambda prog: simple_parsing.SimpleHelpFormatter(prog, width=80)
-    parser.error = refuse  # type: ignore[method-assign]
-    return parser
-
-
 def parser_for(
     options: Iterable[Option], prog: str | None = None, description: str | None = None
 ) -> argparse.ArgumentParser:
+    from .parser import new_parser
+
     parser = new_parser(prog, description)
     for option in options:
         parser.add_argument(*option.names, help=option.help.replace("%", "%%"), **_settings(option))

@@ -17,10 +17,10 @@ MAY_IMPORT = {stage: set(STAGES[:index]) for index, stage in enumerate(STAGES)} 
     "launch": {*ENGINE, "planning", "systems"},
     "checking": {*ENGINE, "systems"},
     "cli": {*ENGINE, "models", "planning", "systems", "launch", "checking", "__version__"},
-    "compat": {*ENGINE, "systems", "cli"},
+    "compat": {*ENGINE, "systems", "cli", "api"},
     "api": {*ENGINE, "systems", "checking", "cli"},  # The last two inside `check` and `parse`.
     "simple_parsing_tools": {*ENGINE, "systems", "api", "cli", "compat"},
-    "__init__": {"problems", "schema", "api"},
+    "__init__": {"problems", "schema", "api", "compat"},
 }
 SOURCES = sorted((ROOT / "utils").rglob("*.py"))
 each_source = pytest.mark.parametrize("path", SOURCES, ids=lambda path: str(path.relative_to(ROOT)))
@@ -44,7 +44,7 @@ def test_module(path):
     assert inside - {parts[0]} <= MAY_IMPORT[parts[0]]
     assert not outside & {"torch", "runcard", "utils"}
     if parts[0] not in ("cli", "compat"):
-        assert "simple_parsing" not in outside or parts == ("output", "help")
+        assert "simple_parsing" not in outside or parts == ("output", "help_format")
         assert not used & {"print", "SystemExit", "sys.exit", "sys.stdout", "sys.stderr"}
     if parts[0] == "planning":
         assert not outside & {"os", "pathlib", "yaml", "json"}

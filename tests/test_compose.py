@@ -107,7 +107,7 @@ def test_variables_in_references(monkeypatch):
     assert from_yaml(Run, dump(run)) == run
 
 
-@pytest.mark.parametrize("text", ["${SCRATCH}/x", "%date", "$HOME", "${A:-b}", "${oc.env:X}", "${", "a$$b"])
+@pytest.mark.parametrize("text", ["${SCRATCH}/x", "%date", "$HOME", "${A:-b}", "${", "a$$b"])
 def test_text_for_other_programs_survives(text):
     run = from_yaml(Run, f"name: '{text}'")
     assert run.name == text

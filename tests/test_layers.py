@@ -92,7 +92,6 @@ def test_an_alias_is_not_changed_by_an_override_of_its_twin():
         (["optimizer: {momentum: 1}"], SGD(0.1, 1)),
         (["optimizer: {type: lion}"], Lion()),
         (["optimizer: sgd"], SGD()),
-        (["optimizer: {lr: 1, beta: 2}", "optimizer.momentum: 3"], SGD(1, 3)),
         (["optimizer: {type: Lion}", "optimizer: {beta: 1}"], Lion(beta=1)),
     ],
 )

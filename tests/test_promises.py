@@ -23,12 +23,14 @@ SIGNATURES = {
     "parse": f"cls, argv=None, *, {PARSING}",
     "parse_known": f"cls, argv=None, *, parser, {PARSING}",
     "load": "cls, *files, overrides=None, preset=None, allow_unknown=False, env_prefix=None",
-    "dump": "config, *, format='yaml', changed=False",
+    "dump": "config, *, format='yaml', changed=False, inputs=False",
+    "to_dict": "config, *, flat=False",
+    "register_type": "cls, *, read, write=<class 'str'>",
     "explain": "config, path=None",
     "diff": "a, b",
     "check": "*paths, schema=None, ignore=(), strict=False",
     "field": "default=MISSING, *, default_factory=None, help=None, alias=None, cmd=None, ge=None, gt=None, le=None, "
-    "lt=None, renamed_from=None, metadata=None, **options",
+    "lt=None, renamed_from=None, secret=None, metadata=None, **options",
     "flag": "default=False, alias=None, **options",
     "Problem": "message, fields=(), *, origin=None, warning=False, code='custom-rule'",
     "ConfigError": "problems",
@@ -46,13 +48,13 @@ GRAPHCORE = {
     "parse_args_with_presets": "dclass, config_file, presets_key, default, custom_args=None, CLI_args=None",
 }
 OPTIONS = {
-    "": "--get --format --changed --output --version",
+    "": "--get --format --changed --inputs --output --version",
     "explain": "--format",
     "check": "--format --strict",
     "rules": "--format",
     "diff": "--preset-b --format",
     "plan": "--devices --devices-per-node --device-memory --format",
-    "sweep": "--vary --zip --output --format --changed",
+    "sweep": "--vary --zip --output --format --changed --inputs",
     "launch": "--dry-run --output --job-name --devices-per-node "
     "--slurm --partition --time --account --sbatch --setup --no-gpus",
     "schema": "--output",
@@ -69,7 +71,7 @@ def signatures(owner, names):
 
 
 def test_names_and_signatures():
-    assert sorted(runcard.__all__) == sorted([*SIGNATURES, "Choice", "Config"])
+    assert sorted(runcard.__all__) == sorted([*SIGNATURES, "ArgumentParser", "Choice", "Config"])
     assert signatures(runcard, SIGNATURES) == SIGNATURES
     assert signatures(runcard.Config, [name for name in vars(runcard.Config) if name[0] != "_"]) == METHODS
     assert sorted(simple_parsing_tools.__all__) == sorted([*GRAPHCORE, "Choice", "Config", "flag"])

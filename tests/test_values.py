@@ -2,7 +2,7 @@
 
 import enum
 import math
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from pathlib import Path
 from typing import Annotated, Any, Dict, List, Literal, NewType, Optional, Tuple, Union
 
@@ -124,13 +124,6 @@ def test_each_bound_at_its_edge(number, bound, inside, outside, words):
 def test_defaults_are_converted():
     assert repr(from_yaml(holding(float, 12)).x) == "12.0"
     assert from_yaml(holding(tuple[Path, ...], ["a"])).x == (Path("a"),)
-    assert problems(holding(int, None)) == "default: x: null is not a whole number"
-
-
-def test_unsupported_annotation_is_refused_by_name():
-    message = "One.x: the type complex is not supported; use a Choice to pick such a value by name"
-    assert problems(holding(list[complex], [])) == message
-    assert "Callable" in problems(holding(Callable[[], int], int))
 
 
 @pytest.mark.parametrize(

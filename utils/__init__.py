@@ -1,9 +1,11 @@
 """Dataclasses, YAML files and flags, merged into one validated object."""
 
 import sys
+from typing import TYPE_CHECKING, Any
 
 __version__ = "0.1.0"
 __all__ = [
+    "ArgumentParser",
     "Choice",
     "Config",
     "ConfigError",
@@ -17,10 +19,25 @@ __all__ = [
     "load",
     "parse",
     "parse_known",
+    "register_type",
+    "to_dict",
 ]
 
+if TYPE_CHECKING:
+    from .compat.argument_parser import ArgumentParser
+else:
+
+    def __getattr__(name: str) -> Any:
+        """simple-parsing is only imported for a program that uses its parser."""
+        if name != "ArgumentParser":
+            raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
+        from .compat.argument_parser import ArgumentParser
+
+        return ArgumentParser
+
+
 if __name__ != "utils":
-    from .api import Config, check, diff, dump, explain, load, parse, parse_known
+    from .api import Config, check, diff, dump, explain, load, parse, parse_known, register_type, to_dict
     from .problems import ConfigError, Problem
     from .schema.declare import Choice, field, flag
 else:

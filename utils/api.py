@@ -4,19 +4,20 @@ from __future__ import annotations
 
 import dataclasses
 import os
-import sys
 import warnings
-from collections.abc import Iterable, Mapping, Sequence
-from typing import TYPE_CHECKING, Any, TypeVar
+from collections.abc import Callable, Iterable, Mapping, Sequence
+from typing import TYPE_CHECKING, Any, TypeVar, overload
 
-from .output.dump import FORMATS
-from .output.plain import Flattener
-from .problems import Origin, refusal
+from .output.dump import FORMATS, Contents, Dump
+from .output.plain import Flattener, Place, Style
+from .problems import Origin, Problem, refusal
 from .resolve.objects import node_of
 from .resolve.pipeline import Policy, merge_stack, resolve
-from .resolve.provenance import recall
+from .resolve.provenance import TREES
 from .resolve.result import Resolved
+from .schema.adapters.base import annotations_of
 from .schema.declare import Copies, is_mutable
+from .schema.sections import section_of
 from .sources.files import Stack
 from .sources.nodes import layers_of
 from .systems.base import new_stack, translated
@@ -29,55 +30,79 @@ if TYPE_CHECKING:
     from .output.diff import Differences
     from .output.explain import Explanation
 
-__all__ = ["Config", "check", "diff", "dump", "explain", "load", "parse", "parse_known"]
+__all__ = ["Config", "check", "diff", "dump", "explain", "load", "parse", "parse_known", "register_type", "to_dict"]
 
 T = TypeVar("T")
 File = str | os.PathLike[str]
 
 
+@overload
 def load(
     cls: type[T],
-    *files: File,
+    *files: File | Mapping[str, Any],
+    overrides: Mapping[str, Any] | None = ...,
+    preset: str | None = ...,
+    allow_unknown: bool = ...,
+    env_prefix: str | None = ...,
+) -> T: ...
+@overload
+def load(cls: tuple[type, ...], *files: File | Mapping[str, Any], **options: Any) -> tuple[Any, ...]: ...
+def load(  # type: ignore[misc]
+    cls: Any,
+    *files: File | Mapping[str, Any],
     overrides: Mapping[str, Any] | None = None,
     preset: str | None = None,
     allow_unknown: bool = False,
     env_prefix: str | None = None,
-) -> T:
+) -> Any:
     """Make a config from files in order, variables that start with `env_prefix`, and overrides by dotted path.
 
+    A mapping may stand in place of a file. A tuple of classes gives a tuple, from keys that are all on one level.
     It never reads the command line, and raises a ConfigError with every problem.
     Warnings go through the `warnings` module.
     """
     system = system_of(cls)
     stack = new_stack(system)
-    stack.add_files(files, preset)
+    _add_files(stack, files, preset)
     if env_prefix is not None:
         from .sources.environment import add_environment
 
         add_environment(stack, env_prefix)
     _add_overrides(stack, overrides or {}, "overrides")
-    return _warned(resolve(translated(system, stack), Policy(allow_unknown)))  # type: ignore[no-any-return]
+    return _warned(resolve(translated(system, stack), Policy(allow_unknown)))
 
 
+@overload
 def parse(
     cls: type[T],
+    argv: Sequence[str] | None = ...,
+    *,
+    allow_unknown: bool = ...,
+    env_prefix: str | None = ...,
+    check_world_size: bool = ...,
+) -> T: ...
+@overload
+def parse(cls: Any, argv: Sequence[str] | None = ..., **options: Any) -> Any: ...
+def parse(  # type: ignore[misc]
+    cls: Any,
     argv: Sequence[str] | None = None,
     *,
     allow_unknown: bool = False,
     env_prefix: str | None = None,
     check_world_size: bool = True,
-) -> T:
+) -> Any:
     """Make a config from a command line: `--config` files, then flags. It prints any problems and exits with 2.
 
+    A tuple of classes gives a tuple. A union of classes gives sub-commands, and an instance of the one that is named.
     Under torchrun, with `check_world_size`, the number of processes must equal the config's `devices`.
     """
     from .cli.parse import parse_command_line
 
-    return parse_command_line(cls, argv, None, allow_unknown, env_prefix, check_world_size)[0]  # type: ignore[no-any-return]
+    return parse_command_line(cls, argv, None, allow_unknown, env_prefix, check_world_size)[0]
 
 
 def parse_known(
-    cls: type[T],
+    cls: type[T] | Any,
     argv: Sequence[str] | None = None,
     *,
     parser: argparse.ArgumentParser,
@@ -91,14 +116,40 @@ def parse_known(
     return parse_command_line(cls, argv, parser, allow_unknown, env_prefix, check_world_size)
 
 
-def dump(config: Any, *, format: str = "yaml", changed: bool = False) -> str:
+def dump(config: Any, *, format: str = "yaml", changed: bool = False, inputs: bool = False) -> str:
     """A config as text that loads back to an equal object.
 
     Args:
-        format: "yaml", "json", or for T5X "gin".
+        format: "yaml", "json", "toml", or for T5X "gin".
         changed: Write only what differs from the defaults.
+        inputs: Write only what the files, variables, flags and overrides set, with references unresolved.
     """
-    return system_of(type(config)).write(config, format, changed=changed)
+    dumped = _dumped(config, format, Contents(changed, inputs))
+    _warn(dumped.warnings())
+    return dumped.text
+
+
+def to_dict(config: Any, *, flat: bool = False) -> dict[str, Any]:
+    """A config for a tracker or a log: only what JSON can hold, with secrets masked. With `flat`, by dotted keys."""
+    from .output.tracked import tracked
+
+    return tracked(config, flat=flat)
+
+
+def register_type(cls: type[T], *, read: Callable[[Any], T], write: Callable[[T], Any] = str) -> None:
+    """Let fields of a class, or of its subclasses, be set in files and by flags.
+
+    Args:
+        read: Makes a value from its text, or from the plain data of a list or a mapping. It may raise anything.
+        write: The reverse, for dumps.
+    """
+    from .schema.scalars import register
+    from .schema.sections import forget_sections
+
+    if not isinstance(cls, type) or not callable(read) or not callable(write):
+        raise refusal("usage", "register_type takes a class, and the functions read= and write=")
+    register(cls, read, write)
+    forget_sections()
 
 
 def check(*paths: File, schema: type | str | None = None, ignore: Iterable[str] = (), strict: bool = False) -> Report:
@@ -127,7 +178,7 @@ def explain(config: Any, path: str | None = None) -> Explanation:
     """
     from .output.explain import explain
 
-    return explain(config, recall(config) or merge_stack(new_stack(system_of(type(config))))[0], path)
+    return explain(config, TREES.recall(config) or merge_stack(new_stack(system_of(_schema_of(config))))[0], path)
 
 
 def diff(a: Any, b: Any) -> Differences:
@@ -139,8 +190,31 @@ def diff(a: Any, b: Any) -> Differences:
 
     if isinstance(a, (str, os.PathLike)) and isinstance(b, (str, os.PathLike)):
         raise refusal("usage", "diff needs one config at least, to know the class; load one of the files first")
-    a = load(type(b), a) if isinstance(a, (str, os.PathLike)) else a
-    return diff(a, load(type(a), b) if isinstance(b, (str, os.PathLike)) else b)
+    a = load(_schema_of(b), a) if isinstance(a, (str, os.PathLike)) else a
+    return diff(a, load(_schema_of(a), b) if isinstance(b, (str, os.PathLike)) else b)
+
+
+def _schema_of(config: Any) -> Any:
+    if type(config) is tuple:
+        return tuple(map(type, config))
+    trees = TREES.recall(config)
+    return trees.root.cls if trees and type(config) is dict else type(config)  # A TypedDict's instance is a dict.
+
+
+def _dumped(config: Any, format: str, contents: Contents) -> Dump:
+    return system_of(type(config)).write(config, format, contents)
+
+
+def _add_files(stack: Stack, files: Sequence[Any], preset: str | None) -> None:
+    for file in files:
+        if isinstance(file, Mapping):
+            _add_overrides(stack, file, "mapping")
+        elif isinstance(file, (str, os.PathLike)):
+            stack.add_files([file], preset, needs_preset=False)
+        else:
+            hint = "; put * before a list of files" if isinstance(file, (list, tuple)) else ""
+            raise refusal("usage", f"load takes the names of files, or mappings, not a {type(file).__name__}{hint}")
+    stack.add_files([], preset)
 
 
 def _add_overrides(stack: Stack, overrides: Mapping[str, Any], source: str) -> None:
@@ -148,17 +222,21 @@ def _add_overrides(stack: Stack, overrides: Mapping[str, Any], source: str) -> N
 
 
 def _warned(resolved: Resolved) -> Any:
-    for problem in resolved.problems:
-        warnings.warn(str(problem), stacklevel=3)
+    _warn(resolved.problems, stacklevel=4)
     return resolved.config
 
 
-def _own_annotations(cls: type) -> dict[str, Any]:
-    if sys.version_info >= (3, 14):  # They are evaluated when they are read, and may name a class that comes later.
-        import annotationlib
+def _warn(problems: Iterable[Problem], stacklevel: int = 3) -> None:
+    for problem in problems:
+        warnings.warn(str(problem), stacklevel=stacklevel)
 
-        return annotationlib.get_annotations(cls, format=annotationlib.Format.FORWARDREF)
-    return cls.__annotations__
+
+def _save(config: Any, path: File, format: str) -> None:
+    from .output.write import write_file
+
+    dumped = _dumped(config, format, Contents())
+    write_file(path, dumped.text, is_private=bool(dumped.exposed))
+    _warn(dumped.warnings(os.fspath(path)), stacklevel=4)
 
 
 class Config:
@@ -169,7 +247,7 @@ class Config:
     def __init_subclass__(cls, **options: Any) -> None:
         # This runs before @dataclass, which refuses a mutable default but takes a factory.
         super().__init_subclass__(**options)
-        for name, annotation in _own_annotations(cls).items():
+        for name, annotation in annotations_of(cls).items():
             default = vars(cls).get(name, dataclasses.MISSING)
             if "__dataclass_fields__" in vars(cls) or "ClassVar" in str(annotation):
                 continue
@@ -187,19 +265,20 @@ class Config:
 
     def save(self, path: File) -> None:
         """Write this config atomically, in the format of the file's suffix."""
-        from .output.write import format_for, write_file
+        from .output.write import format_for
 
-        write_file(path, dump(self, format=format_for(path, [*FORMATS, *formats()])))
+        _save(self, path, format_for(path, [*FORMATS, *formats()]))
 
     def save_as_yaml(self, path: File) -> None:
         """Write this config atomically as YAML."""
-        from .output.write import write_file
-
-        write_file(path, dump(self))
+        _save(self, path, "yaml")
 
     def to_dict(self) -> dict[str, Any]:
         """This config as plain dicts, lists and scalars."""
-        return Flattener().value(self)  # type: ignore[no-any-return]
+        flattener = Flattener(Style())
+        data: dict[str, Any] = flattener.value(self, Place(section_of(type(self)).type))
+        flattener.require_all_written()
+        return data
 
     @classmethod
     def from_dict(cls: type[T], data: Mapping[str, Any], *, allow_unknown: bool = False) -> T:

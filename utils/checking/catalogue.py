@@ -30,6 +30,7 @@ _ERRORS = {
     "over-limit": "A config is too large or too deep.",
     "unknown-model": "A config.json describes a model that cannot be counted or run.",
     "custom-rule": "A class's own validate() or constructor refuses the values.",
+    "unknown-default": "A part of a default instance is changed, and its other arguments cannot be told.",
     "bad-schema": "The schema cannot be imported or read.",
     "process-count": "torchrun started another number of processes than the config has devices.",
     "no-such-path": "A path that was asked for leads to no value.",
@@ -42,7 +43,11 @@ _ERRORS = {
 _WARNINGS = {
     "renamed-key": "A key has a new name or place. Its value is used.",
     "retired-key": "A key is no longer used. Its value is ignored.",
-    "doubtful-reference": "Text looks like a reference, and stays as text.",
+    "doubtful-reference": "Text looks like a reference and stays as text, or null is put into a text.",
+    "doubtful-value": "A value is read in a way that may not be meant.",
+    "variant-switched": "A later layer picks another variant than an earlier one named or filled.",
+    "assert-skipped": "Python runs with -O, so a rule that is an assert does not run.",
+    "secret-saved": "A dump holds the value of a secret.",
     "unknown-variable": "An environment variable has the prefix, and names no field.",
 }
 

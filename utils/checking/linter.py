@@ -10,6 +10,7 @@ from ..problems import ConfigError, Problem, has_errors, origins_of, refusal
 from ..resolve.build import failed
 from ..resolve.pipeline import examine
 from ..sources.files import SUFFIXES, Stack
+from ..sources.presets import EXTENDS
 from ..systems.base import System, translated
 from ..systems.registry import formats
 from .workspace import Workspace
@@ -54,7 +55,7 @@ class Linter:
 
     def files_in(self, paths: Sequence[str]) -> list[str]:
         """The files that some files and folders stand for, except those that the project excludes."""
-        found = list(dict.fromkeys(file for path in paths for file in _files_in(path)))
+        found = list(dict.fromkeys(file for path in paths for file in self._files_in(path)))
         if not found:
             raise refusal(
                 "usage", f"{' '.join(paths)}: no config files there" if paths else "check takes files or folders"
@@ -63,6 +64,22 @@ class Linter:
         kept = [file for file in found if not (project and project.excludes(file))]
         self.excluded += len(found) - len(kept)
         return kept
+
+    def _files_in(self, path: str) -> list[str]:
+        return [file for file in _files_in(path) if file == path or not self._is_another_tools(file)]
+
+    def _is_another_tools(self, name: str) -> bool:
+        """Most TOML in a project is for its tools, so such a file only counts if it has a key of the schema's."""
+        if not name.lower().endswith(".toml"):
+            return False
+        if os.path.basename(name) == "pyproject.toml":
+            return True
+        try:
+            section = self.workspace.system_for([*self.under, name]).schema()
+            keys = Stack(None, self.workspace.files).open(name).entries
+        except ConfigError:
+            return False
+        return not any(key == EXTENDS or section.knows(section.key(key)) for key in keys)
 
     def check(self, name: str) -> CheckedFile:
         names, files = [*self.under, name], self.workspace.files

@@ -32,6 +32,7 @@ SEARCH_PATHS = Option(
 )
 # They say which layers there are, so they are read with the field flags, before any parser.
 CONFIG_OPTIONS = (HELP, CONFIG, PRESET, ALLOW_UNKNOWN, SEARCH_PATHS)
+INPUTS = Option("--inputs", "Only what the files, variables and flags set, with references unresolved.", gives_way=True)
 TEXT_OR_JSON = Option("--format", "The default is text.", choices=["text", "json"])
 
 

@@ -1,6 +1,6 @@
 """Validate many files, each on its own. The exit status is 2 if any fails.
 
-A folder stands for the YAML, JSON and gin files below it, and a file of presets for each of its presets.
+A folder stands for the YAML, JSON, TOML and gin files below it, and a file of presets for each of its presets.
 
 Each is laid over any --config files, and under any flags.
 """

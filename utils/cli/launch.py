@@ -15,6 +15,7 @@ from ..problems import Origin, printable, refusal
 from ..sources.command_line import Option
 from ..sources.environment import COMMAND_PREFIX
 from .arguments import positive
+from .output import report
 from .request import Request
 
 USAGE = "[--slurm] [--dry-run] [--config FILE]...\n[--FIELD VALUE]... -- SCRIPT [ARGUMENT]..."
@@ -57,7 +58,8 @@ def run(request: Request) -> int:
         return 0
     start = job.prepare(options.output)
     print(f"run folder: {printable(start.folder, 1000)}", file=sys.stderr)
-    return _become(start.command)
+    report(job.dump.warnings(os.path.join(start.folder, "config.yaml")))
+    return _become(start.command, job.dump.text)
 
 
 def _slurm(options: SimpleNamespace) -> Slurm | None:
@@ -77,10 +79,11 @@ def _check_local_options(options: SimpleNamespace, devices: int) -> None:
         raise refusal("cannot-launch", message)
 
 
-def _become(command: list[str]) -> NoReturn:
+def _become(command: list[str], saved: str) -> NoReturn:
     """Replace this process, so that signals and the exit status need no forwarding."""
-    # The saved file has the variables' values. A script that read them again could undo a flag.
-    environment = {name: value for name, value in os.environ.items() if not name.startswith(COMMAND_PREFIX)}
+    # The saved file has the variables' values, except for secrets. A script that read them again could undo a flag.
+    spent = [name for name in os.environ if name.startswith(COMMAND_PREFIX) and f"${{env:{name}}}" not in saved]
+    environment = {name: value for name, value in os.environ.items() if name not in spent}
     sys.stdout.flush()
     sys.stderr.flush()
     for name in ("SIGPIPE", "SIGXFSZ"):  # Python ignores these, and the program would inherit that.

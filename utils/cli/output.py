@@ -8,6 +8,7 @@ import sys
 from collections.abc import Iterable, Iterator
 from typing import TextIO, TypeVar
 
+from ..output.dump import Dump
 from ..problems import ConfigError, Problem
 
 T = TypeVar("T")
@@ -63,14 +64,19 @@ def discard_output() -> None:
     os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
 
 
-def deliver(text: str, file: str | None) -> None:
+def deliver_dump(dumped: Dump, file: str | None) -> None:
+    deliver(dumped.text, file, is_private=bool(dumped.exposed))
+    report(dumped.warnings(None if file == "-" else file))
+
+
+def deliver(text: str, file: str | None, *, is_private: bool = False) -> None:
     """To standard output, or atomically to a file."""
     if file is None or file == "-":
         sys.stdout.write(text)
     else:
         from ..output.write import write_file
 
-        write_file(file, text)
+        write_file(file, text, is_private=is_private)
 
 
 def progress(items: Iterable[T], total: int, unit: str) -> Iterable[T]:

@@ -7,14 +7,16 @@ from collections.abc import Collection, Sequence
 from typing import TYPE_CHECKING, Any
 
 from ..resolve.pipeline import Policy, resolve
-from ..sources.command_line import CommandLine, FlagReader, Option, unexpected
+from ..sources.command_line import CommandLine, Option, unexpected
 from ..sources.files import Files
-from ..sources.flags import flag_layers
-from ..systems.base import System, new_stack, translated
+from ..sources.flag_reader import FlagReader
+from ..sources.flags import FlagNames, flag_layers, picks_a_section
+from ..systems.base import System, new_stack, saved_text, translated
 from ..systems.registry import system_of
 from .arguments import (
     ALLOW_UNKNOWN,
     CONFIG,
+    CONFIG_OPTIONS,
     HELP,
     PRESET,
     SEARCH_PATHS,
@@ -24,14 +26,18 @@ from .arguments import (
     options_of,
     parser_for,
 )
-from .output import exit_on_problems, report
+from .output import deliver_dump, exit_on_problems, report
+from .subcommands import Command, chosen_command, is_union
 
 if TYPE_CHECKING:
     import argparse
 
 
+PRINT_CONFIG = Option("--print-config", "Print the config that the files and flags give, and exit.")
+
+
 def parse_command_line(
-    cls: type,
+    schema: Any,
     argv: Sequence[str] | None,
     application: argparse.ArgumentParser | None,
     allow_unknown: bool,
@@ -39,10 +45,11 @@ def parse_command_line(
     check_world_size: bool,
 ) -> tuple[Any, Any]:
     with exit_on_problems():
-        system = system_of(cls)
+        command = _command(schema, as_words(argv), application)
+        system = system_of(command.schema)
         theirs = [name for name in options_of(application) if name not in HELP.names] if application else []
-        line = CommandLine(as_words(argv), _options(system, theirs))
-        options = option_values(line)
+        line = CommandLine(command.words, _options(system, theirs, command.words))
+        options = option_values(line, (*CONFIG_OPTIONS, PRINT_CONFIG))
         policy = Policy(allow_unknown or options.allow_unknown)
 
         stack = new_stack(system, Files(options.search_paths))
@@ -61,12 +68,18 @@ def parse_command_line(
         if options.help:
             from .help import show_help
 
-            show_help(parser_for(line.options), translated(system, stack), application, reader.left)
+            parser = parser_for(line.options)
+            parser.prog = f"{parser.prog} {command.name}".strip()
+            stack.layers += flag_layers(flag for flag in reader.flags if picks_a_section(flag))
+            show_help(parser, translated(system, stack), application, reader.left)
         namespace, left = application.parse_known_args(reader.left) if application else (None, reader.left)
         stack.problems += [*unexpected(left), *reader.problems]
         stack.layers += flag_layers(reader.flags)
         resolved = resolve(translated(system, stack), policy)
         report(resolved.problems)
+        if options.print_config:
+            deliver_dump(saved_text(system, resolved.config, "yaml"), None)
+            raise SystemExit(0)
         # Other launchers set WORLD_SIZE too, some of them to the number of nodes.
         if check_world_size and "TORCHELASTIC_RUN_ID" in os.environ:
             from ..launch.world_size import require_world_size
@@ -75,10 +88,25 @@ def parse_command_line(
         return resolved.config, namespace
 
 
-def _options(system: System, theirs: Collection[str]) -> list[Option]:
-    """Ours, except those whose name an application or a top-level field has."""
-    fields = system.schema().fields
-    options = [HELP, CONFIG, *(option for option in (PRESET, ALLOW_UNKNOWN) if option.key not in fields)]
+def _command(schema: Any, words: list[str], application: argparse.ArgumentParser | None) -> Command:
+    if not is_union(schema):
+        return Command("", schema, words)
+    ours = [*CONFIG_OPTIONS, PRINT_CONFIG]
+    is_switch = {name: option.is_switch for option in ours for name in option.names}
+    if application:
+        is_switch |= {name: action.nargs == 0 for name, action in options_of(application).items()}
+    valued = [name for name in is_switch if not is_switch[name]]
+    return chosen_command(schema, words, valued, is_switch)
+
+
+def _options(system: System, theirs: Collection[str], words: Sequence[str]) -> list[Option]:
+    """Ours, except those whose name an application or a field has."""
+    section = system.schema()
+    options = [HELP, CONFIG, *(option for option in (PRESET, ALLOW_UNKNOWN) if option.key not in section.key_names())]
     if system.formats:
         options.append(SEARCH_PATHS)
+    # Looking for a field of this name means listing them all, which a plain run need not do.
+    may_matter = any(word.startswith("--print") or word in HELP.names for word in words)
+    if not (may_matter and FlagNames(section).match(PRINT_CONFIG.name)) and "--print_config" not in theirs:
+        options.append(PRINT_CONFIG)
     return [option for option in options if option.name not in theirs]

@@ -9,9 +9,10 @@ from ..problems import ConfigError, Origin, Problem
 from ..resolve.pipeline import resolve
 from ..resolve.result import Resolved
 from ..schema.sections import Section
-from ..sources.command_line import CommandLine, FlagReader, unexpected
+from ..sources.command_line import CommandLine, unexpected
 from ..sources.environment import COMMAND_PREFIX, add_environment
 from ..sources.files import Stack
+from ..sources.flag_reader import FlagReader
 from ..sources.flags import flag_layers
 from ..systems.base import System, translated
 from .arguments import CONFIG_OPTIONS, early_values, given_way, option_values

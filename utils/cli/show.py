@@ -5,7 +5,7 @@ from __future__ import annotations
 from typing import Any
 
 from .. import __version__
-from ..output.dump import FORMATS, to_json
+from ..output.dump import FORMATS, Contents, as_text
 from ..output.write import format_for
 from ..resolve.lookup import get
 from ..resolve.readable import inline, readable
@@ -13,7 +13,8 @@ from ..sources.command_line import Option
 from ..sources.yaml_writer import to_yaml
 from ..systems.base import saved_text
 from ..systems.registry import formats
-from .output import deliver
+from .arguments import INPUTS
+from .output import deliver, deliver_dump
 from .request import Request
 
 USAGE = "[COMMAND] [--config FILE]... [--FIELD VALUE]..."
@@ -21,6 +22,7 @@ OPTIONS = [
     Option("--get", "Print one field or computed value, bare.", "PATH"),
     Option("--format", "The default is yaml, or what the suffix of --output says.", choices=[*FORMATS, *formats()]),
     Option("--changed", "Print only what differs from the defaults."),
+    INPUTS,
     Option("--output", "Write to this file, atomically, instead of printing.", "FILE"),
     Option("--version", "Show the version."),
 ]
@@ -35,17 +37,16 @@ def run(request: Request) -> int:
     config = request.resolve(system, stack).config
     format = options.format or format_for(options.output or "", [*FORMATS, *formats()])
     if options.get is None:
-        text = saved_text(system, config, format, changed=options.changed)
+        deliver_dump(saved_text(system, config, format, Contents(options.changed, options.inputs)), options.output)
     else:
-        text = _one_value(get(config, options.get), format)
-    deliver(text, options.output)
+        deliver(_one_value(get(config, options.get), format), options.output)
     return 0
 
 
 def _one_value(value: Any, format: str) -> str:
     data = readable(value)
     if format == "json":
-        return to_json(data)
+        return as_text(data, format)
     if isinstance(data, dict) or (isinstance(data, list) and any(isinstance(item, dict) for item in data)):
         return to_yaml(data)
     return (data if isinstance(data, str) else inline(data)) + "\n"

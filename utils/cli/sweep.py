@@ -5,12 +5,13 @@ from __future__ import annotations
 import sys
 
 from ..launch.sweep import Sweep, points_of
-from ..output.dump import FORMATS
+from ..output.dump import FORMATS, Contents
 from ..problems import ConfigError, counted, has_errors, printable, refusal
 from ..resolve.pipeline import apply_policy
 from ..sources.command_line import Option
 from ..sources.flags import FlagNames
 from ..systems.registry import formats
+from .arguments import INPUTS
 from .output import REFUSED, progress, report
 from .request import Request
 
@@ -26,6 +27,7 @@ OPTIONS = [
     Option("--output", "The folder for the files. A file with other contents is never overwritten.", "DIR"),
     Option("--format", "The default is yaml.", choices=[*FORMATS, *formats()], default="yaml"),
     Option("--changed", "Write only what differs from the defaults."),
+    INPUTS,
 ]
 
 
@@ -41,7 +43,9 @@ def run(request: Request) -> int:
     names = FlagNames(system.schema(), allow_unknown=options.allow_unknown)
     total, points = points_of(options.vary, names, zipped=options.zip)
     sweep = Sweep(system, stack, policy)
-    sweep.write(progress(points, total, "point"), options.output, options.format, changed=options.changed)
+    sweep.write(
+        progress(points, total, "point"), options.output, options.format, Contents(options.changed, options.inputs)
+    )
     report(sweep.warnings.values())
     summary = f"{sweep.written:,} of {counted(total, 'config')} written to {printable(options.output, 300)}"
     if sweep.left_out.points:

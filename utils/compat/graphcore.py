@@ -7,7 +7,6 @@ import builtins
 import contextlib
 import sys
 from collections.abc import Iterator, Sequence
-from dataclasses import MISSING
 from typing import Any
 
 from ..cli.arguments import as_words, has_positionals, options_of
@@ -18,8 +17,9 @@ from ..resolve.pipeline import Policy, resolve
 from ..resolve.result import Resolved
 from ..schema.paths import Target, all_fields
 from ..schema.sections import Section
-from ..sources.command_line import CommandLine, FlagReader, is_option, unexpected
+from ..sources.command_line import CommandLine, is_option, unexpected
 from ..sources.files import Stack
+from ..sources.flag_reader import FlagReader
 from ..sources.flags import Flag, FlagNames
 from ..sources.nodes import QUOTED, Items, Node, Scalar, Table, layers_of
 from ..systems.base import System, new_stack, translated
@@ -87,8 +87,6 @@ class _Flags(FlagReader):
         self.stack = stack
 
     def implied_value(self, target: Target) -> list[str] | None:
-        if target.field and target.field.const is not MISSING:
-            return super().implied_value(target)
         if "none" in target.type.kinds and not target.type.takes_list:
             return [_Null("null")]
         if "bool" in target.type.kinds:  # Unless it is declared with flag(), it flips what the file says.

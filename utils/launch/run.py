@@ -34,7 +34,7 @@ class Run:
         system.command("")  # A system that torchrun cannot start says so first.
         self.system = system
         self.devices = _devices(config)
-        self.text = saved_text(system, config, "yaml")
+        self.dump = saved_text(system, config, "yaml")
         self.program = program
         self.cluster = cluster
         script = program[1] if program[0] == "-m" and len(program) > 1 else program[0]
@@ -50,7 +50,7 @@ class Run:
         self._check_programs()
         make_folder(parent)
         start = self._start(next(folder for folder in self._folders(parent) if _claim(folder)))
-        write_file(os.path.join(start.folder, "config.yaml"), self.text)
+        write_file(os.path.join(start.folder, "config.yaml"), self.dump.text, is_private=bool(self.dump.exposed))
         again = f"#!/bin/sh\ncd {shlex.quote(os.getcwd())} && exec {shlex.join(start.command)}\n"
         write_file(os.path.join(start.folder, "command.sh"), again)
         if start.batch_script:

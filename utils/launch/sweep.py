@@ -10,9 +10,11 @@ import re
 from collections.abc import Iterable, Iterator, Sequence
 from typing import NamedTuple
 
+from ..output.dump import Contents, Dump
 from ..output.write import create_file, make_folder
 from ..problems import ConfigError, Origin, Problem, printable, refusal
 from ..resolve.pipeline import Policy, resolve
+from ..schema.paths import is_secret_path
 from ..sources.files import Stack
 from ..sources.flags import Flag, FlagNames, flag_layers
 from ..sources.limits import SWEEP_POINTS
@@ -65,7 +67,7 @@ class Sweep:
         self.clashes = Reasons()
         self.warnings: dict[str, Problem] = {}
 
-    def write(self, points: Iterable[Point], folder: str, format: str, *, changed: bool) -> None:
+    def write(self, points: Iterable[Point], folder: str, format: str, contents: Contents) -> None:
         for point in points:
             name = _file_name(point)
             stack = self.stack.copy()
@@ -78,13 +80,14 @@ class Sweep:
                 self.left_out.add(name, [str(problem) for problem in error.problems])
                 continue
             self.warnings |= {str(problem): problem for problem in resolved.problems}
-            self._create(folder, f"{name}.{format}", saved_text(self.system, resolved.config, format, changed=changed))
+            self._create(folder, f"{name}.{format}", saved_text(self.system, resolved.config, format, contents))
 
-    def _create(self, folder: str, name: str, text: str) -> None:
+    def _create(self, folder: str, name: str, dumped: Dump) -> None:
         if not self.written:
             make_folder(folder)
-        if create_file(os.path.join(folder, name), text):
+        if create_file(os.path.join(folder, name), dumped.text, is_private=bool(dumped.exposed)):
             self.written += 1
+            self.warnings |= {str(problem): problem for problem in dumped.warnings(os.path.join(folder, "*"))}
         else:
             self.clashes.add(name, ["a file with other contents is there already, and was kept:"])
 
@@ -120,7 +123,11 @@ def _axis(name: str, texts: list[str], names: FlagNames) -> list[Setting]:
         raise ConfigError(target)
     if not names.prefixed_field(typed):  # A notation of its own reads its own quotes.
         texts = [_unquoted(text) for text in texts]
-    return [Setting(f"{_safe(name)}={_safe(text)}", names.flag(typed, target, [text])) for text in texts]
+    labels = [_safe(text) for text in texts]
+    if is_secret_path(names.section.type, target.path):  # A file's name is for all to see, so these are numbered.
+        labels = [str(texts.index(text) + 1) for text in texts]
+    pairs = zip(labels, texts, strict=True)
+    return [Setting(f"{_safe(name)}={label}", names.flag(typed, target, [text])) for label, text in pairs]
 
 
 def _unquoted(text: str) -> str:

@@ -8,17 +8,16 @@ import os
 from typing import Any
 
 from ..problems import ConfigError, Problem, counted
-from ..resolve.lookup import compute, properties
+from ..resolve.lookup import reach
 from ..resolve.result import Resolved
 from ..resolve.validate import locate
-from ..schema.declare import is_section
+from ..schema.adapters import is_section
 
 
 def devices_of(config: Any) -> int | None:
     """The config's device count, if its class has one."""
-    has_devices = "devices" in properties(type(config)) or "devices" in config.__dataclass_fields__
-    devices = compute(config, "devices") if has_devices else None
-    return devices if type(devices) is int else None
+    devices, left = reach(config, "devices")
+    return devices if type(devices) is int and not left else None
 
 
 def require_world_size(resolved: Resolved) -> None:

@@ -8,10 +8,12 @@ from typing import Any, NamedTuple
 
 from ..problems import ConfigError, KeyPath, printable
 from ..resolve.lookup import computed_values
-from ..resolve.objects import UNKNOWN, key_text, same
+from ..resolve.objects import alike, key_text, same, unknown_keys
+from ..resolve.provenance import TREES, root_of
 from ..resolve.readable import inline, readable
-from ..schema.declare import is_section
-from ..schema.sections import section_of
+from ..resolve.secrets import Secrets
+from ..schema.adapters import is_section
+from ..schema.sections import section_for
 from ..schema.types import ANY, Type
 
 
@@ -45,14 +47,22 @@ class _Part(NamedTuple):
 
 
 def diff(a: Any, b: Any) -> Differences:
-    root = section_of(type(a)).type
-    found = Differences(_compare(_Part(a, root, ()), _Part(b, root, ())))
+    compared = _compare(_Part(a, root_of(a).type, ()), _Part(b, root_of(b).type, ()))
+    found = list({repr(row): row for row in compared}.values())  # Classes side by side may share a key.
     first, second = _computed(a), _computed(b)
     for name in first | second:
         old, new = first.get(name, MISSING), second.get(name, MISSING)
         if not same(old, new):
             found.append(Difference(name, readable(old), readable(new), computed=True))
-    return found
+    secrets = [Secrets(root_of(config), TREES.recall(config), config) for config in (a, b)]
+    return Differences(_masked(row, secrets) for row in found)
+
+
+def _masked(row: Difference, of_both: list[Secrets]) -> Difference:
+    path = tuple(row.path.split("."))
+    for secrets in of_both:
+        row = row._replace(a=secrets.masked(row.a, path), b=secrets.masked(row.b, path))
+    return row
 
 
 def _computed(config: Any) -> dict[str, Any]:
@@ -64,7 +74,7 @@ def _compare(a: _Part, b: _Part) -> Iterator[Difference]:
         yield Difference(".".join((*a.path, "type")), type(a.value).__name__, type(b.value).__name__)
     if _are_compared_by_parts(a, b):
         yield from _compare_parts(_parts(a) or {}, _parts(b) or {})
-    elif not same(a.value, b.value):
+    elif not same(a.value, b.value) and not alike(a.value, b.value):
         yield Difference(".".join(a.path), readable(a.value, a.type), readable(b.value, b.type))
 
 
@@ -91,12 +101,13 @@ def _parts(whole: _Part) -> dict[Any, _Part] | None:
     value, type_, path = whole
     if type_.kind == "coded":
         return None
-    if is_section(value):
-        fields = [field for field in section_of(type(value)).fields.values() if field.saved]
-        parts = {field.name: _Part(getattr(value, field.name), field.type, field.path(path)) for field in fields}
-        return parts | (_parts(_Part(getattr(value, UNKNOWN, {}), ANY, path)) or {})
+    if section := section_for(value, type_):
+        parts = {f.name: _Part(item, f.type, f.path(path)) for f, item in section.values(value) if f.saved}
+        return parts | (_parts(_Part(unknown_keys(value), ANY, path)) or {})
     if isinstance(value, Mapping):
         return {key: _Part(item, type_.dict_value(), (*path, key_text(key))) for key, item in value.items()}
     if isinstance(value, (list, tuple)) and any(is_section(item) or isinstance(item, Mapping) for item in value):
-        return {index: _Part(item, ANY, (*path, str(index))) for index, item in enumerate(value)}
+        return {
+            index: _Part(item, type_.as_list().item(index), (*path, str(index))) for index, item in enumerate(value)
+        }
     return None

@@ -10,14 +10,18 @@ from ..problems import DEFAULT, KeyPath, Origin, printable
 from ..resolve.build import Builder, failed
 from ..resolve.lookup import get
 from ..resolve.merge import Merger
-from ..resolve.objects import key_text, node_of, same
+from ..resolve.objects import alike, key_text, same
 from ..resolve.readable import inline, readable
+from ..resolve.recipes import Recipe
 from ..resolve.result import Trees
-from ..schema.declare import is_section
-from ..schema.sections import Section, section_of
+from ..resolve.secrets import Secrets
+from ..schema.adapters import is_section
+from ..schema.fields import Field
+from ..schema.sections import Section, section_for
 from ..schema.types import ANY, Type
-from ..sources.limits import Budget
-from ..sources.nodes import Items, Node, Scalar, Table, children, may_refer
+from ..sources.files import Stack
+from ..sources.nodes import Items, Node, Scalar, Standing, Table, children, may_refer
+from .underneath import fields_under, made_or_missing, preset_under, section_under, under_field
 
 # What `__post_init__` derived, or the program assigned afterwards.
 CODE = Origin("code")
@@ -56,21 +60,33 @@ class Explanation(list[Setting]):
 
 def explain(config: Any, trees: Trees, path: str | None = None) -> Explanation:
     """The values that were set. Under a `path` where none was, the defaults."""
-    settings = list(_Explainer(trees).walk(_Place(config, trees.written, trees.root.type, MISSING, ())))
+    secrets = Secrets(trees.root, trees, config)
+    found = _Explainer(trees).walk(_Place(config, trees.written, trees.root.type, MISSING, ()))
+    # Classes side by side may share a key.
+    settings = list({repr(setting): _masked(setting, secrets) for setting in found}.values())
     if not path:
         return Explanation(setting for setting in settings if setting.origin is not DEFAULT)
     value = get(config, path)
     settings = [setting for setting in settings if _is_asked_for(setting.path, path, trees.root)]
     if not settings:
-        return Explanation([Setting(path, readable(value), Origin("computed"), [])])
+        return Explanation([_masked(Setting(path, readable(value), Origin("computed"), []), secrets)])
     return Explanation([setting for setting in settings if setting.origin is not DEFAULT] or settings)
+
+
+def _masked(setting: Setting, secrets: Secrets) -> Setting:
+    def masked(value: Any, path: str) -> Any:
+        return secrets.masked(value, tuple(path.split(".")))
+
+    overrode = [old._replace(value=masked(old.value, old.path)) for old in setting.overrode]
+    written = setting.written and secrets.hidden_in_reference(setting.written, tuple(setting.path.split(".")))
+    return setting._replace(value=masked(setting.value, setting.path), overrode=overrode, written=written)
 
 
 def _is_asked_for(found: str, asked: str, root: Section) -> bool:
     """Whether one path is the other, or leads through it."""
     spellings = {asked, asked.replace("-", "_")}
     for field in root.transparent_fields():
-        if asked in (field.name, field.flag_prefix):
+        if asked in (field.name, field.flag_prefix) and field not in root.parts:
             return True
         spellings |= {asked.removeprefix(f"{field.name}."), asked.removeprefix(f"{field.flag_prefix}.")}
     return any(f"{found}.".startswith(f"{name}.") or name.startswith(f"{found}.") for name in spellings)
@@ -94,11 +110,13 @@ class _Explainer:
             self.history.setdefault(path, []).append(node)
 
     def walk(self, place: _Place) -> Iterator[Setting]:
+        if isinstance(place.node, Standing):
+            place = place._replace(node=_opened(place.node, place))
         value, node = place.value, place.node
         if place.type.kind == "coded":
             yield self._leaf(place)
-        elif isinstance(node, Table) and is_section(value) and node.section is section_of(type(value)):
-            yield from self._section(place, node, section_of(type(value)))
+        elif isinstance(node, Table) and node.section and node.section is section_for(value, place.type):
+            yield from self._section(place, node, node.section)
         elif isinstance(node, Table) and isinstance(value, Mapping) and value:
             yield from self._mapping(place, node)
         elif isinstance(node, Items) and _is_explained_by_element(value, node):
@@ -109,19 +127,34 @@ class _Explainer:
             yield self._leaf(place)
 
     def _section(self, place: _Place, table: Table, section: Section) -> Iterator[Setting]:
-        has_default_class = type(place.default) is type(place.value)
+        under = preset_under(table.preset, place.type) if table.preset else place.default
+        inherited = fields_under(section, under, place.type)
         settings: list[Setting] = []
-        for name, field in section.fields.items():
-            default = getattr(place.default, name) if has_default_class else field.default_value()
-            node = table.entries.get(name)
+        for field, value in self._values(place, table, section):
+            node = table.entries.get(field.name)
             if node is None and field.settled:
-                node = node_of(field.default, DEFAULT)
-            settings += self.walk(_Place(getattr(place.value, name), node, field.type, default, field.path(place.path)))
+                node = Standing(field.default, DEFAULT)
+            settings += self.walk(
+                _Place(value, node, field.type, under_field(field, inherited), field.path(place.path))
+            )
         # Choosing a variant is a setting. So is switching an Optional on, if no line below would show it.
-        was_chosen = place.type.kind == "union" and not has_default_class
-        if was_chosen and (len(place.type.sections) > 1 or all(setting.origin is DEFAULT for setting in settings)):
-            yield Setting(".".join(place.path), section.name, table.origin, [])
+        has_default_class = section_under(place.default, place.type) is section
+        was_chosen = (place.type.section is not section and not has_default_class) or bool(
+            table.preset and table.named_at
+        )
+        is_one_of_several = place.type.has_variants or section not in place.type.sections
+        if was_chosen and place.path and (is_one_of_several or all(setting.origin is DEFAULT for setting in settings)):
+            yield Setting(".".join(place.path), table.preset or section.name, table.named_at or table.origin, [])
         yield from settings
+
+    def _values(self, place: _Place, table: Table, section: Section) -> Iterator[tuple[Field, Any]]:
+        """With the inputs that the instance does not keep, as their layers wrote them."""
+        stored = {field.name: value for field, value in section.values(place.value)}
+        for name, field in section.fields.items():
+            if name in stored:
+                yield field, stored[name]
+            elif field.is_input_only and name in table.entries:
+                yield field, self._as_written(table.entries[name], field.type, field.path(place.path))
 
     def _mapping(self, place: _Place, table: Table) -> Iterator[Setting]:
         defaults = place.default if isinstance(place.default, Mapping) else {}
@@ -138,8 +171,11 @@ class _Explainer:
     def _leaf(self, place: _Place) -> Setting:
         name, origin = ".".join(place.path), self._origin(place)
         overrode = self._overridden(place, origin)
-        if origin is not DEFAULT and place.default is not MISSING and not same(place.default, place.value):
-            overrode.append(Overridden(name, readable(place.default, place.type), DEFAULT))
+        default = place.default
+        if origin is not DEFAULT and isinstance(default, Recipe):
+            default = made_or_missing(default)
+        if origin is not DEFAULT and default is not MISSING and not same(default, place.value):
+            overrode.append(Overridden(name, readable(default, place.type), DEFAULT))
         return Setting(name, readable(place.value, place.type), origin, overrode, self._with_references(place))
 
     def _origin(self, place: _Place) -> Origin:
@@ -147,6 +183,8 @@ class _Explainer:
         value, node, type_, _, path = place
         if node is None:
             return CODE
+        if isinstance(node, Standing):
+            return node.origin if alike(node.value, value) else CODE
         # A set's elements have no places by which to compare them with what was written.
         cannot_compare = self._refers(node) or (isinstance(value, (set, frozenset)) and type_.holds_sections)
         if cannot_compare or same(self._as_written(node, type_, path), readable(value, type_)):
@@ -183,7 +221,7 @@ class _Explainer:
     def _as_written(self, node: Node, type_: Type, path: KeyPath) -> Any:
         """One node by itself, as plain data: by its type where that works, else by its look."""
         for attempt in (type_, ANY):
-            merger = Merger(self.trees.root, self.trees.dialect._replace(has_references=False), Budget())
+            merger = Merger(Stack(self.trees.root, dialect=self.trees.dialect._replace(has_references=False)))
             if merged := merger.merge(None, node, attempt, path):
                 value = Builder(merger.broken, constructs=False).value(merged, attempt, path)
                 if not failed(value):
@@ -191,8 +229,25 @@ class _Explainer:
         return "..."
 
 
+def _opened(node: Standing, place: _Place) -> Node:
+    """A default that stood as it was is the config's own object, which the program may have changed since."""
+    value, origin = node.value, node.origin
+    is_shared = value is place.value and (is_section(value) or isinstance(value, (list, dict, set)))
+    if origin is DEFAULT and is_shared and type(place.default) is type(value):
+        value = place.default
+    if section := section_for(value, place.type):
+        return Table({field.name: Standing(item, origin) for field, item in section.values(value)}, origin, section)
+    if isinstance(value, Mapping) and value and place.type.kind != "coded":
+        return Table({key_text(key): Standing(item, origin) for key, item in value.items()}, origin)
+    if isinstance(value, (list, tuple)) and any(map(is_section, value)):
+        return Items([Standing(item, origin) for item in value], origin)
+    return Standing(value, origin)
+
+
 def _is_explained_by_element(value: Any, node: Items) -> bool:
     """A list is, if it holds mappings or if a later layer addressed an element."""
     if not isinstance(value, (list, tuple)) or len(value) != len(node.items):
         return False
-    return any(isinstance(item, Table) or item.origin.source != node.origin.source for item in node.items)
+    return any(map(is_section, value)) or any(
+        isinstance(item, Table) or item.origin.source != node.origin.source for item in node.items
+    )

@@ -3,69 +3,42 @@
 from __future__ import annotations
 
 import argparse
-import textwrap
+from dataclasses import MISSING
 from typing import Any, NamedTuple
-
-from simple_parsing import SimpleHelpFormatter
 
 from ..problems import DEFAULT, KeyPath, counted, printable
 from ..resolve.build import Builder, failed
-from ..resolve.merge import merge
-from ..resolve.readable import inline
+from ..resolve.merge import Merger
+from ..resolve.objects import COLLECTIONS
+from ..resolve.readable import inline, readable
 from ..resolve.result import Trees
-from ..resolve.variants import tag_of
+from ..resolve.secrets import Secrets
 from ..schema.docstrings import field_help, section_help
+from ..schema.fields import Field
 from ..schema.scalars import BOUNDS
-from ..schema.sections import Field, Section
-from ..schema.types import Type
-from ..sources.limits import Budget
-from ..sources.nodes import Failed, Items, Node, Table, children
+from ..schema.secret_names import MASK
+from ..schema.sections import Section, section_for
+from ..schema.types import ANY, Type
+from ..schema.variant_names import tag_of, variant_names
+from ..sources.files import Stack
+from ..sources.nodes import Failed, Items, Node, Standing, Table, children
+from .help_format import UNBROKEN, Formatter
 
-_HELP_COLUMN = 6
 _LONGEST_UNBROKEN = 60
-_UNBROKEN = "\0"  # A space at which a line is not wrapped.
-
-
-class _Formatter(SimpleHelpFormatter):
-    """Each flag on a line of its own with its text below, since dotted paths leave no room for two columns."""
-
-    def __init__(self, prog: str, **options: Any) -> None:
-        super().__init__(prog, max_help_position=_HELP_COLUMN, **options)
-        self._width: int = min(self._width, 100)
-
-    def _get_help_string(self, action: argparse.Action) -> str | None:
-        return action.help
-
-    def _format_action_invocation(self, action: argparse.Action) -> str:
-        value = action.metavar or ("{" + ",".join(action.choices) + "}" if action.choices else "")
-        line = f"{', '.join(action.option_strings)} {value}".strip()
-        if len(line) + 2 <= self._width:
-            return line
-        return "\n      ".join(self._split_lines(line.replace(",", ", ").replace(",  ", ", "), self._width - 6))
-
-    def _split_lines(self, text: str, width: int) -> list[str]:
-        lines = [text]
-        if len(text) > width:
-            lines = textwrap.wrap(text, width, break_on_hyphens=False, break_long_words=False)
-        return [line.replace(_UNBROKEN, " ") for line in lines]
-
-    def _fill_text(self, text: str, width: int, indent: str) -> str:
-        """Wrap prose, and keep lines that are indented as they are."""
-        lines = []
-        for line in text.split("\n"):
-            lines += [line] if line.startswith(" ") else self._split_lines(line, width - len(indent))
-        return "\n".join(indent + line for line in lines)
+_MOST_SUBCLASSES = 12
 
 
 def help_text(parser: argparse.ArgumentParser, trees: Trees) -> str:
     """The parser's own options, then the flags of a config. The parser is used up."""
-    parser.formatter_class = _Formatter
-    _Sections(parser, trees).add(trees.root, _Nodes(trees.written, trees.final), (), "fields", "")
+    parser.formatter_class = Formatter
+    _Sections(parser, trees).add(
+        _Group(trees.written.section or trees.root, (), "fields"), _Nodes(trees.written, trees.final)
+    )
     return parser.format_help()
 
 
 def description_of(section: Section) -> str:
-    return _escaped(section_help(section), description=True)
+    return "" if section.parts else _escaped(section_help(section), description=True)
 
 
 class _Nodes(NamedTuple):
@@ -74,59 +47,155 @@ class _Nodes(NamedTuple):
     written: Node | None = None
     final: Node | None = None
 
-    def child(self, key: str) -> _Nodes:
-        final = self.final.entries.get(key) if isinstance(self.final, Table) else None
-        written = self.written.entries.get(key) if isinstance(self.written, Table) else None
-        return _Nodes(written or final, final)
+    def section(self, type_: Type) -> Section | None:
+        if isinstance(self.final, Standing):
+            return section_for(self.final.value, type_)
+        return self.final.section if isinstance(self.final, Table) else None
+
+    def child(self, section: Section, key: str) -> _Nodes:
+        final = _child(self.final, section, key)
+        return _Nodes(_child(self.written, section, key) or final, final)
+
+
+def _child(node: Node | None, section: Section, key: str) -> Node | None:
+    if isinstance(node, Standing) and (value := section.adapter.value(node.value, key)) is not MISSING:
+        return Standing(value, node.origin)
+    return node.entries.get(key) if isinstance(node, Table) else None
+
+
+class _Group(NamedTuple):
+    """The flags of one section. Those of `base` have been shown already."""
+
+    section: Section
+    path: KeyPath
+    title: str
+    description: str = ""
+    base: Section | None = None
 
 
 class _Sections:
     def __init__(self, parser: argparse.ArgumentParser, trees: Trees) -> None:
         self.parser = parser
-        self.trees = trees
+        self.secrets = Secrets(trees.root, trees)
+        self.dialect = trees.dialect
         self.taken = set(parser._option_string_actions)
         self.above: list[Section] = []
 
-    def add(self, section: Section, nodes: _Nodes, path: KeyPath, title: str, description: str) -> None:
+    def add(self, group: _Group, nodes: _Nodes) -> None:
         """One group for a section's own flags, then the groups of the sections in it."""
-        if not (isinstance(nodes.final, Table) and nodes.final.section is section):  # It is off, or another variant.
-            defaults = merge(section, [], self.trees.dialect, Budget()).tree
-            nodes = _Nodes(defaults, defaults)
-        group = self.parser.add_argument_group(title, _escaped(description, description=True) or None)
-        fields = [field for field in section.fields.values() if field.on_command_line]
+        section, path = group.section, group.path
+        shown = self.parser.add_argument_group(group.title, _escaped(group.description, description=True) or None)
+        inherited = group.base.fields if group.base else {}
+        fields = [field for name, field in section.fields.items() if field.on_command_line and name not in inherited]
         for field in fields:
-            if field.type.kind != "section" and not field.transparent:
-                self._add_flag(group, section, field, nodes.child(field.name), (*path, field.name))
+            if _has_a_flag(field):
+                self._add_flag(shown, section, field, nodes.child(section, field.name), (*path, field.name))
         self.above.append(section)
         for field in fields:
-            if field.type.holds_sections:
-                self._add_inner(field.type, nodes.child(field.name), (*path, field.name), field_help(section, field))
+            inner = nodes.child(section, field.name)
+            if field in section.parts:
+                part = field.type.sections[0]
+                self.add(_Group(part, field.path(path), field.name, section_help(part)), inner)
+            elif field.type.holds_sections:
+                self._add_inner(field.type, inner, (*path, field.name), field_help(section, field))
         self.above.pop()
 
     def _add_inner(self, type_: Type, nodes: _Nodes, path: KeyPath, text: str) -> None:
+        if type_.presets:
+            self._add_presets(type_, nodes, path)
+            return
         for option in type_.options:
-            if option.section and option.section not in self.above:
-                title, description = ".".join(path), section_help(option.section)
-                if len(type_.sections) > 1:
-                    title += f" ({tag_of(option.section, type_.sections)})"
-                if type_.kind == "section" and text:  # Otherwise the field has a flag of its own, with that text.
-                    description = text
-                self.add(option.section, nodes, path, title, description)
+            if option.section:
+                self._add_variant(option.section, type_, nodes, path, text)
             elif option.kind == "tuple":
                 for index, member in enumerate(option.members):
                     self._add_inner(member, _Nodes(), (*path, str(index)), "")
             elif option.holds_sections and option.members:
                 self._add_inner(option.members[-1], _Nodes(), (*path, "KEY" if option.kind == "dict" else "N"), "")
 
+    def _add_variant(self, section: Section, type_: Type, nodes: _Nodes, path: KeyPath, text: str) -> None:
+        """A declared class, and then what each of its subclasses adds. The one that has been chosen is shown whole."""
+        current = nodes.section(type_)
+        subclasses = [inner for inner in section.subclasses() if inner not in type_.sections]
+        listed = subclasses[:_MOST_SUBCLASSES]
+        if current in subclasses:
+            listed = list(dict.fromkeys([current, *listed]))
+        for variant in (section, *listed):
+            if variant in self.above or not variant.adapter.can_construct:
+                continue
+            group = _Group(variant, path, ".".join(path), section_help(variant))
+            if type_.has_variants or subclasses:
+                group = group._replace(title=f"{group.title} ({tag_of(variant, type_)})")
+            elif type_.kind == "section" and text:  # Otherwise the field has a flag of its own, with that text.
+                group = group._replace(description=text)
+            if variant is current:
+                self.add(group, nodes)
+            else:
+                self.add(group._replace(base=None if variant is section else section), self._defaults(variant))
+
+    def _add_presets(self, type_: Type, nodes: _Nodes, path: KeyPath) -> None:
+        current = nodes.final.preset if isinstance(nodes.final, Table) else ""
+        for name, preset in type_.presets.items():
+            if preset.section not in self.above:
+                group = _Group(preset.section, path, f"{'.'.join(path)} ({name})", section_help(preset.section))
+                self.add(group, nodes if name == current else self._defaults(preset.section, type_, name))
+
+    def _defaults(self, section: Section, type_: Type = ANY, preset: str = "") -> _Nodes:
+        """For a section that is off, or is not the chosen variant."""
+        merger = Merger(Stack(section, dialect=self.dialect))
+        table = merger.defaults.of_preset(preset, type_) if preset else Table({}, DEFAULT, section)
+        merger.fill(table, ())
+        return _Nodes(table, table)
+
     def _add_flag(self, group: Any, section: Section, field: Field, nodes: _Nodes, path: KeyPath) -> None:
         name = "--" + ".".join(path)
         names = [f"--.{name[2:]}" if name in self.taken else name, *map(_with_dashes, field.aliases)]
-        value = f"({_value(field, nodes, path)})"
+        names += [f"--{negative}" for negative in field.negative_flags]
+        if field.is_positional:
+            names.insert(0, field.name.upper())
+        value = f"({self._value(field, nodes, path)})"
         if len(value) < _LONGEST_UNBROKEN:
-            value = value.replace(" ", _UNBROKEN)
+            value = value.replace(" ", UNBROKEN)
         text = f"{field_help(section, field)} {value}".strip()
         # Not add_argument: the variants of a union show the same flag more than once.
-        group._group_actions.append(argparse.Action(names, name, metavar=_metavar(field.type), help=_escaped(text)))
+        group._group_actions.append(argparse.Action(names, name, metavar=_metavar(field), help=_escaped(text)))
+
+    def _value(self, field: Field, nodes: _Nodes, path: KeyPath) -> str:
+        """A field's value so far, and where it is from."""
+        if nodes.final is None and field.default is MISSING:
+            return "optional" if field.settled else "required"
+        if nodes.final is None:
+            nodes = _Nodes(final=Standing(field.default, DEFAULT))
+        shown, origin = self._shown(field, nodes, path), getattr(nodes.written, "origin", DEFAULT)
+        return f"default: {shown}" if origin is DEFAULT else f"{shown}, from {origin}"
+
+    def _shown(self, field: Field, nodes: _Nodes, path: KeyPath) -> str:
+        node = nodes.written if isinstance(nodes.final, Failed) else nodes.final
+        assert node
+        if section := nodes.section(field.type):
+            return getattr(node, "preset", "") or section.name
+        if isinstance(node, (Table, Items)) and field.type.holds_sections:
+            return counted(len(list(children(node))), "element")
+        value = Builder(constructs=False).value(node, field.type, path)
+        if failed(value):
+            return printable(self._masked(getattr(node, "text", "invalid"), field, path))
+        if field.type.holds_sections and isinstance(value, (dict, *COLLECTIONS)):
+            return counted(len(value), "element")
+        masked = self._masked(readable(value, field.type), field, path)
+        return MASK if masked == MASK else printable(inline(masked))
+
+    def _masked(self, data: Any, field: Field, path: KeyPath) -> Any:
+        """The path of a list's element has N in it, and so leads to no field."""
+        if field.secret and data not in (None, ""):
+            return MASK
+        return self.secrets.masked(data, path)
+
+
+def _has_a_flag(field: Field) -> bool:
+    """A plain section only has one where a subclass may be named."""
+    if field.transparent:
+        return False
+    return field.type.section is None or bool(field.type.section.subclasses())
 
 
 def _with_dashes(alias: str) -> str:
@@ -135,27 +204,16 @@ def _with_dashes(alias: str) -> str:
     return f"-{alias}" if len(alias) == 1 else f"--{alias}"
 
 
-def _metavar(type_: Type) -> str:
+def _metavar(field: Field) -> str:
+    type_ = field.type
+    if field.action in ("count", "store_const", "append_const"):
+        return ""
     if type_.kind == "bool":
         return "[bool]"
+    if type_.section:
+        return "{" + variant_names(type_).replace(", ", ",") + "}"
     bounds = (f"{BOUNDS[name].sign} {limit}" for option in type_.options for name, limit in option.bounds.items())
     return f"{type_} {', '.join(dict.fromkeys(bounds))}"
-
-
-def _value(field: Field, nodes: _Nodes, path: KeyPath) -> str:
-    """A field's value so far, and where it is from."""
-    if nodes.written is None or nodes.final is None:
-        return f"default: {printable(inline(field.default))}" if field.settled else "required"
-    node = nodes.written if isinstance(nodes.final, Failed) else nodes.final
-    if isinstance(node, Table) and node.section:
-        shown = node.section.name
-    elif isinstance(node, (Table, Items)) and field.type.holds_sections:
-        shown = counted(len(list(children(node))), "element")
-    else:
-        value = Builder(constructs=False).value(node, field.type, path)
-        shown = printable(getattr(node, "text", "invalid") if failed(value) else inline(value))
-    origin = nodes.written.origin
-    return f"default: {shown}" if origin is DEFAULT else f"{shown}, from {origin}"
 
 
 def _escaped(text: str, *, description: bool = False) -> str:

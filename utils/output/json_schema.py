@@ -6,24 +6,27 @@ import re
 from dataclasses import MISSING
 from typing import Any
 
-from ..resolve.merge import REPLACE
 from ..resolve.readable import readable
-from ..resolve.variants import tag_of
 from ..schema.docstrings import field_help, section_help
-from ..schema.paths import TAGS
+from ..schema.fields import Field
+from ..schema.paths import REMOVE, REPLACE, TAGS, UNQUOTED
 from ..schema.scalars import REFERENCE_PATTERN, ScalarType, any_spelling
-from ..schema.sections import Field, Section
+from ..schema.sections import Section
 from ..schema.types import Type
+from ..schema.variant_names import names_of
 
 Schema = dict[str, Any]
+
+_TEXTS = {"type": ["string", "array"], "items": {"type": "string"}}
+_EXTENDS = {"description": "Files that this one is merged over, relative to it.", **_TEXTS}
+_MARKERS = {REPLACE: {"const": True}, REMOVE: {"type": ["string", "number", "array"]}, UNQUOTED: _TEXTS}
+_FILE_PATTERN = r"\.(ya?ml|json|toml)$"
 
 
 def json_schema(root: Section) -> Schema:
     writer = _Writer()
     schema = writer.section(root)
-    files = {"type": ["string", "array"], "items": {"type": "string"}}
-    extends = {"description": "Files that this one is merged over, relative to it.", **files}
-    schema["properties"] = {"extends": extends, **schema["properties"]}
+    schema["properties"] = {"extends": _EXTENDS, **schema["properties"]}
     schema["patternProperties"] = {**schema["patternProperties"], r"^(_|\.|x-)": {"description": "Holds an anchor."}}
     definitions = {"definitions": writer.definitions} if writer.definitions else {}
     return {"$schema": "http://json-schema.org/draft-07/schema#", "title": root.name, **schema, **definitions}
@@ -41,6 +44,8 @@ class _Writer:
             return {"$ref": f"#/definitions/{name}"}
         self.above.append(section)
         properties = {name: self.field(section, field) for name, field in section.fields.items()}
+        for part in section.parts:
+            properties = {**properties[part.name]["properties"], **properties}
         self.above.pop()
         _add_old_keys(properties, section)
         nested = "|".join(re.escape(name) for name, field in section.fields.items() if not field.type.is_scalar)
@@ -58,7 +63,7 @@ class _Writer:
         schema = self.type(field.type)
         if text := field_help(section, field):
             schema["description"] = text
-        if not field.type.holds_sections and (default := field.default_value()) is not MISSING:
+        if not (field.type.holds_sections or field.secret) and (default := field.default_value()) is not MISSING:
             value = readable(default, field.type)
             if not re.search(r"\b(nan|inf)\b", repr(value)):  # JSON has neither.
                 schema["default"] = value
@@ -67,12 +72,13 @@ class _Writer:
     def type(self, type_: Type) -> Schema:
         options = [option for option in type_.options if option.kind != "none"]
         schemas = [self.option(option, type_) for option in options]
+        schemas += [self.variant(section, type_) for section in _variants(type_) if section not in type_.sections]
         if "none" in type_.kinds:
             if len(schemas) == 1 and "type" in schemas[0]:
                 return schemas[0] | {"type": list(dict.fromkeys([*schemas[0]["type"], "null"]))}
             schemas.append({"type": ["null"]})
-        if len(type_.sections) > 1 and type_.sections[0].dialect.names_variants:
-            schemas.append({"type": ["string"], "pattern": any_spelling([s.name for s in type_.sections])})
+        if names := [name for section in _variants(type_) for name in names_of(section, type_)]:
+            schemas.append({"type": ["string"], "pattern": any_spelling(names)})
         return schemas[0] if len(schemas) == 1 else {"anyOf": schemas}
 
     def option(self, type_: Type, union: Type) -> Schema:
@@ -84,7 +90,7 @@ class _Writer:
         if type_.section:
             return self.variant(type_.section, union)
         if type_.kind == "dict":
-            values = {"properties": {REPLACE: {"const": True}}, "additionalProperties": self.type(type_.members[1])}
+            values = {"properties": _MARKERS, "additionalProperties": self.type(type_.members[1])}
             return {"type": ["object", "null", "string"], "pattern": REFERENCE_PATTERN, **values}
         if type_.kind == "tuple":
             items, length = [self.type(member) for member in type_.members], len(type_.members)
@@ -101,12 +107,23 @@ class _Writer:
         schema = self.section(section)
         if "properties" not in schema:  # It is a reference to a definition.
             return schema
-        schema |= {"type": ["object", "null", "string"], "pattern": REFERENCE_PATTERN}
-        if len(union.sections) > 1:
-            tag = tag_of(section, union.sections)
-            selector = {"anyOf": [{"const": tag}, {"type": "string", "pattern": any_spelling([tag])}]}
+        schema |= {"type": ["object", "null", "string"], "pattern": f"{REFERENCE_PATTERN}|{_FILE_PATTERN}"}
+        schema["properties"] = {**schema["properties"], "extends": schema["properties"].get("extends", _EXTENDS)}
+        if section.adapter.takes_lists:
+            schema["type"].append("array")
+        if union.has_variants or _variants(union):
+            names = names_of(section, union)
+            selector = {"anyOf": [{"const": names[0]}, {"type": "string", "pattern": any_spelling(names)}]}
             schema["properties"] = dict.fromkeys(TAGS, selector) | schema["properties"]
         return schema
+
+
+def _variants(type_: Type) -> list[Section]:
+    """Those that a name may pick, if there is a choice."""
+    subclasses = [inner for section in type_.sections for inner in section.subclasses()]
+    if not (type_.has_variants or subclasses) or not type_.sections[0].dialect.names_variants:
+        return []
+    return list(dict.fromkeys([*type_.sections, *subclasses]))
 
 
 def _add_old_keys(properties: dict[str, Schema], section: Section) -> None:

@@ -4,151 +4,260 @@ from __future__ import annotations
 
 from collections.abc import Callable, Mapping
 from dataclasses import MISSING
-from typing import Any
+from typing import Any, NamedTuple
 
-from ..problems import DEFAULT, ConfigError, KeyPath, problem_at
-from ..resolve import variants
-from ..resolve.merge import REPLACE
-from ..resolve.objects import UNKNOWN, contribution, node_of, same
-from ..resolve.readable import in_stable_order, readable, written_fields
-from ..schema.declare import is_section
-from ..schema.paths import RESERVED_TAG, TAG
-from ..schema.scalars import written
-from ..schema.sections import Field, Section, section_of
-from ..schema.types import ANY, Refused, Type
+from ..problems import ConfigError, KeyPath, problem_at
+from ..resolve.inputs import AsWritten
+from ..resolve.objects import COLLECTIONS, unknown_keys
+from ..resolve.provenance import INPUTS
+from ..resolve.readable import in_stable_order, written_fields
+from ..resolve.recipes import Recipe
+from ..schema.fields import Field
+from ..schema.paths import REPLACE, RESERVED_TAG
+from ..schema.scalars import BUILT_IN, ScalarType, written
+from ..schema.secret_names import is_secret_name
+from ..schema.sections import Section, section_for
+from ..schema.types import ANY, ANY_DICT, ANY_LIST, Refused, Type
+from ..schema.variant_names import tag_of, variant_named
 from ..sources.limits import DEPTH, too_deep
-from ..sources.nodes import Scalar
+from . import markers
+from .markers import Data
+from .underneath import fields_under, is_default, preset_under, section_under, under_field
 
-_AS_THEY_ARE = (int, float, bool, type(None))
+
+class Style(NamedTuple):
+    """How a dump is to be written."""
+
+    changed: bool = False  # Only what differs from the defaults.
+    escape: Callable[[str], str] = str  # It is applied to each text.
+    has_text_keys: bool = False
+    has_null: bool = True  # If not, a null that is the default is left out.
+    forced: frozenset[KeyPath] = frozenset()  # Fields that are written though they have their defaults.
+    reverted: frozenset[KeyPath] = frozenset()  # Fields that are written as their hook was given them, or left out.
+
+
+class Place(NamedTuple):
+    """Where a value stands. `under` will lie under it as it loads, and `given` is what it was before any hook ran."""
+
+    type: Type = ANY
+    path: KeyPath = ()
+    under: Any = MISSING
+    given: Any = MISSING
+
+
+class Unwritable(ConfigError):
+    def __init__(self, path: KeyPath, what: str) -> None:
+        super().__init__(problem_at("cannot-write", None, path, f"{what} cannot be written to a config file"))
 
 
 class Flattener:
-    """With `changed`, it writes only what differs from the defaults. `escape` is applied to each text.
+    """Beside the data, it notes what makes it doubtful that the data will load as the value."""
 
-    `under` is always what will lie under a value when it is loaded again: its default, or MISSING.
-    """
+    def __init__(self, style: Style) -> None:
+        self.style = style
+        self.hooked: list[tuple[KeyPath, Section, Any]] = []  # The instances that have a hook.
+        self.unwritable: dict[KeyPath, Unwritable] = {}  # Fields that were left out, and are not their defaults.
+        self.is_exact = True  # Every value is one that its type could give.
+        self.has_secrets = False
 
-    def __init__(self, *, changed: bool = False, escape: Callable[[str], str] = str) -> None:
-        self.changed = changed
-        self.escape = escape
-
-    def value(self, value: Any, type_: Type = ANY, under: Any = MISSING, path: KeyPath = ()) -> Any:
+    def value(self, value: Any, place: Place) -> Any:
+        type_ = place.type
         if type_.kind == "coded":
-            return self.value(type_.python.write(value), ANY, MISSING, path)
-        if type(value) in _AS_THEY_ARE:
-            return value
-        try:
-            single = written(value)
-        except Refused:
-            return self._collection(value, type_, under, path)
-        return self.escape(single) if isinstance(single, str) else single
-
-    def _collection(self, value: Any, type_: Type, under: Any, path: KeyPath) -> Any:
-        if len(path) > DEPTH:
+            return self.value(type_.python.write(value), Place(path=place.path))
+        if len(place.path) > DEPTH:
             raise too_deep(None)
-        if is_section(value):
-            return self._section(value, type_, under, path)
+        if isinstance(value, AsWritten):
+            return self.value(value.data, Place(path=place.path))
+        if section := section_under(value, type_):
+            return self._section(value, section, place)
+        try:
+            single = written(value, type_)
+        except Refused:
+            return self._collection(value, place)
+        self.is_exact = self.is_exact and _is_of(value, type_)
+        if isinstance(single, str):
+            return self.style.escape(single)
+        if type(single) in BUILT_IN:
+            return single
+        return self._collection(single, Place(path=place.path))  # A registered type may be written as a collection.
+
+    def require_all_written(self) -> None:
+        """For data that is not loaded on trial, which would show whether a hook makes those values again."""
+        if self.unwritable:
+            raise ConfigError(error.problems[0] for error in self.unwritable.values())
+
+    def _collection(self, value: Any, place: Place) -> Any:
         if isinstance(value, Mapping):
-            return self._mapping(value, type_.dict_value(), under, path)
-        if isinstance(value, (list, tuple, set, frozenset)):
-            option = type_.as_list()
-            items = [self.value(item, option.item(i), MISSING, (*path, str(i))) for i, item in enumerate(value)]
-            return in_stable_order(items) if isinstance(value, (set, frozenset)) else items
-        raise _unwritable(path, f"a {type(value).__name__}")
+            return self._mapping(value, place)
+        if isinstance(value, COLLECTIONS):
+            return self._list(value, place)
+        raise Unwritable(place.path, f"a {type(value).__name__}")
 
-    def _mapping(self, value: Mapping[Any, Any], item_type: Type, under: Any, path: KeyPath) -> dict[Any, Any]:
-        data: dict[Any, Any] = {}
-        if not isinstance(under, Mapping):
+    def _option_for(self, value: Any, items: list[Any], options: list[Type], otherwise: Type) -> Type:
+        """The member of a union that a collection belongs to."""
+        holding = (option for option in options[1:] if _holds(option, items) and not _holds(options[0], items))
+        option = next(holding, (options or [otherwise])[0])
+        self.is_exact = self.is_exact and len(options) == 1 and type(value) is option.python
+        return option
+
+    def _element(self, item: Any, place: Place, *, names_its_class: bool) -> Any:
+        plain = self.value(item, place)
+        section = names_its_class and section_for(item, place.type)
+        if section and section.dialect.names_variants and place.type.section:
+            return {RESERVED_TAG: tag_of(section, place.type), **plain}
+        return plain
+
+    def _list(self, value: Any, place: Place) -> list[Any]:
+        items, options = list(value), place.type.lists()
+        option = self._option_for(value, items, options, ANY_LIST)
+        if option.kind == "tuple" and len(items) != len(option.members):
+            self.is_exact = False
+        given = dict(enumerate(place.given)) if isinstance(place.given, (list, tuple)) else {}
+        data = []
+        for index, item in enumerate(items):
+            inner = Place(option.item(index), (*place.path, str(index)), given=given.get(index, MISSING))
+            data.append(self._element(item, inner, names_its_class=option not in options[:1]))
+        return in_stable_order(data) if isinstance(value, (set, frozenset)) else data
+
+    def _mapping(self, value: Mapping[Any, Any], place: Place) -> Data:
+        options = place.type.dicts()
+        option = self._option_for(value, list(value.values()), options, ANY_DICT)
+        key_type, item_type = option.members
+        under = place.under if isinstance(place.under, Mapping) else {}
+        given = place.given if isinstance(place.given, Mapping) else {}
+        replaces = bool(value) and not markers.keeps_its_order(list(value), under)
+        if replaces:
             under = {}
-        if value and any(key not in value for key in under):  # Merging would bring those keys back.
-            data[REPLACE] = True
-            under = {}
+        data: Data = {}
         for key, item in value.items():
-            try:
-                name = written(key)
-            except Refused:
-                raise _unwritable(path, f"the key {key!r}") from None
-            data[name] = self.value(item, item_type, under.get(key, MISSING), (*path, str(name)))
+            name = self._key(key, key_type, place.path)
+            inner = Place(item_type, (*place.path, str(name)), under.get(key, MISSING), given.get(key, MISSING))
+            data[name] = self._element(item, inner, names_its_class=option not in options[:1])
+        if replaces or markers.reads_as_a_section(data, place.type, place.under):
+            data = {REPLACE: True, **data}
+        return markers.with_text_keys(data, key_type) if self.style.has_text_keys else data
+
+    def _key(self, key: Any, type_: Type, path: KeyPath) -> Any:
+        try:
+            name = written(key, type_)
+        except Refused:
+            raise Unwritable(path, f"the key {key!r}") from None
+        self.is_exact = self.is_exact and _is_of(key, type_)
+        self.has_secrets = self.has_secrets or is_secret_name(str(name).rpartition(".")[2])
+        return name
+
+    def _section(self, value: Any, section: Section, place: Place) -> Data:
+        """`value` is an instance or a Recipe."""
+        type_ = place.type
+        if self.style.changed and type_.has_variants and not section.dialect.names_variants:
+            return self._in_full(value, section, place)  # No `type:` may name the variant, so all its keys must.
+        values, given = self._values(value, section, place)
+        preset = markers.nearest_preset(values, section, type_) if type_.presets else ""
+        under = preset_under(preset, type_) if preset else place.under
+        data = self._fields(values, given, section, place._replace(under=under))
+        if unknown := unknown_keys(value):
+            data |= self.value(unknown, Place(path=place.path))
+        if section not in type_.sections:
+            named = variant_named(type_, tag_of(section, type_))
+            self.is_exact = self.is_exact and named is not None and named.section is section
+        if preset or markers.needs_tag(data, section, type_, under):
+            return markers.tagged(data, section, type_, preset)
         return data
 
-    def _section(self, instance: Any, type_: Type, under: Any, path: KeyPath) -> dict[Any, Any]:
-        section = section_of(type(instance))
-        is_variant = len(type_.sections) > 1
-        if self.changed and is_variant and not section.dialect.names_variants:
-            # No `type:` may name the variant, so all its keys must.
-            return Flattener(escape=self.escape)._section(instance, type_, under, path)
-        data = self._fields(instance, section, under, path)
-        if section.dialect.keeps_unknown_keys:
-            data |= self.value(getattr(instance, UNKNOWN, {}), path=path)
-        if is_variant and section.dialect.names_variants:
-            return _tagged(data, section, type_, under)
-        return data
+    def _in_full(self, value: Any, section: Section, place: Place) -> Data:
+        style, self.style = self.style, self.style._replace(changed=False)
+        try:
+            return self._section(value, section, place)
+        finally:
+            self.style = style
 
-    def _fields(self, instance: Any, section: Section, under: Any, path: KeyPath) -> dict[Any, Any]:
-        if self.changed and same(instance, under if is_section(under) else _made_of_defaults(section)):
-            return {}
-        inherited = _inherited(under, section)
+    def _values(self, value: Any, section: Section, place: Place) -> tuple[dict[str, Any], dict[str, Any]]:
+        """A section's values by field, and what it was given as far as that is known."""
+        if isinstance(value, Recipe):
+            return value.arguments, {}
+        values = {field.name: item for field, item in written_fields(value, section)}
+        given = place.given.arguments if isinstance(place.given, Recipe) else {}
+        if section.has_hook:
+            self.hooked.append((place.path, section, value))
+            if inputs := INPUTS.recall(value):
+                given = inputs.given
+            values |= {name: item for name, item in given.items() if section.fields[name].is_input_only}
+        return values, given
+
+    def _fields(self, values: dict[str, Any], given: dict[str, Any], section: Section, place: Place) -> Data:
+        inherited = fields_under(section, place.under, place.type)
         data = {}
-        for field, value in written_fields(instance, section):
-            below = inherited[field.name] if field.name in inherited else _default_under(field)
-            if self.changed and _is_default(value, below, field):
-                continue
-            plain = self.value(value, field.type, below, field.path(path))
-            is_unchanged_section = self.changed and field.type.kind == "section" and not plain
-            if not is_unchanged_section:
-                data[field.name] = plain
+        for name, field in section.fields.items():
+            if name in values:
+                inner = Place(
+                    field.type, field.path(place.path), under_field(field, inherited), given.get(name, MISSING)
+                )
+                plain = self._field(field, values[name], inner)
+                if plain is not MISSING:
+                    data[name] = plain
+        if section.parts and section.parts[0].transparent:
+            return markers.side_by_side(data, section)
         return data
 
+    def _field(self, field: Field, value: Any, place: Place) -> Any:
+        """MISSING for a field that is left out."""
+        self.has_secrets = self.has_secrets or field.secret
+        if place.path in self.style.reverted and not field.transparent:
+            return self._as_given(field, place)
+        if self._goes_without_saying(value, place):
+            return MISSING
+        try:
+            plain = self._encoded(field, value, place)
+        except Unwritable as error:
+            if is_default(value, place.under, place.type):
+                return MISSING
+            self.unwritable[place.path] = error
+            return self._as_given(field, place)
+        is_unchanged_section = plain == {} and section_under(value, place.type) is _section_of_default(field, place)
+        if self.style.changed and is_unchanged_section and section_under(value, place.type):
+            return MISSING
+        return plain
 
-def _unwritable(path: KeyPath, what: str) -> ConfigError:
-    return ConfigError(problem_at("cannot-write", None, path, f"{what} cannot be written to a config file"))
+    def _goes_without_saying(self, value: Any, place: Place) -> bool:
+        if value is None and place.under is None and not self.style.has_null:
+            return True
+        if not self.style.changed or any(path[: len(place.path)] == place.path for path in self.style.forced):
+            return False
+        return is_default(value, place.under, place.type)
+
+    def _encoded(self, field: Field, value: Any, place: Place) -> Any:
+        if field.encode is None:
+            return self.value(value, place)
+        try:
+            data = field.encode(value)
+        except Exception as error:
+            raise Unwritable(place.path, f"its encoding_fn raised {error!r}, so it") from None
+        return self.value(data, Place(path=place.path))
+
+    def _as_given(self, field: Field, place: Place) -> Any:
+        if place.given is MISSING:
+            return MISSING
+        try:
+            return self.value(place.given, place._replace(given=MISSING))
+        except Unwritable:
+            return MISSING
 
 
-def _inherited(under: Any, section: Section) -> dict[str, Any]:
-    """The values that a section will take over from the default instance under it."""
-    if not is_section(under):
-        return {}
-    given = contribution(under)
-    return {name: given[name] for name in given if variants.shared(section_of(type(under)), section, name)}
+def _section_of_default(field: Field, place: Place) -> Section | None:
+    """A required section is made of its own defaults."""
+    return section_under(place.under, place.type) or field.type.section
 
 
-def _default_under(field: Field) -> Any:
-    """A section made of its own defaults adds nothing to them, so it need not be made."""
-    if field.type.section and field.factory is field.type.section.cls:
-        return MISSING
-    return field.default_value()
+def _is_of(value: Any, type_: Type) -> bool:
+    if isinstance(type_, ScalarType):
+        return type_.owns(value) and type_.kind != "opaque"
+    if type_.kind == "any":
+        return type(value) in BUILT_IN
+    return type_.kind == "union" and any(_is_of(value, option) for option in type_.options)
 
 
-def _is_default(value: Any, default: Any, field: Field) -> bool:
-    if default is MISSING:
-        return False
-    if same(value, default):
-        return True
-    # A default may be written loosely: "data" for a Path, "relu" for a member of an Enum.
-    return field.type.is_scalar and isinstance(default, str) and readable(value) == default
-
-
-def _made_of_defaults(section: Section) -> Any:
-    """An instance with every default, where `__post_init__` may make it differ from them."""
-    try:
-        return section.cls() if hasattr(section.cls, "__post_init__") else MISSING
-    except Exception:  # It has required fields, or refuses its own defaults.
-        return MISSING
-
-
-def _tagged(data: dict[Any, Any], section: Section, type_: Type, under: Any) -> dict[Any, Any]:
-    """Name the variant, unless its keys already choose it."""
-    if section not in type_.sections or _chosen_by_keys(data, type_, under) == [section]:
-        return data
-    key = RESERVED_TAG if any(TAG in other.fields for other in type_.sections) else TAG
-    return {key: variants.tag_of(section, type_.sections), **data}
-
-
-def _chosen_by_keys(data: dict[Any, Any], type_: Type, under: Any) -> list[Section]:
-    # Only scalars can tell variants apart, so what a collection holds does not matter.
-    entries = {key: node_of([] if isinstance(item, (list, dict)) else item, DEFAULT) for key, item in data.items()}
-    tag = entries.get(TAG)
-    if isinstance(tag, Scalar) and (own := variants.by_own_type_field(type_.sections, tag)):
-        return [own]
-    current = section_of(type(under)) if is_section(under) else None
-    return variants.fitting(type_.sections, current, entries)
+def _holds(collection: Type, items: list[Any]) -> bool:
+    """Whether the sections among some elements are of a collection's own classes."""
+    inner = collection.members[-1]
+    sections = [section for item in items if (section := section_for(item, inner))]
+    return all(section in inner.sections for section in sections)

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import contextlib
+import functools
 import os
 import stat
 from collections.abc import Collection, Iterator
@@ -16,7 +17,7 @@ def format_for(path: str | os.PathLike[str], formats: Collection[str]) -> str:
     return suffix if suffix in formats else "yaml"
 
 
-def write_file(path: str | os.PathLike[str], text: str) -> None:
+def write_file(path: str | os.PathLike[str], text: str, *, is_private: bool = False) -> None:
     """Replace a file in one step, so that a failure or a kill leaves what was there."""
     try:
         if os.path.exists(path) and not os.path.isfile(path):  # A pipe or a device cannot be replaced.
@@ -27,19 +28,19 @@ def write_file(path: str | os.PathLike[str], text: str) -> None:
         mode = stat.S_IMODE(os.stat(target).st_mode) if os.path.exists(target) else None
         if mode is not None and not os.access(target, os.W_OK):
             raise PermissionError(13, "the file is read-only")
-        with _draft(target, text, sync=True) as draft:
-            if mode is not None:
+        with _draft(target, text, sync=True, is_private=is_private) as draft:
+            if mode is not None and not is_private:
                 os.chmod(draft, mode)
             os.replace(draft, target)
     except (OSError, ValueError) as error:
         raise cannot_write(path, error) from None
 
 
-def create_file(path: str, text: str) -> bool:
+def create_file(path: str, text: str, *, is_private: bool = False) -> bool:
     """Make a file in one step, and never over another. False if one with other contents is there."""
     try:
         if not os.path.lexists(path):
-            with _draft(path, text, sync=False) as draft:
+            with _draft(path, text, sync=False, is_private=is_private) as draft:
                 try:
                     os.link(draft, path)  # Unlike a rename, this fails if another process was first.
                 except OSError:
@@ -69,11 +70,13 @@ def cannot_write(path: str | os.PathLike[str], error: Exception) -> ConfigError:
 
 
 @contextlib.contextmanager
-def _draft(target: str, text: str, *, sync: bool) -> Iterator[str]:
+def _draft(target: str, text: str, *, sync: bool, is_private: bool) -> Iterator[str]:
     """A hidden, complete copy beside the target. It is removed unless it has been renamed."""
     draft = os.path.join(os.path.dirname(target), f".runcard-{os.urandom(8).hex()}.tmp")
+    # The mode is set as the file is made, so that nobody can open it before the secret is in it.
+    opener = functools.partial(os.open, mode=0o600 if is_private else 0o666)
     try:
-        with open(draft, "x", encoding="utf-8", newline="\n", errors="surrogateescape") as file:
+        with open(draft, "x", encoding="utf-8", newline="\n", errors="surrogateescape", opener=opener) as file:
             file.write(text)
             if sync:
                 file.flush()

@@ -2,15 +2,20 @@
 
 from __future__ import annotations
 
-from collections.abc import Collection
+from collections.abc import Callable, Collection
 from typing import Any
 
-from ..problems import DEFAULT, KeyPath, Origin, Problem, printable, problem_at
+from ..problems import DEFAULT, KeyPath, Origin, Problem, counted, printable, problem_at
+from ..schema.fields import Field
 from ..schema.scalars import OutOfBounds
-from ..schema.sections import Field, Section
+from ..schema.sections import Section
 from ..schema.types import ANY, Refused, Type
-from ..sources.nodes import PLAIN, QUOTED, Failed, Items, Node, Object, Quoted, Scalar, Table
+from ..schema.variant_names import variant_names
+from ..sources.nodes import Failed, Items, Node, Object, Scalar, Standing, Table
 from .convert import by_its_look, convert, describe, mismatch
+from .dict_keys import dict_key
+from .doubts import doubtful_value, remaking_problems
+from .inputs import Inputs, inputs_given
 from .objects import UNKNOWN
 
 
@@ -45,6 +50,7 @@ class Builder:
         self.above_broken = {path[:length] for path in broken for length in range(len(path) + 1)}
         self.constructs = constructs
         self.problems: list[Problem] = []
+        self.made: dict[int, tuple[Any, Section, Inputs]] = {}  # Each instance with a hook, and what it was given.
         self._written = DEFAULT  # The nearest enclosing section that a layer wrote.
 
     def value(self, node: Node, type_: Type, path: KeyPath) -> Any:
@@ -58,10 +64,13 @@ class Builder:
         if not isinstance(node, Scalar):
             return self._collection(node, type_, path)
         try:
-            return convert(node, type_)
+            value = convert(node, type_)
         except Refused as refusal:
             self.problems.append(conversion_problem(node, path, refusal))
             return Unbuilt()
+        if type(value) is str and (doubt := doubtful_value(node, type_)):
+            self.problems.append(problem_at("doubtful-value", node.origin, path, doubt, warning=True))
+        return value
 
     def _refuse(self, origin: Origin | None, path: KeyPath, message: str, code: str = "invalid-value") -> Unbuilt:
         self.problems.append(problem_at(code, origin, path, message))
@@ -76,9 +85,21 @@ class Builder:
         except ValueError as error:
             return self._refuse(node.origin, path, str(error))
 
+    def _decoded(self, node: Node, decode: Callable[[Any], Any], path: KeyPath) -> Any:
+        """A node's plain data, through a function of the user's."""
+        data = self.value(node, ANY, path)
+        try:
+            return data if failed(data) else decode(data)
+        except Refused as refusal:
+            return self._refuse(node.origin, path, f"this {refusal}")
+        except Exception as error:
+            return self._refuse(node.origin, path, f"its decoding_fn raised {type(error).__name__}: {error}")
+
     def _collection(self, node: Items | Table, type_: Type, path: KeyPath) -> Any:
         """By the first member of the type that takes it. If none does, the first one's problems are reported."""
         options = _list_options(node, type_) if isinstance(node, Items) else _dict_options(type_)
+        if not options and type_.takes_data:
+            return self._decoded(node, type_.only("custom")[0].read, path)  # type: ignore[attr-defined]
         if not options:
             return self._refuse(
                 node.origin, path, mismatch("a list" if isinstance(node, Items) else "a mapping", type_)
@@ -98,6 +119,10 @@ class Builder:
     def _list(self, node: Items, type_: Type, path: KeyPath) -> Any:
         if type_.kind == "tuple" and len(node.items) != len(type_.members):
             return self._refuse(node.origin, path, f"expected {len(type_.members)} values, found {len(node.items)}")
+        least, most = type_.lengths
+        if len(node.items) < least or (most is not None and len(node.items) > most):
+            expected = counted(least, "value") if least == most else f"at least {counted(least, 'value')}"
+            return self._refuse(node.origin, path, f"expected {expected}, found {len(node.items)}")
         values = [self.value(item, type_.item(index), (*path, str(index))) for index, item in enumerate(node.items)]
         if any(map(failed, values)):
             return Unbuilt({str(index): value for index, value in enumerate(values)})
@@ -128,10 +153,15 @@ class Builder:
         arguments = self._arguments(table, section, path)
         if not self.constructs or path in self.above_broken or any(map(failed, arguments.values())):
             return Unbuilt(arguments, section)
+        inputs = inputs_given(table, section, arguments, self.made) if section.has_hook else None
         try:
-            instance = section.cls(**arguments)
+            instance = section.construct(arguments)
         except Exception as error:
             return Unbuilt(arguments, section, error)
+        if inputs is not None:
+            self.made[id(instance)] = (instance, section, inputs)
+        if table.recipe:
+            self.problems += remaking_problems(table, instance, path)
         if table.unknown and not failed(unknown := self.value(table.unknown, ANY, path)):
             setattr(instance, UNKNOWN, unknown)
         return instance
@@ -142,10 +172,15 @@ class Builder:
             self._written = table.origin
         arguments = {}
         for name, field in section.fields.items():
-            if name in table.entries:
-                arguments[name] = self.value(table.entries[name], field.type, field.path(path))
-            elif not field.settled:
+            node = table.entries.get(name)
+            if node is None and not field.settled:
                 arguments[name] = self._missing(field, field.path(path))
+            elif node and field.decode and node.origin.line:
+                arguments[name] = self._decoded(node, field.decode, field.path(path))
+            elif node:
+                arguments[name] = self.value(node, field.type, field.path(path))
+                if _is_applied_by_class(node, field, section):
+                    del arguments[name]
         self._written = outer
         return arguments
 
@@ -153,20 +188,25 @@ class Builder:
         if not self.constructs or is_below(path, self.broken):
             return Unbuilt()
         message = "is required; set it in a file"
-        if field.on_command_line:
+        if field.is_positional:
+            message += " or as an argument"
+        elif field.on_command_line:
             message += f" or with --{'.'.join(path)}"
+        if field.type.presets:
+            message += f", to one of {variant_names(field.type)}"
         return self._refuse(self._written if self._written.line else None, path, message, "missing-key")
+
+
+def _is_applied_by_class(node: Node, field: Field, section: Section) -> bool:
+    """A dataclass is handed what its factory has made, so that the factory runs once."""
+    if not (isinstance(node, Standing) and node.is_fields_own) or field.has_own_default:
+        return False
+    return not (field.factory and section.converts_defaults)
 
 
 def is_below(path: KeyPath, others: Collection[KeyPath]) -> bool:
     """Whether a path is one of the others, or leads through one."""
     return any(path[:length] in others for length in range(len(path) + 1))
-
-
-def dict_key(text: str, type_: Type) -> Any:
-    """A key as its dict's type reads it. Raises Refused."""
-    style = QUOTED if isinstance(text, Quoted) or type_.kind == "str" else PLAIN
-    return convert(Scalar(str(text), style, DEFAULT), type_)
 
 
 def _dict_options(type_: Type) -> list[Type]:

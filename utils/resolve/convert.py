@@ -13,7 +13,7 @@ from ..sources.nodes import PLAIN, QUOTED, WORD, Object, Scalar
 _YAML_NULLS = ("", "~", "null", "Null", "NULL")
 _YAML_BOOLEANS = {"true": True, "True": True, "TRUE": True, "false": False, "False": False, "FALSE": False}
 _PASTED_QUOTES = "\u2018\u2019\u201c\u201d\u201e"
-_NAMES = ("literal", "enum")
+_NAMES = ("literal", "enum", "named")
 
 
 def is_null(node: Scalar) -> bool:
@@ -67,7 +67,8 @@ def convert(node: Scalar, type_: Type) -> Any:
 
 
 def _is_instance(value: Any, type_: Type) -> bool:
-    return any(isinstance(value, option.python) for option in type_.only("enum", "path"))
+    options = type_.only("enum", "path", "custom", "named", "opaque", "parsed")
+    return any(isinstance(option, ScalarType) and option.owns(value) for option in options)
 
 
 def _read(node: Scalar, type_: ScalarType) -> Any:
@@ -76,7 +77,9 @@ def _read(node: Scalar, type_: ScalarType) -> Any:
     if node.style == PLAIN and node.text in _YAML_NULLS:
         hint = "; quote it if it is text" if type_.takes_text else ""
         raise Refused(f"is not {type_.expected}{hint}")
-    if type_.takes_text:
+    if type_.kind == "parsed":
+        return _read_parsed(node, type_)
+    if type_.takes_text or type_.takes_data:
         return type_.read(node.text)
     if type_.kind == "literal":  # Among `Literal[1, "1", True]`, the one that the text looks like.
         look = node.text if isinstance(node, Object) else by_its_look(node)
@@ -84,6 +87,18 @@ def _read(node: Scalar, type_: ScalarType) -> Any:
             if type(value) is type(look) and value == look:
                 return value
     return type_.read(node.text.strip().strip(_PASTED_QUOTES))
+
+
+def _read_parsed(node: Scalar, type_: Any) -> Any:
+    """As in argparse, a `type=` function gets text only. A file's number or boolean is already a value."""
+    if node.style == WORD or isinstance(by_its_look(node), str):
+        return type_.read(node.text)
+    try:
+        return convert(node, type_.declared)
+    except OutOfBounds:
+        raise
+    except Refused:
+        return type_.read(node.text)
 
 
 def _read_union(node: Scalar, type_: Type) -> Any:
@@ -98,8 +113,10 @@ def _read_union(node: Scalar, type_: Type) -> Any:
         except Refused as refusal:
             if option.kind != "none":
                 refusals.append(refusal)
-    if len(refusals) == 1 and len(type_.kinds - {"none"}) == 1:  # An Optional has its one member's own message.
+    if len(refusals) == 1 and len(type_.kinds - {"none", "opaque"}) == 1:  # It has its one member's own message.
         raise refusals[0]
+    if type_.kinds <= {"none", "opaque"}:
+        return convert(node, type_.only("opaque")[0])
     names = [name for option in type_.options for name in option.choices]
     raise Refused(f"is not {type_.expected}" + did_you_mean(node.text, names))
 
@@ -112,11 +129,12 @@ def _is_a_choices_name(node: Scalar, type_: Type) -> bool:
 def _in_order_of_trial(node: Scalar, type_: Type) -> list[Type]:
     """A union's members from the most to the least particular, so that their declared order does not matter."""
     if node.style == QUOTED:
-        before_text: tuple[str, ...] = _NAMES
-        after_text: tuple[str, ...] = ("any", "int", "float", "bool", "none")
+        before_text: tuple[str, ...] = (*_NAMES, "parsed")
+        after_text: tuple[str, ...] = ("any", "int", "float", "bool", "custom", "none")
     else:
         by_look = {int: ("int", "float", *_NAMES), float: ("float", "int", *_NAMES)}
         before_text = by_look.get(type(untyped(node.text)), (*_NAMES, "int", "float"))
+        before_text += ("parsed", "custom")
         after_text = ("any", "none")
         # Beside text, `y` and `n` are text, and only whole words are booleans.
         if not type_.takes_text or (len(node.text) > 1 and node.text.lower() in BOOLEANS):

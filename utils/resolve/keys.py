@@ -2,11 +2,16 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Iterable
+from collections.abc import Callable
 
-from ..problems import KeyPath, Problem, dotted, problem_at
+from ..problems import KeyPath, Problem, dotted, printable, problem_at
+from ..schema.paths import RESERVED_TAG, TAG
 from ..schema.sections import Section
-from ..sources.nodes import Dotted, Node, Table, is_empty
+from ..schema.types import Type
+from ..schema.variant_names import variant_names
+from ..sources.nodes import AnyCase, Dotted, Node, Scalar, Table, is_empty
+
+_MOST_OWNERS = 5
 
 
 def nest(
@@ -23,7 +28,10 @@ def nest(
         key = written
         head, _, rest = written.partition(".")
         if head and rest and splits(written):
-            key, node = head, Table({Dotted(rest): node}, node.origin)
+            kind = AnyCase if isinstance(written, AnyCase) else Dotted
+            key, node = head, Table({kind(rest): node}, node.origin)
+            if kind is AnyCase:
+                key = AnyCase(head)
         if (spelt := spelling(key)) != key:
             key = spelt
         first = nested.get(key)
@@ -84,14 +92,47 @@ def _without(entries: dict[str, Node], parts: list[str]) -> tuple[dict[str, Node
     return {**entries, head: Table(inner, node.origin)}, found
 
 
-def why_unknown(key: str, section: Section, variants: Iterable[Section]) -> str | None:
-    """Why a section does not take a key, where the reason is not a misspelling."""
-    if key in section.computed or isinstance(getattr(section.cls, key, None), property):
+def why_unknown(key: str, node: Node, table: Table, type_: Type) -> str | None:
+    """Why a section does not take a key, where the reason is not a misspelling. `type_` is that of its field."""
+    section = table.section
+    assert section
+    owners = [section, *(inner for part in section.parts for inner in part.type.sections)]
+    if any(key in owner.computed or isinstance(getattr(owner.cls, key, None), property) for owner in owners):
         return "is computed, and cannot be set"
     if section.markers and not section.fields:
         return "unknown key: it belongs to a side project, and --allow-unknown keeps it unchecked"
-    if owners := " or ".join(other.name for other in variants if other.knows(key)):
-        return f"unknown key for {section.name}, which the other keys choose; it belongs to {owners}"
+    subclasses = [inner for declared in type_.sections for inner in declared.subclasses()]
+    if isinstance(node, Scalar) and (key == RESERVED_TAG or (key == TAG and subclasses)):
+        return f'"{printable(node.text, 200)}" is not one of {variant_names(type_)}, the classes that are loaded'
+    if others := [other for other in dict.fromkeys([*type_.sections, *subclasses]) if other.knows(key)]:
+        return _belongs_to(others, table, type_)
     if not key.isprintable():
         return "unknown key; it holds an invisible character, such as a non-breaking space"
     return None
+
+
+def _belongs_to(others: list[Section], table: Table, type_: Type) -> str:
+    assert table.section
+    presets = [name for name, preset in type_.presets.items() if preset.section in others]
+    names = " or ".join((presets or [other.name for other in others])[:_MOST_OWNERS])
+    if table.named_at:
+        return f"unknown key for {table.section.name}, which {table.named_at} names; it belongs to {names}"
+    if others[0] in type_.chosen_by_keys:
+        return f"unknown key for {table.section.name}, which the other keys choose; it belongs to {names}"
+    return f"unknown key for {table.section.name}; it belongs to {names}, which has to be named"
+
+
+def spread(entries: dict[str, Node], section: Section) -> dict[str, Node]:
+    """Hand each key to every part of a section that has it. Keys under a part's own name are laid over those."""
+    handed: dict[str, Table] = {}
+    rest: dict[str, Node] = {}
+    for key, node in entries.items():
+        parts = [] if key in section.fields and isinstance(node, Table) else section.parts_with(key)
+        for part in parts:
+            handed.setdefault(part.name, Table({}, node.origin)).entries[key] = node
+        if not parts:
+            rest[key] = node
+    for name, table in handed.items():
+        own = rest.get(name)
+        rest[name] = Table(table.entries | own.entries, own.origin) if isinstance(own, Table) else table
+    return rest

@@ -4,20 +4,23 @@ from __future__ import annotations
 
 import functools
 from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import MISSING
 from typing import Any, NamedTuple
 
 from ..problems import DEFAULT, ConfigError, Origin, did_you_mean, dotted, printable, refusal
-from ..schema.declare import is_section
+from ..schema.adapters import adapter_for, is_section
 from ..schema.paths import is_index, suggest, walk
 from ..schema.sections import section_of
 from ..sources.nodes import Items, Node, Table
 from .build import Unbuilt
 from .objects import key_text
+from .provenance import root_of
 
 
 def properties(cls: type) -> list[str]:
     """The public computed values of a class, in the order of their definition."""
-    found = (item for base in reversed(cls.__mro__) for item in vars(base).items())
+    bases = [base for base in reversed(cls.__mro__) if not base.__module__.startswith("pydantic.")]
+    found = (item for base in bases for item in vars(base).items())
     names = [name for name, value in found if isinstance(value, (property, functools.cached_property))]
     section = section_of(cls)
     names += [*sorted(section.computed), *(name for name, field in section.fields.items() if not field.saved)]
@@ -36,6 +39,10 @@ def compute(instance: Any, name: str) -> Any:
 
 def computed_values(config: Any) -> Iterator[tuple[str, Any]]:
     """The root's properties that are single values. One that cannot be computed gives its ConfigError, once."""
+    if not adapter_for(type(config)):  # Classes side by side, or a TypedDict.
+        for part in config if isinstance(config, tuple) else ():
+            yield from computed_values(part)
+        return
     reasons = set()
     for name in properties(type(config)):
         try:
@@ -63,7 +70,7 @@ def _child_of_value(parent: _Found, key: str) -> _Found | None:
     value = parent.value
     if isinstance(value, Unbuilt):
         return _child_of_unbuilt(value, key)
-    if is_section(value):
+    if is_section(value) or (isinstance(value, tuple) and adapter_for(type(value)) and not is_index(key)):
         return _child_of_section(value, key)
     if isinstance(value, Mapping):
         if key in value:
@@ -73,12 +80,18 @@ def _child_of_value(parent: _Found, key: str) -> _Found | None:
         )
     if isinstance(value, (list, tuple)) and is_index(key) and int(key) < len(value):
         return _Found(value[int(key)])
+    if type(value) is tuple:  # Classes side by side.
+        parts = (_child_of_value(_Found(part), key) for part in value if is_section(part))
+        return next((found for found in parts if found), None)
     return None
 
 
 def _child_of_section(instance: Any, key: str) -> _Found | None:
     section, name = section_of(type(instance)), key.replace("-", "_")
-    if name in section.fields or ("." not in name and name in properties(section.cls)):
+    if field := section.fields.get(section.key(key)):
+        value = MISSING if field.is_input_only else section.adapter.value(instance, field.name)
+        return None if value is MISSING else _Found(value)
+    if "." not in name and name in properties(section.cls):
         return _Found(compute(instance, name))
     for field in section.transparent_fields():
         if key == field.flag_prefix:
@@ -93,6 +106,8 @@ def _child_of_unbuilt(value: Unbuilt, key: str) -> _Found | None:
         return _Found(value.parts[key])
     if value.section and key in value.section.fields:
         return _Found(value.section.fields[key].default)
+    for part in value.section.parts_with(key) if value.section else ():
+        return _child_of_value(_Found(value.parts[part.name]), key)
     return None
 
 
@@ -108,7 +123,7 @@ def get(config: Any, path: str) -> Any:
     names, keys = _names_in(value)
     prefix = "".join(f"{part}." for part in above)
     hint = did_you_mean(".".join(left) if keys else left[0], [*names, *keys], prefix)
-    meant = suggest(section_of(type(config)), parts)
+    meant = suggest(root_of(config), parts)
     if meant and (not hint or meant[-1] == parts[-1]):
         hint = f"; did you mean {dotted(meant)}?"
     raise refusal("no-such-path", f"no such field or property{hint}", field=printable(path, 200) or '""')

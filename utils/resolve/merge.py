@@ -5,25 +5,57 @@ The tree holds what the layers set, and those defaults that have to be converted
 
 from __future__ import annotations
 
-from collections.abc import Iterable
-from dataclasses import MISSING
 from typing import NamedTuple
 
-from ..problems import DEFAULT, MOST_SUGGESTIONS, ConfigError, KeyPath, Origin, Problem, dotted, problem_at
-from ..schema.dialect import Dialect
-from ..schema.paths import TAG, is_index, suggest
-from ..schema.sections import Field, Section
+from ..problems import (
+    DEFAULT,
+    MOST_SUGGESTIONS,
+    ConfigError,
+    KeyPath,
+    Origin,
+    Problem,
+    did_you_mean,
+    dotted,
+    has_errors,
+    printable,
+    problem_at,
+)
+from ..schema.fields import Field
+from ..schema.paths import RESERVED_TAG, is_index, suggest
+from ..schema.sections import Section, section_for
 from ..schema.types import ANY, ANY_DICT, Refused, Type
-from ..sources.limits import DEPTH, Budget, too_deep
-from ..sources.nodes import Anchored, Dotted, Failed, Items, Node, Patched, Scalar, Table, is_empty, may_refer
+from ..sources.files import Stack, parents_of
+from ..sources.limits import DEPTH, LimitError, too_deep
+from ..sources.nodes import (
+    PLAIN,
+    WORD,
+    Anchored,
+    Appended,
+    Counted,
+    Dotted,
+    Failed,
+    Items,
+    Node,
+    Patched,
+    Scalar,
+    Standing,
+    Table,
+    is_blank,
+    is_empty,
+    is_set,
+    may_refer,
+)
+from ..sources.presets import EXTENDS
 from . import variants
-from .convert import describe, mismatch, untyped
-from .keys import nest, upgrade, why_unknown
-from .objects import node_of
+from .build import Builder
+from .convert import by_its_look, mismatch
+from .defaults import Defaults, History
+from .dict_keys import Markers, Matcher
+from .keys import nest, spread, upgrade, why_unknown
+from .result import Variable
 from .shorthand import written_out
-
-# In a mapping: drop the entries of lower layers instead of merging with them.
-REPLACE = "_replace_"
+from .switches import is_one_step, kept_entries, switch_problem
+from .variants import Choice
 
 
 class Merged(NamedTuple):
@@ -33,13 +65,16 @@ class Merged(NamedTuple):
     broken: frozenset[KeyPath]  # Where a layer could not be merged, so the tree is not what was meant.
     misspelt: frozenset[str]  # Fields that an unknown key was probably meant for.
     has_references: bool
+    variables: tuple[Variable, ...] = ()
 
 
-def merge(root: Section, layers: Iterable[Table], dialect: Dialect, budget: Budget) -> Merged:
-    merger = Merger(root, dialect, budget)
-    tree = Table({}, DEFAULT, root)
-    for layer in layers:
-        merger.section(tree, layer, root, ())
+def merge(stack: Stack) -> Merged:
+    """Files that hold one section are read through the stack, and count against its budget."""
+    assert stack.section
+    merger = Merger(stack)
+    tree = Table({}, DEFAULT, stack.section)
+    for layer in stack.layers:
+        tree = merger.root_layer(tree, layer)
     merger.fill(tree, ())
     return Merged(
         tree,
@@ -47,32 +82,46 @@ def merge(root: Section, layers: Iterable[Table], dialect: Dialect, budget: Budg
         tuple(merger.problems),
         frozenset(merger.broken),
         frozenset(merger.misspelt),
-        merger.has_references and dialect.has_references,
+        merger.has_references and stack.dialect.has_references,
     )
 
 
 class Merger:
     """Lays nodes over each other, by their type. It changes the collections that it has made, and no others."""
 
-    def __init__(self, root: Section, dialect: Dialect, budget: Budget) -> None:
-        self.root = root
-        self.dialect = dialect
-        self.budget = budget
+    def __init__(self, stack: Stack) -> None:
+        assert stack.section
+        self.stack = stack
+        self.root = stack.section
+        self.defaults = Defaults(stack.dialect, self._converted)
         self.history: list[tuple[KeyPath, Node]] = []
         self.problems: list[Problem] = []
         self.broken: set[KeyPath] = set()
         self.misspelt: set[str] = set()
         self.has_references = False
+        self._extending: dict[str, str] = {}  # The files of sections that are being merged, by their real paths.
+        self._extended: set[tuple[KeyPath, str]] = set()
+
+    def root_layer(self, tree: Table, layer: Table) -> Table:
+        """Only a file that was saved with its classes may name a subclass of the root."""
+        if RESERVED_TAG in layer.entries and not self.root.knows(RESERVED_TAG):
+            merged = self._variant(tree, layer, self.root.type, ())
+            return merged if isinstance(merged, Table) else tree
+        if tree.origin is DEFAULT:
+            tree.origin = layer.origin
+        return self._write(tree, layer, ANY, ())
 
     def merge(self, old: Node | None, new: Node, type_: Type, path: KeyPath) -> Node | None:
         """`new` over `old`. If `new` does not fit, the problem is recorded and `old` stays."""
         if len(path) > DEPTH:
             raise too_deep(new.origin)
+        if isinstance(new, (Counted, Appended)):
+            return self._added(old, new, type_, path)
         if new.origin is not DEFAULT and (type_.kind == "coded" or not isinstance(new, Table)):
             self.history.append((path, new))
         if isinstance(new, Scalar):
             return self._scalar(old, new, type_, path)
-        if type_.kind == "coded":
+        if type_.kind == "coded" or (type_.takes_data and type_.is_scalar):
             return self._collection(None, new, ANY, path)
         return self._collection(old, new, type_, path)
 
@@ -93,25 +142,31 @@ class Merger:
         for name, field in section.fields.items():
             if name in table.entries or not field.settled:
                 inner = field.path(path)
-                if node := table.entries.get(name) or self._default(field, inner):
+                if node := table.entries.get(name) or self._default(field, section, inner):
                     table.entries[name] = node
                     self.fill(node, inner)
         if table.unknown:
             self.fill(table.unknown, path)
 
-    def _default(self, field: Field, path: KeyPath) -> Node | None:
-        """None if the field is required."""
-        section = field.type.section
-        if section and (field.required or field.factory is section.cls):
-            return Table({}, DEFAULT, section)
+    def _default(self, field: Field, section: Section, path: KeyPath) -> Node | None:
         try:
-            value = field.default_value()
+            return self.defaults.of_field(field, section)
+        except (LimitError, RecursionError):
+            raise
         except Exception as error:
             raise ConfigError(problem_at("bad-schema", None, path, f"its default_factory raised {error!r}")) from error
-        if value is MISSING:
+
+    def _converted(self, node: Node, type_: Type) -> Node | None:
+        """A default as its type reads it, or None if it cannot. A bound is the field's own rule, so it still holds."""
+        trial = Merger(self.stack)
+        merged = trial.merge(None, node, type_, ())
+        if merged is None or has_errors(trial.problems):
             return None
-        node = node_of(value, DEFAULT, verbatim=not self.dialect.converts_defaults)
-        return self.merge(None, node, field.type, path)
+        if isinstance(merged, Scalar) and self._is_reference(merged):
+            return merged
+        builder = Builder(constructs=False)
+        builder.value(merged, type_, ())
+        return None if any(problem.code == "invalid-value" for problem in builder.problems) else merged
 
     def _refuse(
         self, old: Node | None, origin: Origin, path: KeyPath, message: str, code: str = "invalid-value"
@@ -121,37 +176,61 @@ class Merger:
         return old
 
     def _is_reference(self, node: Scalar) -> bool:
-        if not (self.dialect.has_references and may_refer(node)):
+        if not (self.stack.dialect.has_references and may_refer(node)):
             return False
         from ..sources.placeholders import has_placeholder
 
         return has_placeholder(node.text, self.root)
 
+    def _opened(self, node: Node | None, type_: Type) -> Node | None:
+        return self.defaults.opened(node, type_) if isinstance(node, Standing) else node
+
+    def _added(self, old: Node | None, new: Counted | Appended, type_: Type, path: KeyPath) -> Node | None:
+        """A flag that counts or appends starts from what the layers below it give."""
+        old = self._opened(old, type_)
+        if isinstance(new, Counted):
+            start = by_its_look(old) if isinstance(old, Scalar) else None
+            total = int(new.text) + (start if isinstance(start, int) else 0)
+            return self.merge(None, Scalar(str(total), PLAIN, new.origin), type_, path)
+        added = self.merge(None, Items(new.items, new.origin), type_, path)
+        if isinstance(old, Items) and isinstance(added, Items):
+            return Items([*old.items, *added.items], new.origin)
+        return added
+
     def _scalar(self, old: Node | None, new: Scalar, type_: Type, path: KeyPath) -> Node | None:
+        if isinstance(new, Standing) and new.history is None:
+            return self._object(old, new, type_, path)
         if type_.is_scalar or isinstance(new, Failed) or self._is_reference(new):
             return new
         if is_empty(new) and type_.only("section", "dict"):  # A heading with nothing under it changes nothing.
             return new if old is None and "none" in type_.kinds else old
         try:
-            meant = written_out(new, type_, self.budget, self.problems)
+            meant = written_out(new, type_, self.stack.budget, self.problems)
         except Refused as refusal:
             return self._refuse(old, new.origin, path, str(refusal))
         if isinstance(meant, Scalar):
             return meant
         return self._collection(old, meant, type_, path)
 
+    def _object(self, old: Node | None, new: Standing, type_: Type, path: KeyPath) -> Node | None:
+        """An instance that a program gives replaces what was there."""
+        section = section_for(new.value, type_)
+        if section is None or type_.only("opaque", "named", "parsed") or _may_stand(section, type_):
+            return self.defaults.node(new.value, type_, new.origin, History())
+        return self.merge(old, self.defaults.opened(new, ANY), type_, path)
+
     def _collection(self, old: Node | None, new: Items | Table, type_: Type, path: KeyPath) -> Node | None:
         if isinstance(new, Items):
             return self._list(old, new, type_, path)
         if new.section:
-            return self._instance(old, new, new.section, type_, path)
+            return self._whole_section(old, new, new.section, type_, path)
         if isinstance(old, Scalar) and not type_.is_scalar and self._is_reference(old):
             return Patched(old, new)
-        return self._table(old, new, type_, path)
+        return self._table(self._opened(old, type_), new, type_, path)
 
     def _list(self, old: Node | None, new: Items, type_: Type, path: KeyPath) -> Node | None:
         if not type_.lists():
-            return self._refuse(old, new.origin, path, mismatch("a list", type_))
+            return self._fields_in_order(old, new, type_, path)
         option = self._first_that_merges(new, type_.lists(), path)
         items = []
         for index, item in enumerate(new.items):
@@ -162,102 +241,172 @@ class Merger:
             items.append(merged or Failed(item.origin))
         return Items(items, new.origin)
 
+    def _fields_in_order(self, old: Node | None, new: Items, type_: Type, path: KeyPath) -> Node | None:
+        section = type_.positional_section()
+        if section is None:
+            return self._refuse(old, new.origin, path, mismatch("a list", type_))
+        if len(new.items) > len(section.fields):
+            return self._refuse(old, new.origin, path, f"expected {len(section.fields)} values, found {len(new.items)}")
+        named = Table(dict(zip(section.fields, new.items, strict=False)), new.origin)
+        return self._whole_section(old, named, section, type_, path)
+
     def _first_that_merges(self, new: Node, options: list[Type], path: KeyPath) -> Type:
         for option in options[:-1]:
-            trial = Merger(self.root, self.dialect, self.budget)
+            trial = Merger(self.stack)
             trial.merge(None, new, option, path)
-            if not trial.problems:
+            if not has_errors(trial.problems):
                 return option
         return options[-1]
 
-    def _instance(self, old: Node | None, new: Table, section: Section, type_: Type, path: KeyPath) -> Node | None:
+    def _whole_section(self, old: Node | None, new: Table, section: Section, type_: Type, path: KeyPath) -> Node | None:
         """A table that stands for a whole object replaces what was there."""
-        if "any" in type_.kinds or any(issubclass(section.cls, variant.cls) for variant in type_.sections):
-            return self.section(None, new, section, path, is_whole=True)
+        if _may_stand(section, type_):
+            table = Table({}, new.origin, section)
+            table.recipe, table.preset, table.replaces = new.recipe, new.preset, True
+            return self._write(table, new, type_, path, is_whole=True)
         if type_.sections:
             return self._refuse(old, new.origin, path, f"expected {type_}, found {section.name}")
-        return self._table(old, new, type_, path)
+        return self._table(self._opened(old, type_), new, type_, path)
 
     def _table(self, old: Node | None, new: Table, type_: Type, path: KeyPath) -> Node | None:
         """A mapping may address a list's elements, fill a section, or add to a dict."""
         if _addresses_elements(old, new, type_):
             return self._elements(old, new, type_, path)
-        current = _section_of(old)
-        if type_.sections or (current and "any" in type_.kinds):
-            sections = variants.candidates(type_, current)
-            if len(sections) == 1 and "dict" not in type_.kinds:
-                return self.section(old, new, sections[0], path)
-            return self._variant(old, new, sections, type_.dicts(), path)
+        if type_.sections or (_section_of(old) and "any" in type_.kinds):
+            if EXTENDS in new.entries and self._takes_section_files(type_):
+                return self._extended_section(old, new, type_, path)
+            return self._variant(old, new, type_, path)
         if type_.dicts():
             return self._mapping(old, new, self._first_that_merges(new, type_.dicts(), path), path)
         hint = "; start each element with `- `" if type_.holds_sections else ""
         return self._refuse(old, new.origin, path, mismatch("a mapping", type_) + hint)
 
-    def _variant(
-        self, old: Node | None, new: Table, sections: list[Section], dicts: list[Type], path: KeyPath
-    ) -> Node | None:
+    def _takes_section_files(self, type_: Type) -> bool:
+        is_a_key = type_.dicts() or any(section.knows(EXTENDS) for section in type_.sections)
+        return self.stack.dialect.has_extends and not is_a_key
+
+    def _extended_section(self, old: Node | None, new: Table, type_: Type, path: KeyPath) -> Node | None:
+        """The files that a section extends go under its own keys. Its tag holds for them too."""
+        own = {key: node for key, node in new.entries.items() if key != EXTENDS}
+        tag = variants.tag_key(own)
+        if tag in own:
+            old = self._variant(old, Table({tag: own[tag]}, new.origin), type_, path)
+        for parent in parents_of(new):
+            try:
+                old = self._section_file(old, parent, type_, path)
+            except LimitError:
+                raise
+            except ConfigError as error:
+                self.problems += error.problems
+                self.broken.add(path)
+        return self._variant(old, Table(own, new.origin), type_, path) if own else old
+
+    def _section_file(self, old: Node | None, parent: Node, type_: Type, path: KeyPath) -> Node | None:
+        if not isinstance(parent, Scalar):
+            return self._refuse(
+                old, parent.origin, path, "extends takes a file's name, or a list of them", "bad-extends"
+            )
+        real, table = self.stack.section_file(parent)
+        if real in self._extending:
+            cycle = " -> ".join([*self._extending.values(), table.origin.source])
+            return self._refuse(old, parent.origin, path, f"the files form a cycle: {cycle}", "bad-extends")
+        if len(self._extending) >= DEPTH:
+            raise too_deep(parent.origin)
+        if self._extending and isinstance(old, Table) and (path, real) in self._extended:  # A shared base comes once.
+            return old
+        self._extending[real] = table.origin.source
+        self._extended.add((path, real))
+        try:
+            return self._table(old, table, type_, path)
+        finally:
+            del self._extending[real]
+
+    def _variant(self, old: Node | None, new: Table, type_: Type, path: KeyPath) -> Node | None:
         """The variant that a tag names, else the one that the keys fit."""
-        entries = nest(new.entries, path, [])
-        key = variants.tag_key(entries)
-        tag = entries.get(key)
-        if isinstance(tag, Scalar):
-            if key == TAG and (chosen := variants.by_own_type_field(sections, tag)):
-                return self.section(old, new, chosen, path)
-            chosen = variants.named(sections, tag.text)
-            if chosen and not variants.takes(chosen, key, tag):
-                rest = {name: node for name, node in new.entries.items() if name != key}
-                return self.section(old, Table(rest, new.origin), chosen, path)
-            if not chosen and not dicts and not any(key in section.fields for section in sections):
-                message = f"{describe(tag)} is not one of {variants.listed(sections, sections)}"
-                return self._refuse(old, tag.origin, (*path, key), message)
         current = _section_of(old)
+        sections = variants.candidates(type_, current)
+        if len(sections) == 1 and "dict" not in type_.kinds and variants.tag_key(new.entries) not in new.entries:
+            return self._section(old, new, Choice(sections[0]), type_, path)
+        entries = nest(new.entries, path, [])
+        if self.stack.dialect.has_references:
+            entries = variants.with_variables(entries)
+        try:
+            named = variants.by_tag(type_, current, entries)
+        except Refused as refusal:
+            tag = variants.tag_key(entries)
+            return self._refuse(old, entries[tag].origin, (*path, tag), str(refusal))
+        if named:
+            return self._section(old, new, named, type_, path)
+        if isinstance(old, Table) and old.section and old.named_at and is_one_step(old.named_at, new.origin):
+            sections = [old.section]
         fits = variants.fitting(sections, current, entries)
         is_dict_already = isinstance(old, Table) and not current
-        if dicts and (is_dict_already or not fits):
-            return self._mapping(old, new, dicts[0], path)
+        if "dict" in type_.kinds and (is_dict_already or not fits):
+            return self._mapping(old, new, type_.dicts()[0], path)
         if len(fits) > 1:
-            message = f"these keys fit more than one variant; add `type:` with one of {variants.listed(fits, sections)}"
+            message = f"these keys fit more than one variant; add `type:` with one of {variants.listed(fits, type_)}"
             return self._refuse(old, new.origin, path, message, "ambiguous-variant")
         chosen = fits[0] if fits else variants.nearest(sections, current, entries)
-        return self.section(old, new, chosen, path, others=sections)
+        return self._section(old, new, Choice(chosen), type_, path)
 
-    def section(
-        self,
-        old: Node | None,
-        new: Table,
-        section: Section,
-        path: KeyPath,
-        *,
-        is_whole: bool = False,
-        others: Iterable[Section] = (),
-    ) -> Table:
-        """With `is_whole`, the fields of `new` replace their defaults. `others` are the variants not chosen."""
-        table = _continued(old, section, new.origin)
-        entries = new.entries
+    def _section(self, old: Node | None, new: Table, choice: Choice, type_: Type, path: KeyPath) -> Table:
+        table = self._continued(old, choice, type_, new.origin, path)
+        if table.origin is DEFAULT:
+            table.origin = new.origin
+        if choice.is_named:
+            table.named_at = new.entries.get(variants.tag_key(new.entries), new).origin
+        if choice.tag:
+            new = Table({key: node for key, node in new.entries.items() if key != choice.tag}, new.origin)
+        return self._write(table, new, type_, path)
+
+    def _continued(self, old: Node | None, choice: Choice, type_: Type, origin: Origin, path: KeyPath) -> Table:
+        """The table to write in. After a switch of variant, it has the keys that both variants have."""
+        if isinstance(old, Table) and old.section is choice.section and choice.preset in ("", old.preset):
+            return old
+        table = Table({}, origin, choice.section)
+        if choice.preset:
+            table = self.defaults.of_preset(choice.preset, type_)
+        if not isinstance(old, Table) or old.section is None:
+            table.replaces = old is not None and is_set(old)
+            return table
+        if problem := switch_problem(old, choice, origin, path):
+            self.problems.append(problem)
+        has_presets = bool(choice.preset or old.preset)  # Each has defaults of its own.
+        kept = kept_entries(old, choice.section)
+        table.entries |= {key: node for key, node in kept.items() if is_set(node) or not has_presets}
+        return table
+
+    def _write(self, table: Table, new: Table, type_: Type, path: KeyPath, *, is_whole: bool = False) -> Table:
+        """A layer's keys into a section's table. With `is_whole`, they replace their defaults."""
+        section, entries = table.section, new.entries
+        assert section
         if section.moved or section.retired or not entries.keys() <= section.fields.keys():
             entries = upgrade(nest(entries, path, self.problems, section.key), section, path, self.problems)
+        if section.parts:
+            entries = spread(entries, section)
         for key, node in entries.items():
             field = section.fields.get(key)
             if field is None:
-                self._unknown(table, section, key, node, path, others)
+                self._unknown(table, key, node, type_, path)
                 continue
             inner, below = field.path(path), table.entries.get(key)
-            if below is None and not is_whole and not field.type.is_scalar:
-                below = self._default(field, inner)
-            if merged := self.merge(below, node, field.type, inner):
+            field_type = ANY if field.decode and node.origin.line else field.type
+            if below is None and not is_whole and _merges_with_default(node, field_type):
+                below = self._default(field, section, inner)
+            if merged := self.merge(below, node, field_type, inner):
                 table.entries[key] = merged
         return table
 
-    def _unknown(
-        self, table: Table, section: Section, key: str, node: Node, path: KeyPath, others: Iterable[Section]
-    ) -> None:
+    def _unknown(self, table: Table, key: str, node: Node, type_: Type, path: KeyPath) -> None:
+        section = table.section
+        assert section
         if isinstance(key, Anchored) and key.startswith(("_", ".", "x-")):
             return  # It is there to be reused through its anchor.
-        if key == TAG and isinstance(node, Scalar) and variants.named([section], node.text):
+        if variants.names_itself(section, key, node):
             return
         if section.dialect.keeps_unknown_keys:
             table.unknown = self._mapping(table.unknown, Table({key: node}, node.origin), ANY_DICT, path)
-        message = why_unknown(key, section, others)
+        message = why_unknown(key, node, table, type_)
         is_worth_a_search = not message and len(self.problems) < MOST_SUGGESTIONS
         if is_worth_a_search and (meant := suggest(self.root, (*path, key), section)):
             message = f"unknown key; did you mean {dotted(meant)}?"
@@ -266,23 +415,38 @@ class Merger:
         self.problems.append(problem_at("unknown-key", node.origin, written, message or "unknown key"))
 
     def _mapping(self, old: Node | None, new: Table, type_: Type, path: KeyPath) -> Table:
-        entries = dict(new.entries)
-        marker = entries.get(REPLACE)
-        table = Table({}, new.origin)
-        if isinstance(marker, Scalar) and untyped(marker.text) is True:
-            del entries[REPLACE]
-        elif entries and isinstance(old, Table) and not old.section:  # `{}` empties a dict.
+        markers = Markers(new)
+        key_type, value_type = type_.members
+        if isinstance(old, Table) and not old.section and not markers.replaces:
             table = old
-        value_type = type_.members[1]
+        else:
+            table = Table({}, new.origin)
+            table.replaces = old is not None
+        matcher = Matcher(table.entries, key_type)
+        for listed in markers.removed:
+            self._remove(table, matcher.key(listed.text), listed.origin, path)
 
         def leads_further(key: str) -> bool:
             has_parts = not value_type.is_scalar and value_type.kind != "coded"
             return has_parts and isinstance(key, Dotted) and key not in table.entries
 
-        for key, node in nest(entries, path, self.problems, splits=leads_further).items():
-            merged = self.merge(table.entries.get(key), node, value_type, (*path, key))
-            table.entries[key] = merged or _unmerged_entry(node, value_type)
+        for written, node in nest(markers.entries, path, self.problems, splits=leads_further).items():
+            key = matcher.key(written)
+            if key in table.entries and _removes(node, value_type):
+                self._remove(table, key, node.origin, path)
+            else:
+                merged = self.merge(table.entries.get(key), node, value_type, (*path, key))
+                table.entries[key] = merged or _unmerged_entry(node, value_type)
         return table
+
+    def _remove(self, table: Table, key: str, origin: Origin, path: KeyPath) -> None:
+        if table.entries.pop(key, None) is None:
+            message = f'has no entry "{printable(key)}" to remove{did_you_mean(key, table.entries)}'
+            self.problems.append(problem_at("doubtful-value", origin, path, message, warning=True))
+            return
+        table.removed += (key,)
+        if table.origin is DEFAULT:
+            table.origin = origin
 
     def _elements(self, old: Node | None, new: Table, type_: Type, path: KeyPath) -> Node | None:
         items = old.items if isinstance(old, Items) else []
@@ -301,6 +465,17 @@ def _section_of(node: Node | None) -> Section | None:
     return node.section if isinstance(node, Table) else None
 
 
+def _may_stand(section: Section, type_: Type) -> bool:
+    """Whether an instance of a section is a value of a type."""
+    if "any" in type_.kinds or section in type_.sections:
+        return True
+    return any(variant.cls in section.cls.__mro__ for variant in type_.sections)
+
+
+def _merges_with_default(node: Node, type_: Type) -> bool:
+    return isinstance(node, (Counted, Appended)) or not type_.is_scalar
+
+
 def _addresses_elements(old: Node | None, new: Table, type_: Type) -> bool:
     """Whether the keys are a list's indices, as in `stages.0.name`."""
     if not new.entries or not all(is_index(key.partition(".")[0]) for key in new.entries):
@@ -310,20 +485,11 @@ def _addresses_elements(old: Node | None, new: Table, type_: Type) -> bool:
     return isinstance(old, Items) and all(isinstance(key, Dotted) for key in new.entries)
 
 
-def _continued(old: Node | None, section: Section, origin: Origin) -> Table:
-    """The table of a section to write in. After a switch of variant, it has the keys that both variants have."""
-    if not isinstance(old, Table) or old.section is None:
-        return Table({}, origin, section)
-    if old.section is section:
-        if old.origin is DEFAULT:
-            old.origin = origin
-        return old
-    kept = {
-        key: node
-        for key, node in old.entries.items()
-        if variants.shared(old.section, section, key) and variants.takes(section, key, node)
-    }
-    return Table(kept, origin, section)
+def _removes(node: Node, type_: Type) -> bool:
+    """Null removes a dict's entry where it cannot be the entry's value. In a flag, a field of text takes the word."""
+    if not isinstance(node, Scalar) or node.text not in ("null", "~") or type_.only("none", "any", "coded"):
+        return False
+    return is_blank(node) or (node.style == WORD and not type_.takes_text)
 
 
 def _unmerged_entry(node: Node, type_: Type) -> Node:

@@ -11,7 +11,8 @@ from ..sources.limits import DEPTH, LimitError
 from ..sources.nodes import Table
 from .build import Builder, Unbuilt, failed
 from .merge import Merged, merge
-from .provenance import remember
+from .provenance import INPUTS, READ_VARIABLES, TREES
+from .recipes import snapshot
 from .result import Resolved, Trees
 from .validate import constructor_problems, validate
 
@@ -34,7 +35,8 @@ def resolve(stack: Stack, policy: Policy = LENIENT) -> Resolved:
         raise ConfigError(resolved.problems)
     if failed(resolved.config):  # Ignoring an error does not give the value that it was about.
         raise ConfigError([*resolved.problems, *resolved.ignored])
-    remember(resolved.config, resolved.trees)
+    TREES.remember(resolved.config, resolved.trees)
+    READ_VARIABLES.update(variable.name for variable in resolved.trees.variables)
     return resolved
 
 
@@ -50,28 +52,33 @@ def examine(stack: Stack, policy: Policy = LENIENT) -> Resolved:
     except RecursionError:
         message = f"nested more than {DEPTH} levels deep, or a section's default holds the section itself"
         return _stopped(stack, [Problem(message, code="over-limit")])
+    for instance, section, inputs in builder.made.values():
+        inputs.result = snapshot(instance, section.type).arguments
+        INPUTS.remember(instance, inputs)
     read = _in_reading_order([*stack.problems, *merged.problems, *builder.problems], stack)
     kept, ignored = apply_policy(read, policy, stack.files)
-    rules = list(constructor_problems(config, trees.written))
+    rules = list(constructor_problems(config, trees))
     if stack.complete and stack.dialect.validates:
-        rules += validate(config, trees.written, merged.broken)
+        rules += validate(config, trees, merged.broken)
     if any(problem.code == "unknown-key" and not problem.warning for problem in kept):
         # A rule about a field whose key was misspelt judges a value that nobody meant.
         rules = [problem for problem in rules if merged.misspelt.isdisjoint(problem.fields)]
     kept_rules, ignored_rules = apply_policy(rules, policy, stack.files)
-    return Resolved(config, trees, _distinct([*kept, *kept_rules]), _distinct([*ignored, *ignored_rules]))
+    return Resolved(config, trees, _shown([*kept, *kept_rules], trees), _shown([*ignored, *ignored_rules], trees))
 
 
 def merge_stack(stack: Stack) -> tuple[Trees, Merged]:
     """The stages before anything is constructed."""
     assert stack.section
-    budget = stack.budget.copy()
-    written = final = merge(stack.section, stack.layers, stack.dialect, budget)
+    own = stack.copy()  # Merging spends its budget, and may read more files.
+    own.problems = []
+    written = final = merge(own)
     if written.has_references:
         from .references import without_references
 
-        final = without_references(written, stack.section, stack.dialect, budget)
-    return Trees(stack.section, stack.dialect, written.tree, final.tree, written.history), final
+        final = without_references(written, own)
+    trees = Trees(stack.section, stack.dialect, written.tree, final.tree, written.history, final.variables)
+    return trees, final._replace(problems=(*own.problems, *final.problems))
 
 
 def _stopped(stack: Stack, problems: Sequence[Problem]) -> Resolved:
@@ -107,8 +114,14 @@ def _is_ignored_by_comment(problem: Problem) -> bool:
     return any(problem.code in ignored_codes(line) for _, line in problem.source_lines)
 
 
-def _distinct(problems: list[Problem]) -> tuple[Problem, ...]:
-    return tuple({str(problem): problem for problem in problems}.values())
+def _shown(problems: list[Problem], trees: Trees) -> tuple[Problem, ...]:
+    """Each problem once, and without any secret."""
+    if not problems:
+        return ()
+    from .secrets import Secrets
+
+    secrets = Secrets(trees.root, trees)
+    return tuple({str(problem): secrets.hidden_in_problem(problem) for problem in problems}.values())
 
 
 def _in_reading_order(problems: list[Problem], stack: Stack) -> list[Problem]:

@@ -7,13 +7,17 @@ An `assert` names no fields, so they are read from its source: every `self.a.b` 
 from __future__ import annotations
 
 import ast
+import inspect
 import linecache
 import os
+import textwrap
 import traceback
+from collections.abc import Iterator
+from typing import Any
 
-from ..problems import ConfigError, Problem
+from ..problems import ConfigError, Origin, Problem
 from ..schema.paths import follow
-from ..schema.sections import section_of
+from ..schema.sections import Section, section_of
 
 
 def problems_of(error: Exception, cls: type) -> list[Problem]:
@@ -57,3 +61,21 @@ def _fields_in(condition: ast.AST, cls: type) -> list[str]:
         if target and target.field and not target.type.sections:
             found.append(".".join(parts))
     return list(dict.fromkeys(found))
+
+
+def skipped_assertions(section: Section) -> Iterator[Problem]:
+    """Under `python -O`, a rule that is an `assert` passes everything."""
+    for name in ("validate", "__post_init__"):
+        method = getattr(section.cls, name, None)
+        if inspect.isfunction(method) and _may_assert(method):
+            message = f"skips any assert in {section.name}.{name}(); raise ValueError instead"
+            yield Problem(message, origin=Origin("python -O"), warning=True, code="assert-skipped")
+
+
+def _may_assert(function: Any) -> bool:
+    """Without its source it may, unless it yields its problems."""
+    try:
+        tree = ast.parse(textwrap.dedent(inspect.getsource(function)))
+    except (OSError, SyntaxError):
+        return function.__name__ == "validate" and not inspect.isgeneratorfunction(function)
+    return any(isinstance(node, ast.Assert) for node in ast.walk(tree))

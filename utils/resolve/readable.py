@@ -4,16 +4,17 @@ from __future__ import annotations
 
 from collections.abc import Iterable, Mapping
 from dataclasses import MISSING
+from types import FunctionType
 from typing import Any
 
 from ..problems import ConfigError
-from ..schema.declare import is_section
+from ..schema.fields import Field
 from ..schema.scalars import written
-from ..schema.sections import Field, Section, section_of
+from ..schema.sections import Section, section_for
 from ..schema.types import ANY, Refused, Type
 from ..sources.limits import DEPTH
 from ..sources.yaml_writer import number_text, to_yaml
-from .objects import UNKNOWN
+from .objects import COLLECTIONS, unknown_keys
 
 
 def readable(value: Any, type_: Type = ANY, depth: int = 0) -> Any:
@@ -24,29 +25,45 @@ def readable(value: Any, type_: Type = ANY, depth: int = 0) -> Any:
         return "..."
     if type_.kind == "coded":
         value = type_.python.write(value)
-    if is_section(value):
-        fields = written_fields(value, section_of(type(value)))
-        data = {field.name: readable(item, field.type, depth + 1) for field, item in fields}
-        return data | readable(getattr(value, UNKNOWN, {}))
+    if section := section_for(value, type_):
+        return _section(value, section, depth) | readable(unknown_keys(value))
+    try:
+        plain = written(value, type_)
+    except Refused:
+        return _collection(value, type_, depth)
+    return plain if plain is value or isinstance(plain, str) else readable(plain, ANY, depth + 1)
+
+
+def _section(instance: Any, section: Section, depth: int) -> dict[str, Any]:
+    data: dict[str, Any] = {}
+    for field, item in written_fields(instance, section):
+        plain = readable(item, field.type, depth + 1)
+        if field.transparent and field in section.parts:
+            data = data | plain
+        else:
+            data[field.name] = plain
+    return data
+
+
+def _collection(value: Any, type_: Type, depth: int) -> Any:
     if isinstance(value, Mapping):
-        return {_single(key): readable(item, type_.dict_value(), depth + 1) for key, item in value.items()}
-    if isinstance(value, (list, tuple, set, frozenset)):
+        return {_key(key): readable(item, type_.dict_value(), depth + 1) for key, item in value.items()}
+    if isinstance(value, COLLECTIONS):
         items = [readable(item, type_.as_list().item(index), depth + 1) for index, item in enumerate(value)]
         return in_stable_order(items) if isinstance(value, (set, frozenset)) else items
-    return _single(value)
+    if isinstance(value, (type, FunctionType)):
+        return f"{value.__module__}.{value.__qualname__}"
+    return str(value)
 
 
-def _single(value: Any) -> Any:
-    try:
-        return written(value)
-    except Refused:
-        return str(value)
+def _key(key: Any) -> Any:
+    plain = readable(key)
+    return str(key) if isinstance(plain, (list, dict)) else plain
 
 
 def written_fields(instance: Any, section: Section) -> list[tuple[Field, Any]]:
     """The fields that a file of this instance holds, with their values."""
-    values = ((field, getattr(instance, name)) for name, field in section.fields.items() if field.saved)
-    return [(field, value) for field, value in values if not (value is None and field.omit_null)]
+    return [(f, value) for f, value in section.values(instance) if f.saved and not (value is None and f.omit_null)]
 
 
 def in_stable_order(items: Iterable[Any]) -> list[Any]:

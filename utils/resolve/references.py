@@ -4,15 +4,18 @@ from __future__ import annotations
 
 import os
 import re
+from dataclasses import MISSING
 from typing import NamedTuple
 
 from ..problems import DEFAULT, MOST_SUGGESTIONS, KeyPath, Origin, Problem, closest, dotted, printable, problem_at
-from ..schema.dialect import Dialect
-from ..schema.paths import is_index, suggest, walk
+from ..schema.adapters import is_section
+from ..schema.paths import follow, is_index, suggest, walk
 from ..schema.sections import Section
 from ..schema.types import ANY, Refused, Type, union
-from ..sources.limits import DEPTH, Budget, LimitError
+from ..sources.files import Stack
+from ..sources.limits import DEPTH, LimitError
 from ..sources.nodes import (
+    PLAIN,
     QUOTED,
     WORD,
     Expanded,
@@ -22,23 +25,34 @@ from ..sources.nodes import (
     Object,
     Patched,
     Scalar,
+    Standing,
     Table,
     children,
+    is_blank,
     may_refer,
 )
-from ..sources.placeholders import ESCAPE, PATTERN, is_ours
+from ..sources.placeholders import ESCAPE, PATTERN, meaning_of
+from ..sources.yaml_writer import number_text
 from .build import conversion_problem
-from .convert import convert
+from .convert import by_its_look, convert, describe
+from .dict_keys import Matcher
 from .merge import Merged, Merger
 from .objects import node_of
+from .readable import inline
+from .result import Variable
 
 
-def without_references(merged: Merged, root: Section, dialect: Dialect, budget: Budget) -> Merged:
-    resolver = _Resolver(merged.tree, root, dialect, budget)
-    tree = resolver.resolved(_Place(merged.tree, root.type, ()))
+def without_references(merged: Merged, stack: Stack) -> Merged:
+    resolver = _Resolver(merged.tree, stack)
+    tree = resolver.resolved(resolver.top)
     assert isinstance(tree, Table)
-    problems = (*merged.problems, *resolver.problems)
-    return merged._replace(tree=tree, problems=problems, broken=merged.broken | resolver.broken, has_references=False)
+    return merged._replace(
+        tree=tree,
+        problems=(*merged.problems, *resolver.problems),
+        broken=merged.broken | resolver.broken,
+        has_references=False,
+        variables=tuple(resolver.variables),
+    )
 
 
 class _Place(NamedTuple):
@@ -52,17 +66,21 @@ class _Unresolved(Exception):
 
 
 class _Resolver:
-    def __init__(self, tree: Table, root: Section, dialect: Dialect, budget: Budget) -> None:
-        self.top = _Place(tree, root.type, ())
-        self.root = root
-        self.dialect = dialect
-        self.budget = budget
+    def __init__(self, tree: Table, stack: Stack) -> None:
+        assert tree.section
+        self.top = _Place(tree, tree.section.type, ())
+        self.root = tree.section
+        self.stack = stack
+        self.budget = stack.budget
+        self.defaults = Merger(stack).defaults
         self.pattern = re.compile(PATTERN)
         self.problems: list[Problem] = []
         self.broken: set[KeyPath] = set()
+        self.variables: list[Variable] = []
         self.active: dict[KeyPath, Origin] = {}  # The references that are being resolved, outermost first.
-        self.done: dict[KeyPath, Node] = {}  # What each reference gave.
-        self.targets: dict[str, Node] = {}  # What each path that was referred to holds.
+        self.done: dict[tuple[KeyPath, Scalar, Type], Node] = {}  # What each reference gave.
+        self.targets: dict[KeyPath, Node] = {}  # What each path that was referred to holds.
+        self.opened: dict[Standing, Node] = {}
 
     def resolved(self, place: _Place) -> Node:
         """A copy of a node, with every reference in it replaced."""
@@ -72,38 +90,41 @@ class _Resolver:
         if isinstance(node, Items):
             return Items([self.resolved(_element(node, place, index)) for index in range(len(node.items))], node.origin)
         keys = [name for name in node.section.fields if name in node.entries] if node.section else node.entries
-        table = Table({key: self.resolved(_entry(node, place, key)) for key in keys}, node.origin, node.section)
+        table = node.with_entries({key: self.resolved(_entry(node, place, key)) for key in keys})
         if node.unknown and isinstance(unknown := self.resolved(_Place(node.unknown, ANY, place.path)), Table):
             table.unknown = unknown
         return table
 
     def _reference(self, node: Scalar, place: _Place) -> Node:
         path = place.path
-        if path in self.done:
-            return self.done[path]
+        # Classes side by side share a path, and each has its own type there.
+        key = (path, node, place.type if len(path) == 1 else ANY)
+        if key in self.done:
+            return self.done[key]
         if path in self.active:
             raise self._cycle(path)
         if len(self.active) >= DEPTH:
             raise LimitError(f"references lead through more than {DEPTH} others", node.origin)
         self.active[path] = node.origin
         try:
-            self.done[path] = self._in_place(self._meaning(node), node, place)
+            self.done[key] = self._in_place(self._meaning(node), node, place)
         except _Unresolved:
-            self.done[path] = Failed(node.origin)
+            self.done[key] = Failed(node.origin)
         finally:
             del self.active[path]
-        return self.done[path]
+        return self.done[key]
 
     def _meaning(self, node: Scalar) -> Node:
         """A reference that is the whole value stands for its target, which may be a collection. Others give text."""
         whole = self.pattern.fullmatch(node.text)
-        if whole and whole["path"] and is_ours(whole, self.root):
+        meaning = meaning_of(whole, self.root) if whole else "text"
+        if whole and meaning == "path" and self._leads_somewhere(whole["path"]):
             found = self._target(whole["path"])
             if isinstance(found, Scalar) and not isinstance(found, Object):
                 return Expanded(found.text, found.style, node.origin)
             return found
         # A variable that is the whole value is read like a flag's word, so it may be a list.
-        style = WORD if whole and whole["variable"] else node.style
+        style = {"variable": WORD, "arithmetic": PLAIN}.get(meaning, node.style)
         return Expanded(self._substitute(node.text, node.origin), style, node.origin)
 
     def _in_place(self, found: Node, reference: Scalar, place: _Place) -> Node:
@@ -113,7 +134,7 @@ class _Resolver:
         is_any_collection = not isinstance(found, Scalar) and place.type is ANY and not isinstance(reference, Patched)
         if is_final_text or is_any_collection:  # Merging would change nothing.
             return found
-        merger = Merger(self.root, self.dialect, self.budget)
+        merger = Merger(self.stack)
         node = merger.merge(None, found, place.type, place.path)
         node = node and _sealed(node)
         for patch in reference.patches if isinstance(reference, Patched) else ():
@@ -135,36 +156,98 @@ class _Resolver:
         return self.pattern.sub(replacement, text)
 
     def _text(self, match: re.Match[str], origin: Origin) -> str:
-        if match[0] == ESCAPE:
+        meaning = meaning_of(match, self.root)
+        if meaning == "escape":
             return "${"
-        if name := match["variable"]:
-            if name in os.environ:
-                return os.environ[name]
-            if match["default"] is None:
-                message = f"the variable {name} is not set; set it, or write ${{env:{name},DEFAULT}}"
-                raise self._refuse(message, "unset-variable")
-            return self._substitute(match["default"].strip(), origin)
-        if not is_ours(match, self.root):
-            self._warn_if_doubtful(match["path"])
+        if meaning == "variable":
+            return self._variable(match["variable"], match["default"], origin)
+        if meaning == "arithmetic":
+            return self._arithmetic(match[0])
+        if meaning == "text" or not self._leads_somewhere(match["path"]):
+            self._warn_if_doubtful(match)
             return match[0]
         found = self._target(match["path"])
-        if not isinstance(found, Scalar):
+        if not isinstance(found, Scalar) or (isinstance(found, Object) and not found.text):
             raise self._refuse(f"{match[0]} is not a single value, so it cannot be part of a text")
+        if is_blank(found):
+            self._report("doubtful-reference", f'{match[0]} is null, so the text gets the word "null"', warning=True)
         return found.text
+
+    def _variable(self, name: str, default: str | None, origin: Origin) -> str:
+        if name in os.environ:
+            self.variables.append(Variable(self._here(), name, os.environ[name]))
+            return os.environ[name]
+        if default is None:
+            message = f"the variable {name} is not set; set it, or write ${{env:{name},DEFAULT}}"
+            raise self._refuse(message, "unset-variable")
+        return self._substitute(default.strip(), origin)
+
+    def _arithmetic(self, written: str) -> str:
+        from .arithmetic import calculate
+
+        def number_at(path: str) -> float:
+            found = self._target(path)
+            value = by_its_look(found) if isinstance(found, Scalar) else None
+            if isinstance(value, (int, float)) and not isinstance(value, bool):
+                return value
+            shown = describe(found) if isinstance(found, Scalar) else "not a single value"
+            raise Refused(f"needs a number, and {printable(path)} is {shown}")
+
+        try:
+            return number_text(calculate(written[2:-1], number_at))
+        except Refused as refusal:
+            raise self._refuse(f"{printable(written)} {refusal}") from None
+
+    def _here(self) -> KeyPath:
+        return next(reversed(self.active))
+
+    def _absolute(self, name: str) -> KeyPath | None:
+        """One dot stands for the section that holds the reference, and each further dot goes one level up."""
+        rest = name.lstrip(".")
+        levels = len(name) - len(rest)
+        if levels > len(self._here()):
+            return None
+        return (*self._here()[:-levels], *rest.split(".")) if levels else tuple(rest.split("."))
+
+    def _leads_somewhere(self, name: str) -> bool:
+        """A relative path that names nothing stays as text, since it may be another program's."""
+        if not name.startswith("."):
+            return True
+        path = self._absolute(name)
+        return path is not None and not walk(self.top, path, self._child)[1]
 
     def _target(self, name: str) -> Node:
         """What a path holds: a collection as it was merged, or a scalar as its own field's type reads it."""
-        if name not in self.targets:
-            place, left = walk(self.top, name.split("."), self._child)
+        path = self._absolute(name)
+        if path is None:
+            raise self._refuse(f"${{{printable(name)}}} leads above the top of the config")
+        if path not in self.targets:
+            place, left = walk(self.top, path, self._child)
             if left:
                 raise self._refuse(f"${{{printable(name)}}} {self._why_not(place, list(left))}")
             if any(active[: len(place.path)] == place.path for active in self.active):
                 raise self._cycle(place.path)
-            node = self.resolved(place)
-            self.targets[name] = self._normalised(node, place) if isinstance(node, Scalar) else node
-        if isinstance(self.targets[name], Failed):
+            node = self._unfolded(self.resolved(place), place.type)
+            self.targets[path] = self._normalised(node, place) if isinstance(node, Scalar) else node
+        if isinstance(self.targets[path], Failed):
             raise _Unresolved
-        return self.targets[name]
+        return self.targets[path]
+
+    def _unfolded(self, node: Node, type_: Type) -> Node:
+        """With each default in it taken apart, so that a copy shares nothing with it and fits its own field."""
+        if isinstance(node, Standing):
+            opened = self._opened(_Place(node, type_, ()))
+            if opened is node or (isinstance(opened, Table) and opened.recipe and opened.recipe.lost):
+                return node if is_section(node.value) or type_.has_own_notation else node_of(node.value, node.origin)
+            node = opened
+        if isinstance(node, Scalar):
+            return node
+        place = _Place(node, type_, ())
+        if isinstance(node, Items):
+            parts = [_element(node, place, index) for index in range(len(node.items))]
+            return Items([self._unfolded(part.node, part.type) for part in parts], node.origin)
+        entries = {key: _entry(node, place, key) for key in node.entries}
+        return node.with_entries({key: self._unfolded(part.node, part.type) for key, part in entries.items()})
 
     def _normalised(self, node: Scalar, place: _Place) -> Scalar:
         """`1e3` in a field of whole numbers is `1000` wherever it is referred to."""
@@ -173,6 +256,8 @@ class _Resolver:
         try:
             value = convert(node, ANY if place.type.kind == "coded" else place.type)
         except Refused as refusal:
+            if node.origin is DEFAULT:  # A default stands, whatever its annotation says.
+                return node
             self.problems.append(conversion_problem(node, place.path, refusal))
             return Failed(node.origin)
         found = node_of(value, node.origin)
@@ -186,38 +271,77 @@ class _Resolver:
             return _element(node, place, int(key)) if is_index(key) and int(key) < len(node.items) else None
         if isinstance(node, Scalar):
             return None
-        key = node.section.key(key) if node.section else key
-        if key in node.entries:
-            return _entry(node, place, key)
-        if node.section and (field := node.section.fields.get(key)):
-            if not field.settled:
-                raise _Unresolved  # It is a required field, and is reported as missing.
-            return _Place(node_of(field.default, DEFAULT), field.type, field.path(place.path))
-        return None
+        if node.section:
+            return self._field(node, node.section, place, node.section.key(key))
+        if key not in node.entries and place.type.only("dict"):
+            key = Matcher(node.entries, place.type.dicts()[0].members[0]).key(key)
+        return _entry(node, place, key) if key in node.entries else None
+
+    def _field(self, table: Table, section: Section, place: _Place, key: str) -> _Place | None:
+        if key in table.entries:
+            return _entry(table, place, key)
+        for part in section.parts_with(key):
+            return self._child(_entry(table, place, part.name), key)
+        field = section.fields.get(key)
+        if field is None or (field.default is MISSING and field.settled):
+            return None
+        if not field.settled:
+            raise _Unresolved  # It is a required field, and is reported as missing.
+        return _Place(Standing(field.default, DEFAULT), field.type, field.path(place.path))
 
     def _opened(self, place: _Place) -> Node:
-        """A path may lead through another reference."""
-        return self.resolved(place) if may_refer(place.node) else place.node
+        """A path may lead through another reference, or into a default."""
+        node = place.node
+        if not isinstance(node, Standing):
+            return self.resolved(place) if may_refer(node) else node
+        if node not in self.opened:
+            self.opened[node] = self.defaults.opened(node, place.type)
+            Merger(self.stack).fill(self.opened[node], place.path)
+        return self.opened[node]
 
     def _why_not(self, place: _Place, left: list[str]) -> str:
         node = self._opened(place)
         if isinstance(node, Scalar):
-            return f"leads through {dotted(place.path)}, which is {printable(node.text) or 'null'}"
+            shown = inline(node.value) if isinstance(node, Standing) else node.text
+            return f"leads through {dotted(place.path)}, which is {printable(shown) or 'null'}"
         if isinstance(node, Table) and node.section and hasattr(node.section.cls, left[0]):
             return "is computed, and references are resolved before that"
         if len(self.problems) < MOST_SUGGESTIONS and (meant := suggest(self.root, (*place.path, *left[:DEPTH]))):
             return f"names no field; did you mean ${{{dotted(meant)}}}?"
         return "names no field"
 
-    def _warn_if_doubtful(self, name: str) -> None:
-        """No shell variable has a dot, and few are in lower case."""
-        if len(self.problems) >= MOST_SUGGESTIONS:
-            return
-        near = closest(name, self.root.fields, 0.75) if name.islower() else None
-        if near or "." in name:
-            hint = f"did you mean ${{{near}}}?" if near else f"write {ESCAPE} if that is meant"
-            message = f"${{{printable(name)}}} names no field, and stays as text; {hint}"
-            self._report("doubtful-reference", message, warning=True)
+    def _warn_if_doubtful(self, match: re.Match[str]) -> None:
+        if len(self.problems) < MOST_SUGGESTIONS and (hint := self._doubt(match)):
+            self._report("doubtful-reference", f"{printable(match[0])} {hint}", warning=True)
+
+    def _doubt(self, match: re.Match[str]) -> str | None:
+        """What a `${...}` that stays as text may have been meant as. No shell variable has a dot, and few are small."""
+        resolver, name = match["resolver"], match["path"] or ""
+        if resolver and self.root.dialect.escapes_doubtful_references:
+            advice = f"write ${{env:{printable(match['argument'])}}}"
+            if resolver != "oc.env":
+                advice = "derive such a value in __post_init__, or pass it as ${env:NAME}"
+            return f"is one of Hydra's resolvers, and stays as text; {advice}"
+        if match["sum"] and " " in match["sum"] and re.search(r"[-+*/%]", match["sum"]):
+            return f"starts from no top-level field, and stays as text; a sibling is .name, and {ESCAPE} is literal"
+        if near := self._meant(name):
+            return f"names no field, and stays as text; did you mean ${{{near}}}?"
+        return f"names no field, and stays as text; write {ESCAPE} if that is meant" if "." in name else None
+
+    def _meant(self, name: str) -> str | None:
+        """A field beside the reference or further up, else one that is spelt nearly so."""
+        here, rest = self._here(), name.lstrip(".")
+        if not rest.islower():
+            return None
+        for levels in range(1, len(here) + 1):
+            target = follow(self.root.type, [*here[:-levels], *rest.split(".")])
+            if target and target.field and target.path != here:
+                return "." * levels + rest
+        if name == rest:
+            return closest(name, self.root.key_names(), 0.75)
+        path = self._absolute(name)
+        meant = path and suggest(self.root, path)
+        return dotted(meant) if meant else None
 
     def _report(self, code: str, message: str, *, warning: bool = False) -> None:
         """A problem with the reference that is being resolved."""

@@ -10,14 +10,23 @@ from ..schema.sections import Section
 from ..sources.nodes import Node, Table
 
 
+class Variable(NamedTuple):
+    """An environment variable that a reference at `path` has read."""
+
+    path: KeyPath
+    name: str
+    value: str
+
+
 class Trees(NamedTuple):
-    """How a config's values came about. It holds no part of the config itself."""
+    """How a config's values came about. It does not hold the config, so it does not keep that alive."""
 
     root: Section
     dialect: Dialect
     written: Table  # The merged layers, with references as they were written.
     final: Table  # The same, with references resolved.
     history: tuple[tuple[KeyPath, Node], ...]  # Every scalar and list that a layer set, in order.
+    variables: tuple[Variable, ...] = ()
 
 
 class Resolved(NamedTuple):

@@ -4,13 +4,15 @@ from __future__ import annotations
 
 import re
 
-from ..problems import ConfigError, Problem
+from ..problems import ConfigError, Problem, printable
 from ..schema.paths import RESERVED_TAG
 from ..schema.types import Refused, Type
+from ..schema.variant_names import variant_named, variant_names
+from ..sources.files import SUFFIXES
 from ..sources.limits import VALUES, Budget, LimitError
 from ..sources.nodes import PLAIN, QUOTED, WORD, Items, Node, Object, Scalar, Table
+from ..sources.presets import EXTENDS
 from ..sources.yaml_reader import read_yaml
-from . import variants
 from .convert import describe, is_null, mismatch
 
 
@@ -22,13 +24,24 @@ def written_out(node: Scalar, type_: Type, budget: Budget, problems: list[Proble
         return collection
     if "any" in type_.kinds or (is_null(node) and "none" in type_.kinds):
         return node
-    if len(type_.sections) > 1 and variants.named(type_.sections, node.text):
-        return Table({RESERVED_TAG: node}, node.origin)
-    if items := _as_list(node, type_, budget):
+    if type_.sections and (table := _as_section(node, type_)):
+        return table
+    if items := _as_list(node, type_, budget, problems):
         return items
     if type_.takes_scalar:
         return node
     raise Refused(mismatch(describe(node), type_) + _hint(node, type_))
+
+
+def _as_section(node: Scalar, type_: Type) -> Table | None:
+    """A variant's name, or the name of a file that holds the section. Where text may stand, only a variant counts."""
+    may_be_text = type_.takes_text or any(option.item(0).takes_text for option in type_.lists())
+    may_be_named = type_.has_variants or (not may_be_text and type_.sections[0].subclasses())
+    if may_be_named and variant_named(type_, node.text):
+        return Table({RESERVED_TAG: node}, node.origin)
+    if not may_be_text and node.text.lower().endswith(SUFFIXES):
+        return Table({EXTENDS: node}, node.origin)
+    return None
 
 
 def _in_brackets(node: Scalar, type_: Type, budget: Budget, problems: list[Problem]) -> Node | None:
@@ -48,11 +61,22 @@ def _in_brackets(node: Scalar, type_: Type, budget: Budget, problems: list[Probl
     problems += document.duplicates
     if bracket == "[" and type_.takes_text and not type_.takes_list:
         return None
+    if isinstance(document.root, Items) and type_.as_list().item(0).takes_text and _looks_like_a_token(node.text):
+        message = (
+            f"{describe(node)} is read as a list of one; for the text with its brackets, write '[\"{node.text}\"]'"
+        )
+        problems.append(Problem(printable(message, 300), origin=node.origin, warning=True, code="doubtful-value"))
     return document.root
 
 
-def _as_list(node: Scalar, type_: Type, budget: Budget) -> Items | None:
-    if not type_.takes_list or not node.text:
+def _looks_like_a_token(text: str) -> bool:
+    """Such as `[INST]` and `[/b]`. `[wandb]` is a list, as it is for Hydra."""
+    inside = text.strip()[1:-1]
+    return re.fullmatch(r"[^][{},'\"$]+", inside) is not None and (inside.isupper() or not inside[0].isalnum())
+
+
+def _as_list(node: Scalar, type_: Type, budget: Budget, problems: list[Problem]) -> Items | None:
+    if not (type_.takes_list or (type_.positional_section() and "," in node.text)) or not node.text:
         return None
     item = type_.as_list().item(0)
     if _means_null(node, item):
@@ -62,6 +86,9 @@ def _as_list(node: Scalar, type_: Type, budget: Budget) -> Items | None:
     # Where the field takes a single value too, that is meant, unless it is several things that are not text.
     if type_.takes_scalar and (len(elements) == 1 or type_.takes_text):
         return None
+    if len(elements) > 1 and item.takes_text and node.style == WORD and ", " in node.text:
+        message = f"{describe(node)} is read as {len(elements)} values; write '[\"{printable(node.text)}\"]' for one"
+        problems.append(Problem(message, origin=node.origin, warning=True, code="doubtful-value"))
     return Items(elements, node.origin)
 
 
@@ -77,7 +104,7 @@ def _elements(node: Scalar, item: Type) -> list[Node]:
     if isinstance(node, Object) or not (item.is_scalar or item.kind == "any"):
         return [node]
     if _may_hold_spaces(item):
-        if node.style == QUOTED or "," not in node.text:
+        if node.style == QUOTED or "," not in node.text or _is_sentence(node.text):
             return [node]
         words = [word.strip() for word in node.text.split(",", VALUES)]
     elif re.fullmatch(r"[1-9]\d{0,2}(,\d{3})*,0\d\d(,\d{3})*", node.text[:100]):
@@ -87,6 +114,15 @@ def _elements(node: Scalar, item: Type) -> list[Node]:
     if len(words) > 1 and not words[-1]:  # A comma at the end.
         words.pop()
     return [Scalar(word, WORD, node.origin) for word in words]
+
+
+def _is_sentence(text: str) -> bool:
+    """A space follows a comma, and the parts are not just single words of one kind: `Hello, my name is`, not `a, b`."""
+    if ", " not in text:
+        return False
+    parts = [part.strip() for part in text.split(",", VALUES)]
+    has_phrases = any(" " in part for part in parts) or text.endswith(("!", "?", "."))
+    return has_phrases or (parts[0].istitle() and parts[1].islower())
 
 
 def _may_hold_spaces(item: Type) -> bool:
@@ -99,8 +135,8 @@ def _hint(node: Scalar, type_: Type) -> str:
         return "; write [] for an empty list" if not node.text or is_null(node) else ""
     if re.match(r"[\w.-]+(:\S|\s*=)", node.text):
         return "; write `key: value`, with a space after the colon"
-    if len(type_.sections) > 1:
-        return "; its variants are " + ", ".join(section.name for section in type_.sections)
+    if type_.has_variants or any(section.subclasses() for section in type_.sections):
+        return f"; its variants are {variant_names(type_)}"
     if "none" in type_.kinds:
         return "; write {} to switch it on with its defaults"
     return ""

@@ -2,64 +2,105 @@
 
 from __future__ import annotations
 
+import inspect
+import sys
 from collections.abc import Collection, Iterator, Mapping
+from dataclasses import MISSING
 from typing import Any
 
 from ..problems import DEFAULT, ConfigError, KeyPath, Problem, amended, dotted, printable
-from ..schema.declare import is_section
-from ..schema.sections import Section, section_of
+from ..schema.adapters import is_section
+from ..schema.dialect import PLAIN, Dialect
+from ..schema.sections import Section, section_for
+from ..schema.types import Type
 from ..sources.nodes import Table
 from .build import Unbuilt, failed, is_below
 from .lookup import origin_of, reach
-from .objects import key_text
+from .objects import COLLECTIONS, key_text
 from .readable import inline
+from .result import Trees
 from .rules import HasRules, broken_rules
 
 
-def sections_within(value: Any, path: KeyPath = ()) -> Iterator[tuple[KeyPath, Section, Any]]:
+def sections_within(value: Any, type_: Type, path: KeyPath = ()) -> Iterator[tuple[KeyPath, Section, Any]]:
     """Each section in a value, built or not, inner ones first."""
     if isinstance(value, Unbuilt):
-        for key, part in value.parts.items():
-            yield from sections_within(part, value.section.fields[key].path(path) if value.section else (*path, key))
-        if value.section:
-            yield path, value.section, value
-    elif is_section(value):
-        section = section_of(type(value))
-        for name, field in section.fields.items():
-            if field.type.holds_sections:
-                yield from sections_within(getattr(value, name), field.path(path))
+        yield from _within_unbuilt(value, type_, path)
+    elif section := section_for(value, type_):
+        for field in section.fields.values():
+            if field.type.holds_sections and not field.is_input_only:
+                yield from sections_within(section.adapter.value(value, field.name), field.type, field.path(path))
         yield path, section, value
     elif isinstance(value, Mapping):
         for key, item in value.items():
-            yield from sections_within(item, (*path, key_text(key)))
-    elif isinstance(value, (list, tuple, set, frozenset)):
+            yield from sections_within(item, type_.dict_value(), (*path, key_text(key)))
+    elif isinstance(value, COLLECTIONS):
         for index, item in enumerate(value):
-            yield from sections_within(item, (*path, str(index)))
+            yield from sections_within(item, type_.as_list().item(index), (*path, str(index)))
 
 
-def constructor_problems(config: Any, tree: Table) -> Iterator[Problem]:
+def _within_unbuilt(value: Unbuilt, type_: Type, path: KeyPath) -> Iterator[tuple[KeyPath, Section, Any]]:
+    for key, part in value.parts.items():
+        if value.section is None:
+            yield from sections_within(
+                part, type_.dict_value() if type_.dicts() else type_.as_list().item(0), (*path, key)
+            )
+        elif failed(part) or value.section.fields[key].type.holds_sections:
+            yield from sections_within(part, value.section.fields[key].type, value.section.fields[key].path(path))
+    if value.section:
+        yield path, value.section, value
+
+
+def constructor_problems(config: Any, trees: Trees) -> Iterator[Problem]:
     """What the classes raised as they were constructed."""
-    for path, section, value in sections_within(config) if failed(config) else ():
+    for path, section, value in sections_within(config, trees.root.type) if failed(config) else ():
         if failed(value) and value.error:
             from .raised import problems_of
 
-            yield from (locate(problem, value, path, tree) for problem in problems_of(value.error, section.cls))
+            for problem in section.adapter.problems(section.cls, value.error) or problems_of(value.error, section.cls):
+                yield locate(problem, value, path, trees.written)
 
 
-def validate(config: Any, tree: Table, broken: Collection[KeyPath]) -> Iterator[Problem]:
-    for path, section, value in sections_within(config):
-        for problem in _problems_of(value, section, path, broken):
-            yield locate(problem, value, path, tree)
+def validate(config: Any, trees: Trees, broken: Collection[KeyPath]) -> Iterator[Problem]:
+    for path, section, value in sections_within(config, trees.root.type):
+        for problem in _problems_of(value, section, path, broken, trees.dialect):
+            yield locate(problem, value, path, trees.written)
+        if sys.flags.optimize:
+            from .raised import skipped_assertions
+
+            yield from skipped_assertions(section)
 
 
-def _problems_of(value: Any, section: Section, path: KeyPath, broken: Collection[KeyPath]) -> Iterator[Problem]:
-    method = None if "validate" in section.fields else getattr(section.cls, "validate", None)
-    has_own_method = callable(method) and method is not HasRules.validate
+def _problems_of(
+    value: Any, section: Section, path: KeyPath, broken: Collection[KeyPath], dialect: Dialect
+) -> Iterator[Problem]:
+    method = own_validate(section, dialect)
     # A subclass that replaces a system's `validate()` decides for itself whether the rules run.
-    if not (has_own_method and issubclass(section.cls, HasRules)):
+    if not (method and issubclass(section.cls, HasRules)):
         yield from broken_rules(value, section, lambda key: is_below((*path, *key.split(".")), broken))
-    if has_own_method and not failed(value):
+    if method and not failed(value):
         yield from _reported_by(value)
+
+
+def has_rules(section: Section, dialect: Dialect) -> bool:
+    return bool(section.rules or own_validate(section, dialect))
+
+
+def own_validate(section: Section, dialect: Dialect = PLAIN) -> Any:
+    """A class's `validate()`. One that needs arguments has another purpose, and is left alone."""
+    method = getattr(section.cls, "validate", None)
+    if not callable(method) or method is HasRules.validate or "validate" in section.fields:
+        return None
+    if not section.adapter.has_rules(section.cls):
+        return None
+    if not dialect.calls_plain_validate and not inspect.isgeneratorfunction(method):
+        return None
+    is_plain = inspect.isfunction(inspect.getattr_static(section.cls, "validate"))
+    try:
+        inspect.signature(method).bind(*([None] if is_plain else []))
+    except (TypeError, ValueError):
+        return None
+    return method
 
 
 def _reported_by(instance: Any) -> Iterator[Problem]:
@@ -69,7 +110,7 @@ def _reported_by(instance: Any) -> Iterator[Problem]:
             result = "validate() returned False"
         if isinstance(result, (Problem, str)):
             result = [result]
-        for found in result if hasattr(result, "__iter__") else ():
+        for found in result if isinstance(result, (Iterator, list, tuple, set)) and result is not instance else ():
             if found is not None:
                 yield found if isinstance(found, Problem) else Problem(str(found), code="custom-rule")
     except Exception as error:
@@ -111,6 +152,6 @@ def _shown(instance: Any, name: str) -> str:
         value, left = reach(instance, name)
     except ConfigError:
         return ""
-    if left or failed(value) or is_section(value):
+    if left or value is MISSING or failed(value) or is_section(value):
         return ""
     return printable(inline(value)) + ", "

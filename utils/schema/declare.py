@@ -21,11 +21,7 @@ class Copies:
 
 
 def is_mutable(value: object) -> bool:
-    return isinstance(value, (list, dict, set)) or is_section(value)
-
-
-def is_section(value: object) -> bool:
-    return hasattr(type(value), "__dataclass_fields__")
+    return isinstance(value, (list, dict, set)) or hasattr(type(value), "__dataclass_fields__")
 
 
 def field(
@@ -40,6 +36,7 @@ def field(
     le: float | None = None,
     lt: float | None = None,
     renamed_from: str | Sequence[str] | None = None,
+    secret: bool | None = None,
     metadata: Mapping[str, Any] | None = None,
     **options: Any,
 ) -> Any:
@@ -52,9 +49,10 @@ def field(
         cmd: False keeps the field off the command line.
         ge: With `gt`, `le` and `lt`, bounds on the number, or on each number of a list or dict.
         renamed_from: Keys that this field had before. They load, with a warning.
+        secret: Keep the value out of messages and reports. By default its name decides.
         options: Passed to `dataclasses.field`.
     """
-    given = {"help": help, "alias": alias, "cmd": cmd, "renamed_from": renamed_from}
+    given = {"help": help, "alias": alias, "cmd": cmd, "renamed_from": renamed_from, "secret": secret}
     given |= {"ge": ge, "gt": gt, "le": le, "lt": lt}  # type: ignore[dict-item]
     options["metadata"] = {**(metadata or {}), **{key: value for key, value in given.items() if value is not None}}
     if default_factory is not None:

@@ -22,15 +22,23 @@ class Dialect(NamedTuple):
     """A key may be written twice if its first value is null, since nothing is lost."""
     escapes_doubtful_references: bool = True
     """A dump writes `$${a.b}` for text that names no field. If not, it leaves such text to the file's other readers."""
+    writes_references: bool = True
+    """A dump may write a secret as the `${env:NAME}` that it came from."""
     has_extends: bool = True
     has_references: bool = True
     converts_defaults: bool = True
     validates: bool = True
     """Rules and `validate()` methods run."""
+    calls_plain_validate: bool = True
+    """If not, only a `validate()` that yields is called."""
 
 
 PLAIN = Dialect()
 # Another framework's file format, which that framework must be able to read from our dump.
 FOREIGN = Dialect(
-    keeps_unknown_keys=True, names_variants=False, null_may_repeat=True, escapes_doubtful_references=False
+    keeps_unknown_keys=True,
+    names_variants=False,
+    null_may_repeat=True,
+    escapes_doubtful_references=False,
+    writes_references=False,
 )

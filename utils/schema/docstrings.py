@@ -1,4 +1,4 @@
-"""Help text from a class's source. Only help, schemas and completion import this."""
+"""Help text from a class's source. A plain run does not import this."""
 
 from __future__ import annotations
 
@@ -9,7 +9,10 @@ import linecache
 import re
 import sys
 
-from .sections import Field, Section, declaring_class
+from .adapters import adapter_for
+from .adapters.base import annotations_of
+from .fields import Field
+from .sections import Section
 
 # Comments that speak to a tool, not to a reader.
 _PRAGMA = re.compile(r"(noqa|type:|pylint:|pyright:|fmt:|ruff:|pragma).*")
@@ -21,7 +24,7 @@ def field_help(section: Section, field: Field) -> str:
     if field.help:
         return field.help
     bases = section.cls.__mro__
-    for cls in bases[bases.index(declaring_class(section.cls, field.name)) :]:
+    for cls in bases[bases.index(section.adapter.owner(section.cls, field.name)) :]:
         if text := _written_help(cls).get(field.name):
             return text
     return next((text for cls in bases if (text := _class_docstring(cls)[1].get(field.name))), "")
@@ -35,7 +38,7 @@ def section_help(section: Section) -> str:
 def _class_docstring(cls: type) -> tuple[str, dict[str, str]]:
     """A class's description, and what its docstring says of each field."""
     text = inspect.cleandoc(vars(cls).get("__doc__") or "")
-    if "__dataclass_fields__" not in vars(cls) or text.startswith(f"{cls.__name__}("):  # dataclass() made that up
+    if not _is_users(cls) or text.startswith(f"{cls.__name__}("):  # dataclass() made that up
         return "", {}
     block = _FIELD_BLOCK.search(text)
     if not block:
@@ -51,16 +54,23 @@ def _class_docstring(cls: type) -> tuple[str, dict[str, str]]:
 
 @functools.cache
 def _written_help(cls: type) -> dict[str, str]:
-    if "__dataclass_fields__" not in vars(cls):
-        return {}
-    lines, classes = _read_module(cls.__module__)
-    fields = set(cls.__dataclass_fields__)  # type: ignore[attr-defined]
-    # Two classes of one name can stand in the branches of an `if`.
-    for node in reversed(classes.get(cls.__qualname__, [])):
-        found = _class_help(node, lines)
-        if any(name in fields for name in found):
-            return found
-    return {}
+    node = class_source(cls) if _is_users(cls) else None
+    return _class_help(node, _read_module(cls.__module__)[0]) if node else {}
+
+
+def _is_users(cls: type) -> bool:
+    """A library's own base class says nothing about the user's fields."""
+    is_library = cls.__module__.partition(".")[0] in ("pydantic", "pydantic_settings", "simple_parsing")
+    return adapter_for(cls) is not None and not is_library
+
+
+def class_source(cls: type) -> ast.ClassDef | None:
+    """Two classes of one name can stand in the branches of an `if`, so it is the last that has one of these fields."""
+    for node in reversed(_read_module(cls.__module__)[1].get(cls.__qualname__, [])):
+        annotated = (statement.target for statement in node.body if isinstance(statement, ast.AnnAssign))
+        if any(ast.unparse(target) in annotations_of(cls) for target in annotated):
+            return node
+    return None
 
 
 def _class_help(node: ast.ClassDef, lines: list[str]) -> dict[str, str]:

@@ -6,8 +6,10 @@ from collections.abc import Callable, Iterator, Sequence
 from typing import NamedTuple, TypeVar
 
 from ..problems import KeyPath, closest
+from .fields import Field
 from .scalars import TEXT
-from .sections import Field, Section
+from .secret_names import is_secret_name
+from .sections import Section
 from .types import ANY, Type, union
 
 Place = TypeVar("Place")
@@ -15,6 +17,8 @@ Place = TypeVar("Place")
 # The key that names a union's variant, and the one to use where a variant has a field called `type`.
 TAG, RESERVED_TAG = "type", "_type_"
 TAGS = (TAG, RESERVED_TAG)
+# In a dict: drop all the entries of lower layers, or those listed; and the keys that are no text, though quoted.
+REPLACE, REMOVE, UNQUOTED = "_replace_", "_remove_", "_unquoted_"
 _MOST_PARTS_IN_A_KEY = 101
 
 
@@ -58,11 +62,25 @@ def _child(parent: Target, key: str) -> Target | None:
     else:
         options = list(parent.type.options)
     found = [target for option in options if (target := _child_of_option(option, parent.path, key))]
-    if len(sections) > 1 and key in TAGS:
+    if key in TAGS and (parent.type.has_variants or (not found and _subclasses_at(parent))):
         found.append(Target((*parent.path, key), TEXT))
+    if not found:  # A subclass may be chosen by another flag or by a file.
+        inherited = (_child_of_section(section, parent.path, key) for section in _subclasses_at(parent))
+        found = [target for target in inherited if target]
     if not found:
         return None
-    return found[0]._replace(type=union(target.type for target in found))
+    return _joined(found)
+
+
+def _joined(targets: list[Target]) -> Target:
+    if all(target.type is targets[0].type for target in targets):
+        return targets[0]
+    return targets[0]._replace(type=union(target.type for target in targets))
+
+
+def _subclasses_at(target: Target) -> list[Section]:
+    """The program has chosen the root's class, so no flag reaches a subclass of that."""
+    return [inner for section in target.type.sections for inner in section.subclasses()] if target.path else []
 
 
 def _child_of_option(type_: Type, parent: KeyPath, key: str) -> Target | None:
@@ -71,6 +89,8 @@ def _child_of_option(type_: Type, parent: KeyPath, key: str) -> Target | None:
         return _child_of_section(type_.section, parent, key)
     if type_.takes_list and is_index(key):
         return Target(path, type_.item(int(key)))
+    if key == REMOVE and type_.kind in ("dict", "any"):
+        return Target(path, Type("list", list, (TEXT,)))
     if type_.kind == "dict":
         value = type_.members[1]
         # A dot leads further down, unless there is nothing further down.
@@ -81,6 +101,9 @@ def _child_of_option(type_: Type, parent: KeyPath, key: str) -> Target | None:
 
 
 def _child_of_section(section: Section, parent: KeyPath, key: str) -> Target | None:
+    in_parts = (_child(Target(parent, part.type), key) for part in section.parts_with(key.partition(".")[0]))
+    if found := [target for target in in_parts if target]:
+        return _joined(found)
     if field := section.fields.get(section.key(key)):
         return Target((*parent, field.name), field.type, field)
     old = key.replace("-", "_")
@@ -101,6 +124,9 @@ def all_fields(
 ) -> Iterator[tuple[KeyPath, Field, Section]]:
     """Every field that has a fixed path, with the section that declares it."""
     for field in section.fields.values():
+        if field in section.parts and field.transparent:
+            yield from all_fields(field.type.sections[0], path, above)
+            continue
         yield (*path, field.name), field, section
         for inner in field.type.sections:
             if inner is not section and inner not in above:
@@ -116,9 +142,9 @@ def suggest(root: Section, path: Sequence[str], section: Section | None = None) 
     key = path[-1].replace("-", "_")
     siblings = []
     if section:
-        siblings = list(section.fields)
+        siblings = section.key_names()
     elif parent := follow(root.type, path[:-1]):
-        siblings = [name for inner in parent.type.sections for name in inner.fields]
+        siblings = [name for inner in parent.type.sections for name in inner.key_names()]
     if near := closest(key, siblings, 0.8):
         return (*path[:-1], near)
     name = closest(key, {found[-1] for found in paths}, 0.8)
@@ -127,3 +153,15 @@ def suggest(root: Section, path: Sequence[str], section: Section | None = None) 
         return elsewhere[nearest]
     near = closest(key, siblings, 0.65) or next((name for name in siblings if len(key) > 3 and key in name), None)
     return (*path[:-1], near) if near else None
+
+
+def is_secret_path(root: Type, path: Sequence[str]) -> bool:
+    """Whether a path leads to a secret field, to a dict's key with a secret's name, or into one of those."""
+    for length in range(1, len(path) + 1):
+        target = follow(root, path[:length])
+        if target and target.field:
+            if target.field.secret:
+                return True
+        elif is_secret_name(path[length - 1]):
+            return True
+    return False

@@ -5,12 +5,15 @@ from __future__ import annotations
 import enum
 import math
 import operator
+import os
 import re
 import sys
 from collections.abc import Callable, Mapping
 from typing import Any, NamedTuple
 
-from .types import Refused, Type
+from ..problems import printable
+from .declare import Choice
+from .types import ANY, Refused, Type
 
 MOST_DIGITS = 100
 BOOLEANS = dict.fromkeys(("true", "yes", "on", "y", "t", "1"), True)
@@ -56,6 +59,10 @@ class ScalarType(Type):
         """A value as text, a number, a boolean or None."""
         return self.python(value)
 
+    def owns(self, value: Any) -> bool:
+        """Whether a value is one that `read` could give."""
+        return type(value) is self.python
+
     def json_schema(self) -> dict[str, Any]:
         """What an editor should accept."""
         return {"type": ["string", "number", "boolean"]}  # `1.10` and `no` are text, if the field is.
@@ -72,6 +79,11 @@ class Number(ScalarType):
 
     def within(self, bounds: Mapping[str, float]) -> Number:
         return type(self)(self.python, {**self.bounds, **bounds})
+
+    def owns(self, value: Any) -> bool:
+        if type(value) is not self.python:
+            return False
+        return all(BOUNDS[name].holds(value, limit) for name, limit in self.bounds.items())
 
     def parse(self, text: str) -> float | None:
         """The number, or None if the text is none."""
@@ -141,6 +153,8 @@ class Float(Number):
 def _number_hint(text: str) -> str:
     if re.fullmatch(r"[-+]?\d[\d.]*([,\s'][\d.]+)+", text[:MOST_DIGITS]):
         return "; write one number, with a point for decimals and only _ between digits"
+    if text == "???":
+        return "; Hydra marks a missing value so, and here a field without a default has to be set"
     if "${" in text:
         return "; no field has that name"
     if not text.isascii():
@@ -182,6 +196,9 @@ class FilePath(ScalarType):
     def write(self, value: Any) -> str:
         return str(value)
 
+    def owns(self, value: Any) -> bool:
+        return isinstance(value, self.python)
+
 
 class Null(ScalarType):
     noun = "null"
@@ -201,15 +218,21 @@ class Null(ScalarType):
 
 
 class OneOf(ScalarType):
-    """An "enum" or a "literal". `choices` maps each name to its value."""
+    """A "literal", or "named" values of any kind. `choices` maps each name to its value."""
 
     def __init__(self, kind: str, python: type | None, choices: Mapping[str, Any]) -> None:
         super().__init__(kind, python)
         self.choices = choices
+        self.has_own_notation = kind == "named"
+
+    @property
+    def names(self) -> list[str]:
+        """As messages and help show them."""
+        return list(self.choices)
 
     @property
     def expected(self) -> str:
-        return "one of " + ", ".join(self.choices)
+        return "one of " + ", ".join(self.names)
 
     def read(self, text: str) -> Any:
         """By its exact name, else by its name in any spelling, else by its value."""
@@ -219,19 +242,137 @@ class OneOf(ScalarType):
         if spelt_alike and all(value is spelt_alike[0] for value in spelt_alike):
             return spelt_alike[0]
         for choice in self.choices.values():
-            if _reads_as(text, choice.value if self.kind == "enum" else choice):
+            if _reads_as(text, choice.value if isinstance(choice, enum.Enum) else choice):
                 return choice
         raise Refused(f"is not {self.expected}")
 
+    def _name_of(self, value: Any) -> str | None:
+        for name, choice in self.choices.items():
+            if choice is value or (type(choice) is type(value) and (choice == value) is True):
+                return name
+        return None
+
+    def owns(self, value: Any) -> bool:
+        return self._name_of(value) is not None
+
     def write(self, value: Any) -> Any:
-        return value.name if isinstance(value, enum.Enum) else value
+        if self.kind == "literal" and not isinstance(value, enum.Enum):
+            return value
+        return self._name_of(value)
 
     def json_schema(self) -> dict[str, Any]:
-        written = list(self.choices) if self.kind == "enum" else [self.write(value) for value in self.choices.values()]
-        return {"anyOf": [{"enum": written}, {"type": "string", "pattern": any_spelling(list(self.choices))}]}
+        values = [self.write(value) for value in self.choices.values()]
+        spellings = any_spelling(list(dict.fromkeys([*self.choices, *self.names])))
+        return {"anyOf": [{"enum": values}, {"type": "string", "pattern": spellings}]}
 
     def __str__(self) -> str:
-        return "{" + ",".join(self.choices) + "}"
+        return "{" + ",".join(self.names) + "}"
+
+
+class Members(OneOf):
+    """An Enum. One that is also `str` is written by its value, as Hugging Face's parser wants it."""
+
+    def __init__(self, cls: type[enum.Enum]) -> None:
+        super().__init__("enum", cls, cls.__members__)
+
+    @property
+    def names(self) -> list[str]:
+        if issubclass(self.python, str):
+            return [self.write(member) for member in self.python]
+        return list(self.choices)
+
+    def owns(self, value: Any) -> bool:
+        return isinstance(value, self.python)
+
+    def write(self, value: Any) -> Any:
+        if isinstance(value, str) and isinstance(value, enum.Enum) and not isinstance(value, Choice):
+            text = str(value.value)
+            # A value that is another member's name, or that would lose its spaces, would load as something else.
+            if text == text.strip() and self.read(text) is value:
+                return text
+        return value.name
+
+
+class Flags(Members):
+    """An `enum.Flag`, whose members combine: `read|write`."""
+
+    def read(self, text: str) -> Any:
+        combined = self.python(0)
+        for part in re.split(r"\s*[|,]\s*", text):
+            try:
+                combined |= self.python(int(part)) if part.isascii() and part.isdigit() else super().read(part)
+            except ValueError:
+                raise Refused(f"is not {self.expected}") from None
+        return combined
+
+    def write(self, value: Any) -> Any:
+        if value.name in self.choices:
+            return value.name
+        names = [name for name, member in self.choices.items() if member.value and member in value]
+        return "|".join(names) if names and self.read("|".join(names)) == value else value.value
+
+    def json_schema(self) -> dict[str, Any]:
+        return {"type": ["string", "integer"]}
+
+
+class Custom(ScalarType):
+    """A class with functions of its user's own. `read` gets text, or the plain data of a list or a mapping."""
+
+    has_own_notation = takes_data = True
+
+    def __init__(self, python: type, read: Callable[[Any], Any], write: Callable[[Any], Any]) -> None:
+        super().__init__("custom", python)
+        self.noun = f"a {self}"
+        self._read = read
+        self._write = write
+
+    def read(self, text: Any) -> Any:
+        try:
+            value = self._read(text)
+        except Exception as error:
+            raise Refused(f"is not {self.noun}: {printable(str(error) or type(error).__name__, 200)}") from None
+        if not isinstance(value, self.python):
+            raise Refused(f"is not {self.noun}")
+        return value
+
+    def owns(self, value: Any) -> bool:
+        return isinstance(value, self.python)
+
+    def write(self, value: Any) -> Any:
+        try:
+            return self._write(value)
+        except Exception as error:
+            raise Refused(f"cannot be written: {type(error).__name__}: {error}") from None
+
+    def json_schema(self) -> dict[str, Any]:
+        return {}
+
+    def __str__(self) -> str:
+        return str(self.python.__name__)
+
+
+class Opaque(ScalarType):
+    """A type that has no written form. Its field keeps its default, or takes an object from `overrides`."""
+
+    def __init__(self, name: str, python: type | None = None, reason: str = "") -> None:
+        super().__init__("opaque", python)
+        self.name = self.noun = name
+        self.reason = reason or "use a Choice to pick such a value by name, or runcard.register_type"
+
+    def read(self, text: str) -> Any:
+        raise Refused(f"cannot be read as {self.name}; {self.reason}")
+
+    def owns(self, value: Any) -> bool:
+        try:
+            return isinstance(value, self.python) if self.python else type(value) not in (*BUILT_IN, list, dict)
+        except TypeError:  # A Protocol that cannot be checked.
+            return type(value) not in BUILT_IN
+
+    def json_schema(self) -> dict[str, Any]:
+        return {"not": {}}
+
+    def __str__(self) -> str:
+        return self.name
 
 
 def _simple(name: str) -> str:
@@ -257,7 +398,7 @@ def any_spelling(names: list[str]) -> str:
     return f"^({'|'.join(loose)})$|{REFERENCE_PATTERN}"
 
 
-NONE = Null("none")
+NONE = Null("none", type(None))
 TEXT = Text("str", str)
 BUILT_IN: dict[type, ScalarType] = {
     type(None): NONE,
@@ -268,25 +409,52 @@ BUILT_IN: dict[type, ScalarType] = {
 }
 
 
+_registered: dict[type, Custom] = {}
+
+
+def register(cls: type, read: Callable[[Any], Any], write: Callable[[Any], Any]) -> None:
+    _registered[cls] = Custom(cls, read, write)
+
+
+def is_registered(cls: type) -> bool:
+    return bool(_registered) and any(base in _registered for base in cls.__mro__)
+
+
 def scalar_type(cls: type) -> ScalarType | None:
     """The type that an annotation of this class stands for, if that is a scalar one."""
     if cls in BUILT_IN:
         return BUILT_IN[cls]
+    if is_registered(cls):
+        return next(_registered[base] for base in cls.__mro__ if base in _registered)
+    if issubclass(cls, enum.Flag):
+        return Flags(cls)
     if issubclass(cls, enum.Enum):
-        return OneOf("enum", cls, cls.__members__)
-    # A program that has paths has imported pathlib. The others need not wait for it.
+        return Members(cls)
+    if cls is os.PathLike:
+        import pathlib
+
+        return FilePath(pathlib.Path)
+    # A program that has paths or dates has imported their module. The others need not wait for it.
     if "pathlib" in sys.modules and issubclass(cls, sys.modules["pathlib"].PurePath):
         return FilePath(cls)
+    if any(base.__module__ == "datetime" for base in cls.__mro__):
+        from .times import time_type
+
+        return time_type(cls)
     return None
 
 
-def written(value: Any) -> Any:
+def written(value: Any, type_: Type = ANY) -> Any:
     """A single value as text, a number, a boolean or None. Raises Refused if it has no such form."""
+    if type_.has_own_notation:
+        for option in type_.options:
+            if isinstance(option, ScalarType) and option.has_own_notation and option.owns(value):
+                return option.write(value)
     if type(value) in BUILT_IN:
         return value
-    if type_ := scalar_type(type(value)):
-        return type_.write(value)
-    if getattr(value, "shape", None) == () and hasattr(value, "item"):  # One of NumPy's scalars.
+    if own := scalar_type(type(value)):
+        return own.write(value)
+    if hasattr(type(value), "item") and getattr(value, "shape", None) == ():  # One of NumPy's scalars.
         return written(value.item())
     for base in (str, int, float):
         if isinstance(value, base):

@@ -1,98 +1,47 @@
-"""A dataclass, read once into a Section of Fields. The class itself is never changed."""
+"""A class, read once into a Section of Fields. The class itself is never changed."""
 
 from __future__ import annotations
 
-import dataclasses
 import sys
-from collections import ChainMap
+import types
+import typing
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import MISSING
 from typing import TYPE_CHECKING, Any
 
-from ..problems import ConfigError, KeyPath, Problem, refusal
-from .annotations import AnnotationReader, Unsupported, bounded, literal
+from ..problems import refusal
+from . import forward
+from .adapters import Adapter, Declared, adapter_for, is_section
+from .annotations import AnnotationReader, variables_of
 from .dialect import PLAIN, Dialect
-from .scalars import BOUNDS
-from .types import ANY, Type, union, with_leaves
+from .fields import CODE_ONLY, Field, names_in
+from .scalars import BUILT_IN
+from .types import Type, union
 
 if TYPE_CHECKING:
     from .rules import Rule
 
-# Metadata that the bundled systems put on their fields. See the attributes of Field with these names.
-OMIT_NULL = "runcard.omit_null"
-TRANSPARENT = "runcard.transparent"
-FLAG_PREFIX = "runcard.flag_prefix"
-
-_sections: dict[type, Section] = {}
-
-
-class Field:
-    """One field. Its metadata may come from runcard's `field()` or from simple-parsing's."""
-
-    help: str | None = None
-    aliases: tuple[str, ...] = ()
-    on_command_line = True
-    const: Any = MISSING  # What the flag means without a value.
-    saved = True  # False: left out of dumps.
-    omit_null = False  # Left out of dumps while null, for a framework that refuses null here.
-    transparent = False  # Paths leave out this field's name, and go straight on to the keys in it.
-    flag_prefix = ""  # With "x", the flag `--x.KEY=VALUE` sets one key of this dict, in its Codec's notation.
-
-    def __init__(self, declared: dataclasses.Field[Any], type_: Type) -> None:
-        self.name = declared.name
-        self.type = type_
-        self.default = declared.default
-        self.factory: Any = None if declared.default_factory is MISSING else declared.default_factory
-        self.required = self.default is MISSING and self.factory is None
-        if declared.metadata:
-            self._read(declared.metadata)
-        self.settled = self._is_settled()
-
-    def _read(self, metadata: Mapping[str, Any]) -> None:
-        notes = {**metadata, **metadata.get("custom_args", {})}
-        self.help = notes.get("help")
-        self.aliases = _names(notes.get("alias"))
-        self.on_command_line = notes.get("cmd", True)
-        self.const = False if notes.get("action") == "store_false" else notes.get("const", MISSING)
-        self.saved = notes.get("to_dict", True)
-        self.omit_null = notes.get(OMIT_NULL, False)
-        self.transparent = notes.get(TRANSPARENT, False)
-        self.flag_prefix = notes.get(FLAG_PREFIX, "")
-        self.type = bounded(self.type, {name: notes[name] for name in BOUNDS if name in notes})
-        if notes.get("choices") and "choice_dict" not in notes:
-            choices = notes["choices"]
-            self.type = with_leaves(self.type, lambda t: literal(choices) if t.kind in ("str", "int", "float") else t)
-
-    def _is_settled(self) -> bool:
-        """Whether converting the default could neither change nor refuse it, so the class may apply it by itself."""
-        if self.default is None:
-            return "none" in self.type.kinds
-        if type(self.default) is not self.type.python or not self.type.is_scalar or self.type.bounds:
-            return False
-        return not (self.type.takes_text and "${" in str(self.default))
-
-    def default_value(self) -> Any:
-        """A fresh default, or MISSING."""
-        return self.factory() if self.factory else self.default
-
-    def path(self, parent: KeyPath) -> KeyPath:
-        return parent if self.transparent else (*parent, self.name)
+# By class, by subscripted generic class, or by tuple of classes.
+_sections: dict[Any, Section] = {}
+_SIMPLE_PARSING_KEYS = frozenset({"custom_args", "positional", "subparsers", "decoding_fn"})
 
 
 class Section:
-    """A dataclass: its fields in order, what it says about its older keys, and what its system says about it."""
+    """A class with fields: those in order, what it says about its older keys, and what its system says about it."""
 
-    def __init__(self, cls: type) -> None:
+    def __init__(self, cls: type, adapter: Adapter) -> None:
         self.cls = cls
+        self.adapter = adapter
         self.name = cls.__name__
         self.type = Type("section", cls, section=self)
+        self.has_hook = adapter.has_hook(cls)
+        self.converts_defaults = adapter.converts_defaults(cls)
         self.fields: dict[str, Field] = {}
-        self.computed: set[str] = set()  # Fields with init=False.
-        self.moved: dict[str, str] = dict(getattr(cls, "moved_keys", {}))
-        retired = getattr(cls, "retired_keys", {})
-        if not isinstance(retired, Mapping):
-            retired = dict.fromkeys(_names(retired), "")
-        self.retired: dict[str, str] = dict(retired)  # Each key, with the reason.
+        self.parts: list[Field] = []  # Sections whose keys may stand among this one's own.
+        self.computed: set[str] = set()  # Fields that the constructor does not take.
+        self.synonyms: dict[str, str] = {}
+        self.moved: dict[str, str] = {}
+        self.retired: dict[str, str] = {}  # Each key, with the reason.
         self.is_claimed = False
         self.dialect = PLAIN
         self.rules: tuple[Rule, ...] = ()
@@ -112,18 +61,59 @@ class Section:
 
     def key(self, written: str) -> str:
         """A key as the class spells it: hyphens may stand for underscores."""
-        if written in self.fields or "-" not in written:
+        if written in self.fields:
             return written
+        if written in self.synonyms:
+            return self.synonyms[written]
         key = written.replace("-", "_")
-        return key if self.knows(key) else written
+        return key if key != written and self.knows(key) else written
 
     def knows(self, key: str) -> bool:
-        if key in self.fields:
+        if key in self.fields or key in self.synonyms or self.parts_with(key):
             return True
         return any(key == old.partition(".")[0] for old in (*self.moved, *self.retired))
 
+    def parts_with(self, key: str) -> list[Field]:
+        return [part for part in self.parts if any(inner.knows(inner.key(key)) for inner in part.type.sections)]
+
+    def key_names(self) -> list[str]:
+        """Those that may be written at its own level."""
+        own = [name for name, field in self.fields.items() if not (field.transparent and field in self.parts)]
+        return [*own, *(key for part in self.parts for inner in part.type.sections for key in inner.fields)]
+
     def transparent_fields(self) -> list[Field]:
         return [field for field in self.fields.values() if field.transparent]
+
+    def construct(self, arguments: dict[str, Any]) -> Any:
+        return self.adapter.construct(self.cls, arguments)
+
+    def values(self, instance: Any) -> list[tuple[Field, Any]]:
+        """The fields that an instance holds, with their values."""
+        stored = (field for field in self.fields.values() if not field.is_input_only)
+        found = [(field, self.adapter.value(instance, field.name)) for field in stored]
+        return [(field, value) for field, value in found if value is not MISSING]
+
+    def subclasses(self) -> list[Section]:
+        """Those that are loaded now, and may stand in its place."""
+        if not self.dialect.names_variants or not type.__subclasses__(self.cls) or self.cls is tuple:
+            return []
+        from .subclasses import subclasses
+
+        return [section_of(cls) for cls in subclasses(self.cls)]
+
+
+def subclass_named(base: Section, name: str) -> Section | None:
+    """By its name in a registry, else by its class's name, in full or in short."""
+    if not base.subclasses():
+        return None
+    from .subclasses import classes_named, registered, subclasses
+
+    if name in registered(base.cls):
+        return section_of(registered(base.cls)[name])
+    found = classes_named([base.cls, *subclasses(base.cls)], name, base.cls)
+    if found == [base.cls]:
+        return base
+    return section_of(found[0]) if len(found) == 1 else None
 
 
 def sections_in(type_: Type, seen: set[Section]) -> Iterator[Section]:
@@ -138,102 +128,154 @@ def sections_in(type_: Type, seen: set[Section]) -> Iterator[Section]:
             yield from sections_in(member, seen)
 
 
-def section_of(cls: Any) -> Section:
-    """The schema of a dataclass, with every class below it."""
-    if not (isinstance(cls, type) and dataclasses.is_dataclass(cls)):
-        name = getattr(cls, "__qualname__", repr(cls))
+def section_for(value: Any, type_: Type) -> Section | None:
+    """The section that a value is an instance of, where it stands in a field of this type."""
+    if type(value) in BUILT_IN or (type_.has_own_notation and not type_.sections):
+        return None
+    for section in type_.sections:
+        if section.adapter.holds(section.cls, value):
+            return section
+    if is_section(value) or (type_.sections and isinstance(value, tuple) and adapter_for(type(value))):
+        return section_of(type(value))
+    return None
+
+
+def section_of(schema: Any) -> Section:
+    """The schema of a class, with every class below it. A tuple of classes shares one level of keys."""
+    if isinstance(schema, (tuple, list)):
+        return _flat(tuple(schema))
+    cls = typing.get_origin(schema) or schema
+    if cls is typing.Union or cls is types.UnionType:
+        raise refusal("bad-schema", "a union of classes gives sub-commands, which only `parse` has; pick one class")
+    if not isinstance(cls, type) or not (cls in _sections or adapter_for(cls)):
+        name = getattr(schema, "__qualname__", repr(schema))
         raise refusal("bad-schema", f"{name} is not a dataclass; decorate its class with @dataclass")
-    if cls not in _sections:
+    if schema not in _sections:
         reader = _SchemaReader()
-        section = reader.section(cls)
-        if reader.problems:
-            raise ConfigError(reader.problems)
+        reader.section(schema)
         # Published whole, so that another thread never sees a section that is half read.
         for found, read in reader.sections.items():
             _sections.setdefault(found, read)
-        return _sections.get(cls, section)
-    return _sections[cls]
+    return _sections[schema]
+
+
+def side_by_side(classes: Mapping[str, Any]) -> Section:
+    """A section with one field for each class. The keys of those may also stand at its own level."""
+    from .adapters.groups import SideBySide
+
+    section = Section(tuple, SideBySide(classes))
+    section.name = ", ".join(classes)
+    for declared in section.adapter.fields(tuple):
+        section.fields[declared.name] = Field(declared, section_of(declared.annotation).type)
+    section.parts = list(section.fields.values())
+    return section
+
+
+def _flat(classes: tuple[Any, ...]) -> Section:
+    by_name: dict[str, Any] = {}
+    for cls in classes:
+        name = section_of(cls).name
+        by_name[f"{name}{len(by_name) + 1}" if name in by_name else name] = cls
+    if classes not in _sections:
+        section = side_by_side(by_name)
+        for part in section.parts:
+            part.transparent = True
+        _sections.setdefault(classes, section)
+    return _sections[classes]
+
+
+def forget_sections() -> None:
+    """Read the users' classes again, since a type has been registered."""
+    for key in [key for key, section in _sections.items() if not section.is_claimed]:
+        del _sections[key]
 
 
 class _SchemaReader:
     def __init__(self) -> None:
-        self.sections: dict[type, Section] = {}
-        self.problems: list[Problem] = []
+        self.sections: dict[Any, Section] = {}
 
-    def section(self, cls: type) -> Section:
-        known = _sections.get(cls) or self.sections.get(cls)
-        if known:
+    def section(self, schema: Any) -> Section | None:
+        """None for a class that has no fields, and no subclass with any."""
+        if known := _sections.get(schema) or self.sections.get(schema):
             return known
-        section = self.sections[cls] = Section(cls)
-        for declared in dataclasses.fields(cls):
-            if not declared.init:
+        cls = typing.get_origin(schema) or schema
+        adapter = adapter_for(cls) or _adapter_of_a_base(cls)
+        if adapter is None:
+            return None
+        section = self.sections[schema] = Section(cls, adapter)
+        fields = [declared for declared in adapter.fields(cls) if not declared.metadata.get(CODE_ONLY)]
+        names = {declared.name for declared in fields}
+        _read_old_keys(section, names)
+        for declared in fields:
+            if declared.is_computed:
                 section.computed.add(declared.name)
-                continue
-            section.fields[declared.name] = Field(declared, self._type(cls, declared))
-            for old in _names(declared.metadata.get("renamed_from")):
-                section.moved[old] = declared.name
-        for name, declared in cls.__dataclass_fields__.items():  # type: ignore[attr-defined]
-            if name not in section.fields and "InitVar" in str(declared.type) and declared.default is MISSING:
-                self.problems.append(
-                    Problem("an InitVar needs a default", f"{cls.__qualname__}.{name}", code="bad-schema")
-                )
+            else:
+                self._add_field(section, declared, self._type(schema, section, declared, names))
         return section
 
-    def _type(self, cls: type, declared: dataclasses.Field[Any]) -> Type:
-        try:
-            type_ = AnnotationReader(lambda text: _evaluate(text, cls, declared), self.section).read(declared.type)
-            return self._with_default_class(type_, declared) if type_.sections else type_
-        except Unsupported as error:
-            message = f"the type {error} is not supported; use a Choice to pick such a value by name"
-        except RecursionError:
-            message = f"the type {declared.type} holds itself; only a dataclass can"
-        except (NameError, AttributeError, SyntaxError, TypeError) as error:
-            message = f"the annotation {declared.type!r} cannot be read: {error}"
-        self.problems.append(Problem(message, f"{cls.__qualname__}.{declared.name}", code="bad-schema"))
-        return ANY
+    def _add_field(self, section: Section, declared: Declared, type_: Type) -> None:
+        field = section.fields[declared.name] = Field(declared, type_)
+        if not _SIMPLE_PARSING_KEYS.isdisjoint(declared.metadata):
+            from .simple_parsing_fields import apply
 
-    def _with_default_class(self, type_: Type, declared: dataclasses.Field[Any]) -> Type:
+            apply(field, declared.metadata, self.section)
+        field.settled = field.is_settled()
+        section.has_hook = section.has_hook or field.has_own_reader
+        section.synonyms |= dict.fromkeys(declared.synonyms, declared.name)
+        section.moved |= dict.fromkeys(names_in(declared.metadata.get("renamed_from")), declared.name)
+
+    def _type(self, schema: Any, section: Section, declared: Declared, names: set[str]) -> Type:
+        if type(declared.annotation) is type and declared.annotation in BUILT_IN:
+            return BUILT_IN[declared.annotation]
+        owner = section.adapter.owner(section.cls, declared.name)
+
+        def evaluate(text: str) -> Any:
+            return forward.evaluate(text, owner, declared, names)
+
+        type_ = AnnotationReader(evaluate, self.section, section.adapter, variables_of(schema, owner)).read(
+            declared.annotation
+        )
+        if type_.sections and "subgroups" not in declared.metadata:
+            return self._with_default_class(type_, declared)
+        return type_
+
+    def _with_default_class(self, type_: Type, declared: Declared) -> Type:
         """`optimizer: Optimizer = Adam()` has Adam's fields too, so the default's subclass becomes a variant."""
-        classes = tuple(section.cls for section in type_.sections)
-        factory: Any = declared.default_factory
-        if factory in classes or not any(cls.__subclasses__() for cls in classes):
+        classes = tuple(section.cls for section in type_.sections if not issubclass(section.cls, dict))
+        if declared.factory in classes or not any(type.__subclasses__(cls) for cls in classes):
             return type_
-        try:
-            cls = factory if isinstance(factory, type) else type(declared.default if factory is MISSING else factory())
-        except Exception:  # It is reported if the default is ever needed.
+        cls = _class_of_default(declared)
+        if cls in classes or not issubclass(cls, classes):
             return type_
-        return union([self.section(cls).type, type_]) if issubclass(cls, classes) and cls not in classes else type_
+        section = self.section(cls)
+        return union([section.type, type_]) if section else type_
 
 
-def declaring_class(cls: type, name: str) -> type:
-    """The class, `cls` or a base, whose body declares a field."""
-    declared = cls.__dataclass_fields__[name]  # type: ignore[attr-defined]
-    return next(
-        base for base in reversed(cls.__mro__) if vars(base).get("__dataclass_fields__", {}).get(name) is declared
+def _class_of_default(declared: Declared) -> type:
+    maker = getattr(declared.factory, "func", declared.factory)  # A partial need not be called.
+    if isinstance(maker, type):
+        return maker
+    try:
+        return type(declared.factory() if declared.factory else declared.default)
+    except Exception:  # It is reported if the default is ever needed.
+        return object
+
+
+def _adapter_of_a_base(cls: type) -> Adapter | None:
+    """Everything descends from some of Python's own classes, so those are not taken for bases."""
+    if cls.__module__.partition(".")[0] in sys.stdlib_module_names or not type.__subclasses__(cls):
+        return None
+    from .adapters.groups import Abstract
+    from .subclasses import subclasses
+
+    return Abstract() if subclasses(cls) else None
+
+
+def _read_old_keys(section: Section, fields: set[str]) -> None:
+    """A class may have a field or a method of one of these names, which is then its own affair."""
+    moved, retired = (
+        None if name in fields else getattr(section.cls, name, None) for name in ("moved_keys", "retired_keys")
     )
-
-
-def _evaluate(text: str, cls: type, declared: dataclasses.Field[Any]) -> Any:
-    """Evaluate a forward reference where its author wrote it."""
-    owner = declaring_class(cls, declared.name)
-    module = vars(sys.modules[owner.__module__]) if owner.__module__ in sys.modules else {}
-    names = {name: value for name, value in vars(owner).items() if name not in owner.__dataclass_fields__}  # type: ignore[attr-defined]
-    scopes: list[Any] = [names, {owner.__name__: owner}]
-    outer, *inner = owner.__qualname__.split(".")
-    enclosing = module.get(outer)
-    for name in inner:
-        scopes.append(getattr(enclosing, "__dict__", {}))
-        enclosing = getattr(enclosing, name, None)
-    if enclosing is not owner:
-        # A class made in a function sees that function's names, which survive only in defaults and running frames.
-        default = getattr(declared.default_factory, "value", declared.default)
-        scopes.append({c.__name__: c for c in (type(default), declared.default_factory) if isinstance(c, type)})
-        frame: Any = sys._getframe()
-        while frame := frame.f_back:
-            if frame.f_globals.get("__name__") == owner.__module__:
-                scopes.append(frame.f_locals)
-    return eval(text, module, ChainMap(*scopes))  # The text is source code of the schema, never of a config file.
-
-
-def _names(names: Any) -> tuple[str, ...]:
-    return (names,) if isinstance(names, str) else tuple(names or ())
+    if isinstance(moved, Mapping):
+        section.moved = dict(moved)
+    section.retired = dict(retired) if isinstance(retired, Mapping) else dict.fromkeys(names_in(retired), "")

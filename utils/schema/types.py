@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Iterable, Mapping
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, NamedTuple
 
 from ..problems import Origin
 
@@ -31,6 +31,13 @@ class Codec:
         self.parse = parse
 
 
+class Preset(NamedTuple):
+    """A variant with a name. `source` is a class, a partial of one, an instance, or a function that makes one."""
+
+    section: Section
+    source: Any
+
+
 class Type:
     """A "list", "tuple" (of fixed length), "dict", "union" or "section"; "any"; or "coded", which has a Codec.
 
@@ -41,6 +48,11 @@ class Type:
     is_scalar = False
     choices: Mapping[str, Any] = {}
     bounds: Mapping[str, float] = {}
+    has_own_notation = False  # A value's class does not say how it is written here.
+    takes_data = False  # A scalar type that may also be written as a list or a mapping.
+    accepted: Any = None  # Of a list: the class that its annotation names, which may be an abstract one.
+    lengths: tuple[int, int | None] = (0, None)  # The least and the most elements of a list.
+    presets: Mapping[str, Preset] = {}  # Of a union: its variants by name, each with defaults of its own.
 
     def __init__(
         self, kind: str, python: Any = None, members: tuple[Type, ...] = (), section: Section | None = None
@@ -53,8 +65,11 @@ class Type:
         if kind == "union":
             self.options = members
             self.is_scalar = all(member.is_scalar for member in members)
+            self.has_own_notation = any(member.has_own_notation for member in members)
+            self.takes_data = any(member.takes_data for member in members)
         self.kinds = frozenset(option.kind for option in self.options)
-        self.sections = tuple(option.section for option in self.options if option.section)
+        self.sections: tuple[Section, ...] = tuple(option.section for option in self.options if option.section)
+        self.chosen_by_keys = self.sections  # The variants that need not be named.
         self.holds_sections: bool = section is not None or any(member.holds_sections for member in members)
 
     def only(self, *kinds: str) -> list[Type]:
@@ -67,6 +82,10 @@ class Type:
     def dicts(self) -> list[Type]:
         """The members that take a mapping of any keys."""
         return self.only("dict") or [ANY_DICT for _ in self.only("any")]
+
+    def positional_section(self) -> Section | None:
+        """The variant whose fields a list gives in order, as a NamedTuple's."""
+        return next((section for section in self.sections if section.adapter.takes_lists), None)
 
     def as_list(self) -> Type:
         """The first member that takes a list, or a list of anything."""
@@ -83,6 +102,10 @@ class Type:
         return self.members[index] if index < len(self.members) else ANY
 
     @property
+    def has_variants(self) -> bool:
+        return len(self.sections) > 1 or bool(self.presets)
+
+    @property
     def takes_text(self) -> bool:
         return "str" in self.kinds or "path" in self.kinds
 
@@ -93,17 +116,20 @@ class Type:
     @property
     def takes_scalar(self) -> bool:
         """Whether it takes a single value other than null."""
-        return any(option.is_scalar and option.kind != "none" for option in self.options)
+        return any(option.is_scalar and option.kind not in ("none", "opaque") for option in self.options)
 
     @property
     def expected(self) -> str:
         """What a message says that it takes."""
         if self.kind == "union":
-            return " or ".join(dict.fromkeys(option.expected for option in self.options))
+            writable = [option for option in self.options if option.kind != "opaque"] or self.options
+            return " or ".join(dict.fromkeys(option.expected for option in writable))
         return _NOUNS.get(self.kind, "any value")
 
     def __str__(self) -> str:
         members = [str(member) for member in self.members]
+        if self.presets:
+            return "{" + ",".join(self.presets) + "}"
         if self.kind == "union":
             return "|".join(members)
         if self.section:
@@ -131,4 +157,8 @@ def with_leaves(type_: Type, change: Callable[[Type], Type]) -> Type:
         key, value = type_.members
         return Type("dict", type_.python, (key, with_leaves(value, change)))
     members = tuple(with_leaves(member, change) for member in type_.members)
-    return union(members) if type_.kind == "union" else Type(type_.kind, type_.python, members)
+    if type_.kind == "union":
+        return union(members)
+    changed = Type(type_.kind, type_.python, members)
+    changed.accepted = type_.accepted
+    return changed

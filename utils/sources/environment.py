@@ -10,7 +10,7 @@ from ..schema.paths import all_fields, follow, suggest
 from ..schema.sections import Section
 from .files import Stack
 from .limits import DEPTH
-from .nodes import WORD, Node, Scalar, layers_of
+from .nodes import WORD, AnyCase, Node, Scalar, layers_of
 
 COMMAND_PREFIX = "RUNCARD_"
 
@@ -24,7 +24,7 @@ def add_environment(stack: Stack, prefix: str) -> None:
         parts = re.split(r"(?<!_)__", name.removeprefix(prefix), maxsplit=DEPTH)
         origin = Origin(printable(name, 200))
         if path := _path(stack.section, parts):
-            settings.append((".".join(path), Scalar(os.environ[name], WORD, origin)))
+            settings.append((AnyCase(".".join(path)), Scalar(os.environ[name], WORD, origin)))
             continue
         lower = [part.lower() for part in parts]
         joined = [found for found, _, _ in all_fields(stack.section) if "_".join(found).lower() == "_".join(lower)]
@@ -40,8 +40,17 @@ def _path(section: Section, parts: list[str]) -> KeyPath | None:
         return None
     lower = [part.lower() for part in parts]
     field = section.fields.get(lower[0])
-    if field and field.transparent:  # Its keys are names in another language, and keep their case.
+    if field and field.flag_prefix:  # Its keys are names in another language, and keep their case.
         return (field.name, *parts[1:])
     if target := follow(section.type, lower):
-        return target.path
+        path = target.path
+        if len(path) != len(parts):  # A part of the name holds a dot.
+            return path
+        return tuple(_spelling(section, path[:index], path[index], part) for index, part in enumerate(parts))
     return next((path for path, _, _ in all_fields(section) if [part.lower() for part in path] == lower), None)
+
+
+def _spelling(root: Section, above: KeyPath, name: str, written: str) -> str:
+    """A field has its own name. A dict's key keeps the variable's case, until merging finds the entry that it means."""
+    parent = follow(root.type, above)
+    return name if parent and parent.type.sections else written

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import os
+import re
 from collections.abc import Callable, Iterable
 
 from ..problems import ConfigError, Origin, Problem, printable, refusal
@@ -15,7 +16,7 @@ from .presets import EXTENDS, choose_preset, presets_of
 from .text import read_text
 from .yaml_reader import Document, read_yaml
 
-SUFFIXES = (".yaml", ".yml", ".json")
+SUFFIXES = (".yaml", ".yml", ".json", ".toml")
 # Given a file's path, its name and a stack, it returns the file's layers, or None to have it read as YAML.
 Reader = Callable[[str, str, "Stack"], "list[Table] | None"]
 
@@ -75,12 +76,23 @@ class Files:
             raise known
         try:
             text = self.text(path, name)
-            document = read_yaml(text, Origin(name, 1), budget, is_json=path.lower().endswith(".json"))
+            if path.lower().endswith(".toml") and not _is_yaml(text):
+                from .toml_reader import read_toml
+
+                document = read_toml(text, name, budget)
+            else:
+                document = read_yaml(text, Origin(name, 1), budget, is_json=path.lower().endswith(".json"))
         except ConfigError as error:
             self._documents[path, name] = error
             raise
         self._documents[path, name] = document
         return document
+
+
+def _is_yaml(text: str) -> bool:
+    """The first release saved YAML under any suffix that it did not know. No TOML starts with `key:` or a brace."""
+    first = re.search(r"(?m)^[^#\s].*", text)
+    return first is not None and re.match(r"""(?:[\w.-]+|'[^']*'|"[^"]*"):(?:\s|$)|\{|---""", first[0]) is not None
 
 
 class Stack:
@@ -106,6 +118,7 @@ class Stack:
         self.problems: list[Problem] = []
         self.presets: list[str] = []  # Those of the last file that had any.
         self.complete = True  # False once a file could not be read: what it would have set is unknown.
+        self._applied: set[str] = set()
 
     def copy(self) -> Stack:
         other = Stack(self.section, self.files, self.dialect, self.reader)
@@ -123,9 +136,11 @@ class Stack:
         self, names: Iterable[str | os.PathLike[str]], preset: str | None = None, *, needs_preset: bool = True
     ) -> None:
         """With `needs_preset`, it is a problem if a preset is named and no file has any."""
-        for name in [os.fspath(name) for name in names]:
+        for given in names:
             try:
-                self._add(*self.files.locate(name), preset, {}, set())
+                path, name = self.files.locate(os.fspath(given))
+                self._applied.add(os.path.realpath(path))
+                self._add(path, name, preset, {})
             except ConfigError as error:
                 self.refuse(error.problems)
                 if isinstance(error, LimitError):
@@ -133,8 +148,8 @@ class Stack:
         if preset is not None and needs_preset and self.section and self.complete and not self.presets:
             self.refuse([Problem("no --config file holds presets", origin=Origin("--preset"), code="bad-preset")])
 
-    def _add(self, path: str, name: str, preset: str | None, chain: dict[str, str], done: set[str]) -> None:
-        """Add a file above those that it extends. `chain` leads to it, and `done` is what has been added already."""
+    def _add(self, path: str, name: str, preset: str | None, chain: dict[str, str]) -> None:
+        """Add a file above those that it extends. `chain` leads to it."""
         if self.reader and not path.lower().endswith(SUFFIXES):
             layers = self.reader(path, name, self)
             if layers is not None:
@@ -144,15 +159,15 @@ class Stack:
         if self.section and (presets := presets_of(file, self.section)):
             self.presets = list(presets)
             layer = choose_preset(presets, preset, file.origin)
-        if self.dialect.has_extends and not (self.section and EXTENDS in self.section.fields):
+        if self.dialect.has_extends and not (self.section and self.section.knows(EXTENDS)):
             chain = {**chain, os.path.realpath(path): name}
             for table in dict.fromkeys((file, layer)):  # Both a file of presets and a preset may name parents.
-                for parent in _parents(table):
-                    self._add_parent(parent, path, preset, chain, done)
+                for parent in parents_of(table):
+                    self._add_parent(parent, path, preset, chain)
             layer = Table({key: node for key, node in layer.entries.items() if key != EXTENDS}, layer.origin)
         self.layers.append(layer)
 
-    def _add_parent(self, parent: Node, child: str, preset: str | None, chain: dict[str, str], done: set[str]) -> None:
+    def _add_parent(self, parent: Node, child: str, preset: str | None, chain: dict[str, str]) -> None:
         try:
             if not isinstance(parent, Scalar):
                 raise refusal("bad-extends", "expected a file's name, or a list of them", parent.origin, EXTENDS)
@@ -163,10 +178,10 @@ class Stack:
                 raise refusal("bad-extends", f"the files form a cycle: {cycle}", parent.origin, EXTENDS)
             if len(chain) >= DEPTH:
                 raise too_deep(parent.origin)
-            # A base that two parents share is applied once, or it would undo what the first parent set.
-            if real not in done:
-                done.add(real)
-                self._add(path, name, preset, chain, done)
+            # A base that two files share is applied once, or it would undo what the first one set.
+            if real not in self._applied:
+                self._applied.add(real)
+                self._add(path, name, preset, chain)
         except LimitError:
             raise
         except ConfigError as error:
@@ -183,6 +198,14 @@ class Stack:
         message = f"{printable(parent.text, 200)}: {not_found(parent.text, [os.path.dirname(child)])}"
         raise refusal("bad-extends", message, parent.origin, EXTENDS)
 
+    def section_file(self, named: Scalar) -> tuple[str, Table]:
+        """The real path and the keys of a file that holds one section. A file names it relative to itself."""
+        if named.origin.source in self.files.paths:
+            path, name = self._locate_parent(named, self.files.paths[named.origin.source])
+        else:
+            path, name = self.files.locate(named.text)
+        return os.path.realpath(path), self.read(path, name)
+
     def open(self, name: str) -> Table:
         """Find and read a file, without adding it."""
         return self.read(*self.files.locate(name))
@@ -198,7 +221,7 @@ class Stack:
         return root
 
 
-def _parents(table: Table) -> list[Node]:
+def parents_of(table: Table) -> list[Node]:
     """What a table names under `extends`."""
     named = table.entries.get(EXTENDS, Items([], table.origin))
     listed = named.items if isinstance(named, Items) else [named]

@@ -7,9 +7,11 @@ import re
 from collections.abc import Collection, Iterable
 
 from ..problems import MOST_SUGGESTIONS, KeyPath, Origin, Problem, closest, printable
+from ..schema.fields import Field
 from ..schema.paths import Target, all_fields, follow, suggest
-from ..schema.sections import Field, Section
+from ..schema.sections import Section, subclass_named
 from ..schema.types import ANY
+from .files import SUFFIXES
 from .limits import DEPTH, too_deep
 from .nodes import WORD, Items, Node, Object, Scalar, Table, layers_of
 
@@ -35,7 +37,29 @@ def _node_of_words(words: list[str], origin: Origin) -> Node:
 
 
 def flag_layers(flags: Iterable[Flag]) -> list[Table]:
-    return layers_of((flag.key, flag.node) for flag in flags)
+    """In the order given, except that a flag which picks a section goes under those that set its fields."""
+    ordered: list[Flag] = []
+    for flag in flags:
+        ordered.insert(_place_of(flag, ordered) if picks_a_section(flag) else len(ordered), flag)
+    return layers_of((flag.key, flag.node) for flag in ordered)
+
+
+def picks_a_section(flag: Flag) -> bool:
+    """By a variant's name or a file's."""
+    if not flag.target.type.sections or flag.target.type.positional_section() or len(flag.words) != 1:
+        return False
+    return flag.words[0] not in ("null", "None", "~") and not flag.words[0].lstrip().startswith(("{", "[", "$"))
+
+
+def _place_of(flag: Flag, earlier: list[Flag]) -> int:
+    """Before the flags below its path, but after any that sets the same path or one above it."""
+    place = len(earlier)
+    for index in reversed(range(len(earlier))):
+        if f"{flag.key}.".startswith(f"{earlier[index].key}."):
+            break
+        if earlier[index].key.startswith(f"{flag.key}."):
+            place = index
+    return place
 
 
 class FlagNames:
@@ -47,9 +71,13 @@ class FlagNames:
         self.allow_unknown = allow_unknown
         self._prefixed = next((field for field in section.fields.values() if field.flag_prefix), None)
         self._suggestions = 0
+        self.scope: KeyPath = ()  # The path of the sub-command that has been named.
 
-    def match(self, typed: str) -> list[Target]:
-        """The fields that a flag may name: by full path, by alias, else the shallowest that end with it."""
+    def match(self, typed: str, word: str = "") -> list[Target]:
+        """The fields that a flag may name: by full path, by alias, else the shallowest that end with it.
+
+        `word` starts its value. A section wins over a deeper field of its name if that word is one for a section.
+        """
         if field := self.prefixed_field(typed):
             return [Target((field.name, typed.partition(".")[2]), field.type.dict_value())]
         name = typed.lstrip("-")
@@ -59,20 +87,36 @@ class FlagNames:
         if not all(parts):
             return []
         may_be_a_path = typed.startswith("--") or len(name) == 1  # `-lr` can only be an alias.
-        exact = follow(self.section.type, parts) if may_be_a_path else None
-        if exact and exact.type.kind != "section":
+        exact = self._exact(parts) if may_be_a_path else None
+        if exact and _takes(exact, word):
             return _settable([exact])
         found = self._aliased(name)
         if not found and may_be_a_path:
-            found = self._endings(parts)
-        return _shallowest([target for target in found if target.type.kind != "section"] or found)
+            found = self._endings(parts) or self._in_subclasses(parts)
+        found = [target for target in found if _takes(target, word)] or found
+        return _shallowest([target for target in found if self._is_in_scope(target)] or found)
+
+    def _exact(self, parts: list[str]) -> Target | None:
+        """After a sub-command, its own fields come first."""
+        for length in range(len(self.scope), -1, -1):
+            if target := follow(self.section.type, [*self.scope[:length], *parts]):
+                return target
+        return None
+
+    def _is_in_scope(self, target: Target) -> bool:
+        return target.path[: len(self.scope)] == self.scope
 
     def negated(self, typed: str) -> list[Target]:
-        """The boolean fields that `--no-x` may switch off, unless a field is really called that."""
-        if "no" not in typed or self.match(typed):
+        """The boolean fields that `--no-x` or `--nox` may switch off, unless a field is really called that."""
+        if self.match(typed):
             return []
-        positive = re.sub(r"(?<=[-.])no[-_]", "", typed, count=1)
-        return [target for target in self.match(positive) if "bool" in target.type.kinds]
+        above, _, last = typed.lstrip("-").rpartition(".")
+        own = self._fields_by_name.get(f"!{last.replace('-', '_')}", ())
+        found = [Target(path, field.type, field) for path, field in own if ".".join(path[:-1]).endswith(above)]
+        for negation in ("no[-_]", "no"):
+            positive = re.sub(rf"(?:(?<=^--)|(?<=\.)|(?<=^-)){negation}", "", typed, count=1)
+            found = found or self.match(positive)
+        return _shallowest(_settable(target for target in found if "bool" in target.type.kinds))
 
     def prefixed_field(self, typed: str) -> Field | None:
         """The dict whose own prefix a flag starts with."""
@@ -121,16 +165,36 @@ class FlagNames:
         followed = (follow(self.section.type, [*path[:-1], *parts]) for path, _ in starts)
         return _settable(target for target in followed if target)
 
+    def _in_subclasses(self, parts: list[str]) -> list[Target]:
+        """The declared fields come first, so that loading a subclass never changes what a flag means."""
+        bases = [path for path, field, _ in all_fields(self.section) if field.type.sections]
+        return _settable(target for path in bases if (target := follow(self.section.type, [*path, *parts])))
+
     @functools.cached_property
     def _fields_by_name(self) -> dict[str, list[tuple[KeyPath, Field]]]:
-        """Every field by its name, its old names and (after a hyphen) its aliases. Full paths never need this."""
+        """Every field by its name, its old names, its aliases after a `-`, and its negative flags after a `!`.
+
+        Full paths never need this.
+        """
         found: dict[str, list[tuple[KeyPath, Field]]] = {}
         for path, field, section in all_fields(self.section):
             old_names = [name for name, new in section.moved.items() if new == field.name]
             aliases = ["-" + alias.lstrip("-").replace("-", "_") for alias in field.aliases]
-            for name in (field.name, *old_names, *aliases):
+            negatives = ["!" + name.replace("-", "_") for name in field.negative_flags]
+            synonyms = [name for name, own in section.synonyms.items() if own == field.name != name]
+            for name in (field.name, *old_names, *synonyms, *aliases, *negatives):
                 found.setdefault(name, []).append((path, field))
         return found
+
+
+def _takes(target: Target, word: str) -> bool:
+    """A plain section takes a mapping, a file, or a subclass's name. Any other field may take anything."""
+    section = target.type.section
+    if section is None or section.adapter.takes_lists:
+        return True
+    if word.lstrip().startswith("{") or word.lower().endswith(SUFFIXES):
+        return True
+    return bool(word) and subclass_named(section, word) is not None
 
 
 def _settable(targets: Iterable[Target]) -> list[Target]:

@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Iterable
 from typing import TYPE_CHECKING, Any
 
-from ..problems import Origin
+from ..problems import DEFAULT, Origin
 
 if TYPE_CHECKING:
     from ..schema.sections import Section
@@ -34,6 +34,26 @@ class Object(Scalar):
         super().__init__(text, QUOTED, origin)
         self.value = value
         self.verbatim = verbatim
+
+
+class Standing(Object):
+    """A default or an object of the program's, which stays as it is until a layer changes a part of it.
+
+    `history` is what is known of how it was made. `is_fields_own` says that its class would apply it by itself.
+    """
+
+    __slots__ = ("history", "is_fields_own")
+
+    def __init__(self, value: Any, origin: Origin, history: Any = None) -> None:
+        super().__init__(value, value if isinstance(value, str) else "", origin, verbatim=True)
+        self.history = history
+        self.is_fields_own = False
+
+
+class Counted(Scalar):
+    """A number to add to the value below it."""
+
+    __slots__ = ()
 
 
 class Expanded(Scalar):
@@ -69,16 +89,31 @@ class Items:
         self.origin = origin
 
 
-class Table:
-    """A mapping. `section` is the dataclass that it stands for, once that is known."""
+class Appended(Items):
+    """Elements to add to the list below them."""
 
-    __slots__ = ("entries", "origin", "section", "unknown")
+    __slots__ = ()
+
+
+class Table:
+    """A mapping. `section` is the class that it stands for, once that is known. Merging sets the other attributes."""
+
+    unknown: Table | None = None  # Keys that no field has, where a foreign format keeps them.
+    recipe: Any = None  # Of the object that it was opened from.
+    preset = ""  # The name of the preset that it started from.
+    named_at: Origin | None = None  # Where a layer named its variant.
+    replaces = False  # A layer dropped all that was below it.
+    removed: tuple[str, ...] = ()  # The keys that layers dropped from it.
 
     def __init__(self, entries: dict[str, Node], origin: Origin, section: Section | None = None) -> None:
         self.entries = entries
         self.origin = origin
         self.section = section
-        self.unknown: Table | None = None  # Keys that no field has, where a foreign format keeps them.
+
+    def with_entries(self, entries: dict[str, Node]) -> Table:
+        copy = Table(entries, self.origin)
+        vars(copy).update(vars(self), entries=entries)
+        return copy
 
 
 Node = Scalar | Items | Table
@@ -90,6 +125,10 @@ class Quoted(str):
 
 class Dotted(str):
     """A key that is the rest of a dotted path, so its dots may lead further down."""
+
+
+class AnyCase(Dotted):
+    """The same from a variable's name, whose case need not be that of a dict's key."""
 
 
 class Anchored(str):
@@ -136,6 +175,13 @@ def layers_of(settings: Iterable[tuple[str, Node]]) -> list[Table]:
         if not layers or key in above or any(name in layers[-1].entries for name in (key, *parents)):
             layers.append(Table({}, node.origin))
             above = set()
-        layers[-1].entries[Dotted(key)] = node
+        layers[-1].entries[key if isinstance(key, Dotted) else Dotted(key)] = node
         above.update(parents)
     return layers
+
+
+def is_set(node: Node) -> bool:
+    """Whether a layer set a node or any part of it."""
+    if node.origin is not DEFAULT:
+        return True
+    return not isinstance(node, Scalar) and any(map(is_set, children(node)))

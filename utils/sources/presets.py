@@ -28,7 +28,9 @@ def presets_of(file: Table, section: Section) -> dict[str, Table]:
         elif isinstance(node, Table):
             inner = node.entries.items()
             grouped |= {f"{key}.{name}": t for name, t in inner if isinstance(t, Table) and is_preset(t)}
-    if not (alone or grouped) or (len(alone) == 1 and not grouped and closest(next(iter(alone)), section.fields, 0.8)):
+    if not (alone or grouped) or (
+        len(alone) == 1 and not grouped and closest(next(iter(alone)), section.key_names(), 0.8)
+    ):
         return {}  # A misspelt section is not a preset.
     # Beside groups, an anchored entry is a part that the presets are built from.
     return {key: node for key, node in alone.items() if not (grouped and isinstance(key, Anchored))} | grouped

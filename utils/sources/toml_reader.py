@@ -27,6 +27,8 @@ _TOKEN = re.compile(
     re.VERBOSE | re.DOTALL,
 )
 _END = ""
+# TOML has no null, so this inline table stands for it.
+NULL = {"_null_": True}
 # Keys and indices from the top down.
 _Place = tuple[str | int, ...]
 
@@ -54,6 +56,8 @@ class _Unquoted(str):
 
 def _node(value: Any, place: _Place, origins: dict[_Place, Origin], outer: Origin) -> Node:
     origin = origins.get(place, outer)
+    if value == NULL:
+        return Scalar("null", PLAIN, origin)
     if isinstance(value, dict):
         return Table({Quoted(key): _node(item, (*place, key), origins, origin) for key, item in value.items()}, origin)
     if isinstance(value, list):

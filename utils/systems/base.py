@@ -7,7 +7,7 @@ from collections.abc import Collection, Mapping, Sequence
 from typing import TYPE_CHECKING, Any, NamedTuple
 
 from ..output.computed import computed_comments
-from ..output.dump import dump
+from ..output.dump import EVERYTHING, Contents, Dump, dump
 from ..problems import Origin, Problem, has_errors, refusal
 from ..schema.dialect import PLAIN
 from ..schema.sections import Section, section_of
@@ -35,8 +35,8 @@ class System:
     signs: Collection[str] = ()  # Keys of one or two parts, and suffixes as `*.suffix`, that speak for it.
     formats: Sequence[str] = ()  # Those that it reads and writes itself, by their suffix without its dot.
 
-    def __init__(self, root: type) -> None:
-        self.root = root
+    def __init__(self, root: Any) -> None:
+        self.root = root  # A class, or a tuple of classes.
 
     def schema(self) -> Section:
         return section_of(self.root)
@@ -69,8 +69,8 @@ class System:
         """The words that set a value on the command line."""
         return [f"--{path}", str(value)]
 
-    def write(self, config: Any, format: str, *, changed: bool = False) -> str:
-        return dump(config, format, changed=changed)
+    def write(self, config: Any, format: str, contents: Contents) -> Dump:
+        return dump(config, format, contents)
 
     def command(self, path: str) -> Launch:
         """How a job gets the config that is saved at `path`. Raises a ConfigError if torchrun cannot start it."""
@@ -81,9 +81,10 @@ def new_stack(system: System, files: Files | None = None) -> Stack:
     return Stack(system.schema(), files, system.dialect, system.read)
 
 
-def saved_text(system: System, config: Any, format: str, *, changed: bool = False) -> str:
+def saved_text(system: System, config: Any, format: str, contents: Contents = EVERYTHING) -> Dump:
     """A dump that ends in its computed values."""
-    return system.write(config, format, changed=changed) + computed_comments(config, format)
+    dumped = system.write(config, format, contents)
+    return dumped._replace(text=dumped.text + dumped.hide(computed_comments(config, format)))
 
 
 def translated(system: System, stack: Stack) -> Stack:

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import dataclasses
 import importlib
 import importlib.machinery
 import importlib.util
@@ -12,6 +11,7 @@ from types import ModuleType
 from typing import Any
 
 from ..problems import ConfigError, Origin, did_you_mean, refusal
+from ..schema.adapters import adapter_for
 from ..sources.locate import not_found
 from .base import System
 from .registry import system_named, system_names, system_of
@@ -22,7 +22,7 @@ _OPTION = Origin("--schema")
 
 
 def find_system(name: str, origin: Origin = _OPTION, folder: str = "") -> System:
-    """`file.py:Class`, `module:Class`, or the name of a system. Files and modules are looked for in `folder`."""
+    """`file.py:Class`, `module:A,B`, or the name of a system. Files and modules are looked for in `folder`."""
     names = system_names()
     if name in names:
         return system_named(name)
@@ -30,16 +30,21 @@ def find_system(name: str, origin: Origin = _OPTION, folder: str = "") -> System
     if not colon or not where:
         hint = did_you_mean(name, names) or f"; use file.py:Class, module:Class or one of {', '.join(names)}"
         raise _refused(f'"{name}" is not a schema{hint}', origin)
-    found: Any = import_module(where, origin, folder)
-    for part in class_name.split("."):
-        if not hasattr(found, part):
-            classes = {key: value for key, value in vars(found).items() if isinstance(value, type)}
-            known = ", ".join(key for key, cls in classes.items() if dataclasses.is_dataclass(cls))
-            raise _refused(f"{where} has no class {class_name}; its dataclasses are: {known or 'none'}", origin)
-        found = getattr(found, part)
-    system = system_of(found)
+    module = import_module(where, origin, folder)
+    classes = tuple(_class_in(module, where, own.strip(), origin) for own in class_name.split(","))
+    system = system_of(classes[0] if len(classes) == 1 else classes)
     system.schema()  # A class that is no schema is refused here, once, and not for each file.
     return system
+
+
+def _class_in(module: ModuleType, where: str, name: str, origin: Origin) -> Any:
+    found: Any = module
+    for part in name.split("."):
+        if not hasattr(found, part):
+            known = ", ".join(key for key, cls in vars(found).items() if isinstance(cls, type) and adapter_for(cls))
+            raise _refused(f"{where} has no class {name}; its dataclasses are: {known or 'none'}", origin)
+        found = getattr(found, part)
+    return found
 
 
 def _refused(message: str, origin: Origin) -> ConfigError:

@@ -7,11 +7,13 @@ from typing import Any
 
 from ..api import Config
 from ..resolve.rules import HasRules
-from ..schema import sections
+from ..schema import fields
 from ..schema.declare import field
 
 # A field's metadata: it is left out of a dump while null, where the framework would misread null.
-OMIT_NULL = {sections.OMIT_NULL: True}
+OMIT_NULL = {fields.OMIT_NULL: True}
+# It is an argument that older scripts pass, and no key of a file.
+CODE_ONLY = {fields.CODE_ONLY: True}
 
 
 class Part(Config, HasRules):

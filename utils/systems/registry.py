@@ -6,7 +6,7 @@ import copy
 import importlib
 import os
 from collections.abc import Iterable
-from typing import TypeVar
+from typing import Any, TypeVar
 
 from ..problems import Origin
 from ..schema.sections import Section, sections_in
@@ -48,10 +48,11 @@ def system_named(name: str) -> System:
 
 
 def system_class(name: str) -> type:
-    return system_named(name).root
+    root: type = system_named(name).root
+    return root
 
 
-def system_of(cls: type) -> System:
+def system_of(cls: Any) -> System:
     """A subclass of a system's root belongs to that system. Any other class gets the plain one."""
     for base in getattr(cls, "__mro__", ()):
         if base in _by_root:

@@ -6,7 +6,8 @@ from dataclasses import InitVar, dataclass
 
 from ...models import parameters
 from ...models.shape import Shape
-from ..parts import Part
+from ...schema.declare import field
+from ..parts import CODE_ONLY, Part
 from .data import DataArgs, DatasetStageArgs, nanosets
 from .evaluation import LightEvalConfig
 from .models import ModelArgs, shape_of
@@ -44,7 +45,7 @@ class Config(Part):
     profiler: ProfilerArgs | None = None
     lighteval: LightEvalConfig | None = None
     s3_upload: S3UploadArgs | None = None
-    data: InitVar[DataArgs | None] = None  # What older scripts pass in place of data_stages.
+    data: InitVar[DataArgs | None] = field(None, metadata=CODE_ONLY)  # What older scripts pass in place of data_stages.
 
     def __post_init__(self, data: DataArgs | None) -> None:
         if data is not None:

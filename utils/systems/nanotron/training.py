@@ -7,7 +7,7 @@ from dataclasses import InitVar, dataclass
 from typing import Literal
 
 from ...schema.declare import field
-from ..parts import OMIT_NULL, Part, count
+from ..parts import CODE_ONLY, OMIT_NULL, Part, count
 
 LogLevel = Literal["debug", "info", "warning", "error", "critical", "passive"]
 
@@ -60,7 +60,7 @@ class ParallelismArgs(Part):
     """Groups that the experts are divided into."""
     context_parallel_size: int = count(1)
     """Devices that share each sequence."""
-    recompute_granularity: InitVar[str | None] = None
+    recompute_granularity: InitVar[str | None] = field(None, metadata=CODE_ONLY)
 
     def __post_init__(self, recompute_granularity: str | None) -> None:
         if recompute_granularity is not None:

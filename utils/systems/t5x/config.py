@@ -7,7 +7,7 @@ from typing import Annotated, Any
 
 from ...models.parameters import parameters
 from ...schema.declare import field
-from ...schema.sections import FLAG_PREFIX, TRANSPARENT
+from ...schema.fields import FLAG_PREFIX, TRANSPARENT
 from ...schema.types import Codec
 from ..parts import Part
 from .gin_values import from_plain, parse_value, to_plain

@@ -5,6 +5,7 @@ from __future__ import annotations
 import math
 from collections.abc import Collection
 
+from ...output.dump import EVERYTHING, Contents, Dump
 from ...planning.job import Job, Layout
 from ...problems import Problem, refusal
 from ...schema.dialect import FOREIGN
@@ -60,12 +61,13 @@ class _T5X(System):
     def flag(self, path: str, value: object) -> list[str]:
         return [f"--gin.{path.removeprefix('bindings.')}={gin_text(value)}"]
 
-    def write(self, config: T5XConfig, format: str, *, changed: bool = False) -> str:
+    def write(self, config: T5XConfig, format: str, contents: Contents) -> Dump:
         if format != "gin":
-            return super().write(config, format, changed=changed)
+            return super().write(config, format, contents)
         imports = "".join(f"{statement}\n" for statement in config.imports)
         bindings = "".join(f"{key} = {gin_text(value)}\n" for key, value in config.bindings.items())
-        return f"{imports}\n{bindings}" if imports else bindings
+        text = f"{imports}\n{bindings}" if imports else bindings
+        return super().write(config, "json", EVERYTHING)._replace(text=text)  # That has found the secrets.
 
     def command(self, path: str) -> Launch:
         message = "torchrun does not start T5X, which runs on JAX; give the output of --format gin to its --gin_file"

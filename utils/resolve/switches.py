@@ -1,0 +1,44 @@
+"""What happens to a section's keys when a layer picks another variant, and what the user has to be told of it."""
+
+from __future__ import annotations
+
+from ..problems import DEFAULT, KeyPath, Origin, Problem, amended, dotted, problem_at
+from ..schema.sections import Section
+from ..sources.nodes import Node, Table, is_set
+from .variants import Choice, shared, takes
+
+
+def kept_entries(old: Table, section: Section) -> dict[str, Node]:
+    """Those that both variants have."""
+    assert old.section
+    return {
+        key: node
+        for key, node in old.entries.items()
+        if shared(old.section, section, key) and takes(section, key, node)
+    }
+
+
+def is_one_step(a: Origin, b: Origin) -> bool:
+    """The flags of a command line are one layer to their user, and so are the overrides of a call."""
+    return (a.is_flag and b.is_flag) or (a == b and not a.line)
+
+
+def switch_problem(old: Table, choice: Choice, origin: Origin, path: KeyPath) -> Problem | None:
+    """For a switch that the user may not have meant, or that drops what an earlier layer set."""
+    assert old.section
+    if old.section is choice.section or old.origin is DEFAULT or not choice.section.dialect.names_variants:
+        return None
+    kept = kept_entries(old, choice.section)
+    dropped = {key: node.origin for key, node in old.entries.items() if key not in kept and is_set(node)}
+    only_grows = old.section.fields.keys() <= choice.section.fields.keys() and not old.named_at
+    was_filled = old.named_at or any(map(is_set, old.entries.values()))
+    if not dropped and (choice.is_named or only_grows or not was_filled):
+        return None
+    earlier = old.named_at or next(iter(dropped.values()), old.origin)
+    message = f"switches from {old.section.name} ({earlier}) to {choice.section.name}"
+    if dropped:
+        message += ", and drops " + ", ".join(f"{dotted((*path, key))} ({where})" for key, where in dropped.items())
+    if not choice.is_named:
+        message += "; name the variant if that is meant"
+    problem = problem_at("variant-switched", origin, path, message, warning=True)
+    return amended(problem, other_origins=tuple(dict.fromkeys([earlier, *dropped.values()])))

@@ -10,16 +10,14 @@ from typing import TYPE_CHECKING, Any, TypeVar, overload
 
 from .output.dump import FORMATS, Contents, Dump
 from .output.plain import Flattener, Place, Style
-from .problems import Origin, Problem, refusal
-from .resolve.objects import node_of
+from .problems import Problem, refusal
+from .resolve.given import add_layers, add_overrides
 from .resolve.pipeline import Policy, merge_stack, resolve
 from .resolve.provenance import TREES
 from .resolve.result import Resolved
 from .schema.adapters.base import annotations_of
 from .schema.declare import Copies, is_mutable
 from .schema.sections import section_of
-from .sources.files import Stack
-from .sources.nodes import layers_of
 from .systems.base import new_stack, translated
 from .systems.registry import formats, system_of
 
@@ -63,12 +61,7 @@ def load(  # type: ignore[misc]
     """
     system = system_of(cls)
     stack = new_stack(system)
-    _add_files(stack, files, preset)
-    if env_prefix is not None:
-        from .sources.environment import add_environment
-
-        add_environment(stack, env_prefix)
-    _add_overrides(stack, overrides or {}, "overrides")
+    add_layers(stack, files, overrides, preset, env_prefix)
     return _warned(resolve(translated(system, stack), Policy(allow_unknown)))
 
 
@@ -205,22 +198,6 @@ def _dumped(config: Any, format: str, contents: Contents) -> Dump:
     return system_of(type(config)).write(config, format, contents)
 
 
-def _add_files(stack: Stack, files: Sequence[Any], preset: str | None) -> None:
-    for file in files:
-        if isinstance(file, Mapping):
-            _add_overrides(stack, file, "mapping")
-        elif isinstance(file, (str, os.PathLike)):
-            stack.add_files([file], preset, needs_preset=False)
-        else:
-            hint = "; put * before a list of files" if isinstance(file, (list, tuple)) else ""
-            raise refusal("usage", f"load takes the names of files, or mappings, not a {type(file).__name__}{hint}")
-    stack.add_files([], preset)
-
-
-def _add_overrides(stack: Stack, overrides: Mapping[str, Any], source: str) -> None:
-    stack.layers += layers_of((str(key), node_of(value, Origin(source))) for key, value in overrides.items())
-
-
 def _warned(resolved: Resolved) -> Any:
     _warn(resolved.problems, stacklevel=4)
     return resolved.config
@@ -231,12 +208,20 @@ def _warn(problems: Iterable[Problem], stacklevel: int = 3) -> None:
         warnings.warn(str(problem), stacklevel=stacklevel)
 
 
-def _save(config: Any, path: File, format: str) -> None:
+def save(config: Any, path: File, format: str) -> None:
+    """For the classes' own methods. It is not exported."""
     from .output.write import write_file
 
     dumped = _dumped(config, format, Contents())
     write_file(path, dumped.text, is_private=bool(dumped.exposed))
     _warn(dumped.warnings(os.fspath(path)), stacklevel=4)
+
+
+def _is_our_method(attribute: Any) -> bool:
+    return callable(attribute) and getattr(attribute, "__module__", "") in (
+        __name__,
+        f"{__package__}.compat.serializable",
+    )
 
 
 class Config:
@@ -255,7 +240,7 @@ class Config:
                 default.default_factory, default.default = Copies(default.default), dataclasses.MISSING
             elif is_mutable(default):
                 setattr(cls, name, dataclasses.field(default_factory=Copies(default)))
-            elif default is dataclasses.MISSING and name in vars(Config):
+            elif default is dataclasses.MISSING and _is_our_method(getattr(cls, name, None)):
                 # A required field called `load` must not default to the method.
                 setattr(cls, name, dataclasses.field())
 
@@ -267,11 +252,11 @@ class Config:
         """Write this config atomically, in the format of the file's suffix."""
         from .output.write import format_for
 
-        _save(self, path, format_for(path, [*FORMATS, *formats()]))
+        save(self, path, format_for(path, [*FORMATS, *formats()]))
 
     def save_as_yaml(self, path: File) -> None:
         """Write this config atomically as YAML."""
-        _save(self, path, "yaml")
+        save(self, path, "yaml")
 
     def to_dict(self) -> dict[str, Any]:
         """This config as plain dicts, lists and scalars."""
@@ -286,7 +271,7 @@ class Config:
         system = system_of(cls)
         stack = new_stack(system)
         stack.dialect = stack.dialect._replace(has_references=False)
-        _add_overrides(stack, data, "from_dict")
+        add_overrides(stack, data, "from_dict")
         return _warned(resolve(translated(system, stack), Policy(allow_unknown)))  # type: ignore[no-any-return]
 
     @classmethod

@@ -7,10 +7,10 @@ import os
 from collections.abc import Callable, Sequence
 from typing import Any, TypeVar
 
-from .api import Config
 from .cli.arguments import early_values, options_of, parser_for
 from .cli.output import exit_on_problems
 from .compat.graphcore import finish, graphcore_stack, read_words
+from .compat.serializable import Config
 from .problems import Origin, refusal
 from .schema.declare import Choice, flag
 from .sources.command_line import CommandLine, Option

@@ -212,7 +212,13 @@ class Stack:
 
     def read(self, path: str, name: str) -> Table:
         self.budget.open_file(Origin(name))
-        document = self.files.document(path, name, self.budget)
+        return self._root_of(self.files.document(path, name, self.budget), name)
+
+    def add_text(self, text: str, name: str) -> None:
+        """YAML or JSON that is in no file."""
+        self.layers.append(self._root_of(read_yaml(text, Origin(name, 1), self.budget), name))
+
+    def _root_of(self, document: Document, name: str) -> Table:
         self.problems += [found for found in document.duplicates if found.lost or not self.dialect.null_may_repeat]
         root = document.root or Table({}, Origin(name, 1))
         if not isinstance(root, Table):

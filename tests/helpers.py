@@ -9,7 +9,7 @@ from typing import NamedTuple
 
 import pytest
 
-from runcard import ConfigError, field, load, parse
+from runcard import ConfigError, dump, field, load, parse
 from runcard.cli.main import main
 
 ROOT = Path(__file__).parents[1]
@@ -98,3 +98,26 @@ def flat(tree, prefix=""):
     for key, value in tree.items():
         found |= flat(value, f"{prefix}{key}.") if isinstance(value, dict) else {prefix + key: value}
     return found
+
+
+def reloaded(config, cls=None, **options):
+    """A config after a trip through each format. They all have to agree."""
+    cls = cls or type(config)
+    results = []
+    for format in ("yaml", "json", "toml"):
+        Path(f"saved.{format}").write_text(dump(config, format=format, **options), encoding="utf-8")
+        results.append(load(cls, f"saved.{format}"))
+    assert results[0] == results[1] == results[2]
+    return results[0]
+
+
+def help_of(cls, *argv):
+    status, out, err = captured(parse, cls, [*argv, "--help"])
+    assert (status, err) == (0, "")
+    return " ".join(out.split())
+
+
+def warned(cls, *argv):
+    """What `parse` gives, and what it says beside it."""
+    config, _, err = captured(parse, cls, list(argv))
+    return config, err.rstrip("\n")

@@ -1,21 +1,55 @@
 """Properties over generated schemas and values."""
 
 import dataclasses
+import datetime
 import enum
+import os
 from pathlib import Path
-from typing import Any, Literal, Optional, Union, get_args, get_origin
+from typing import Any, Literal, NamedTuple, Optional, TypedDict, Union, get_args, get_origin
 
+import attrs
+import pydantic
 from hypothesis import assume, given
 from hypothesis import strategies as st
 
 from helpers import captured
 from runcard import dump, field, load, parse
+from runcard.schema.declare import Copies
 
 
 class Colour(enum.Enum):
     red = 1
     no = 2
     null = 3
+
+
+class Access(enum.Flag):
+    read = 1
+    write = 2
+
+
+class Mode(str, enum.Enum):
+    fast = "slow"
+    slow = "a-b"
+
+
+class Pair(NamedTuple):
+    a: int = 0
+    b: str = ""
+
+
+class Keys(TypedDict, total=False):
+    a: int
+    b: list[str]
+
+
+@attrs.define
+class Attributes:
+    a: int = 0
+
+
+class Model(pydantic.BaseModel):
+    a: float = 0.0
 
 
 TRICKY = [
@@ -53,20 +87,42 @@ LEAVES = st.sampled_from(
         (Union[float, bool, int], st.one_of([values for _, values in NUMBERS])),
         (set[int], st.sets(st.integers(), max_size=3)),
         (Any, ANYTHING),
+        (os.PathLike, st.just(Path("a"))),
+        (datetime.date, st.dates()),
+        (datetime.time, st.times().map(lambda time: time.replace(fold=0))),
+        (datetime.timedelta, st.timedeltas()),
+        (Access, st.sampled_from([Access(0), Access.read, Access.read | Access.write])),
+        (Mode, st.sampled_from(Mode)),
+        (Pair, st.builds(Pair, st.integers(), TEXT)),
+        (Keys, st.fixed_dictionaries({}, optional={"a": st.integers(), "b": st.lists(TEXT, max_size=2)})),
+        (Attributes, st.builds(Attributes, st.integers())),
+        (Model, st.builds(Model, a=st.floats(allow_nan=False))),
+        (dict[Any, int], st.dictionaries(st.integers(0, 3) | st.sampled_from(["a", "b"]), st.integers(), max_size=3)),
     ]
 )
 
 
+def with_default(value):
+    return field(value) if type(value).__hash__ else field(default_factory=Copies(value))
+
+
 @st.composite
-def sections(draw, types, name=None):
+def sections(draw, types, name=None, bases=()):
     """A dataclass with generated defaults, and a strategy for its instances."""
     fields = draw(st.dictionaries(st.sampled_from(["a", "b", "c_d", "type"]), types, min_size=1, max_size=3))
     declared = [
-        (key, annotation, field(draw(values.filter(lambda v: "${" not in repr(v)))))
+        (key, annotation, with_default(draw(values.filter(lambda v: "${" not in repr(v)))))
         for key, (annotation, values) in fields.items()
     ]
-    cls = dataclasses.make_dataclass(name or "Section", declared)
+    cls = dataclasses.make_dataclass(name or "Section", declared, bases=bases)
     return cls, st.builds(cls, **{key: values for key, (_, values) in fields.items()})
+
+
+@st.composite
+def subclasses(draw, types):
+    """A base class, and a strategy for instances of it and of a subclass."""
+    base, instances = draw(sections(types, "Base"))
+    return base, instances | draw(sections(types, "Derived", (base,)))[1]
 
 
 def containers(types):
@@ -76,6 +132,7 @@ def containers(types):
         types.map(lambda t: (dict[str, t[0]], st.dictionaries(TEXT, t[1], max_size=2))),
         st.tuples(types, types).map(lambda p: (tuple[p[0][0], p[1][0]], st.tuples(p[0][1], p[1][1]))),
         sections(types),
+        subclasses(types),
         st.tuples(sections(types, "First"), sections(types, "Second")).map(
             lambda p: (p[0][0] | p[1][0], p[0][1] | p[1][1])
         ),
@@ -98,13 +155,14 @@ def leaves(config, prefix=""):
             yield prefix + name, value
 
 
-@given(SCHEMAS, st.data(), st.sampled_from(["yaml", "json"]), st.booleans())
+@given(SCHEMAS, st.data(), st.sampled_from(["yaml", "json", "toml"]), st.booleans())
 def test_a_dump_reloads_to_an_equal_object(schema, data, format, changed):
     cls, instances = schema
     config = data.draw(instances)
     again = load(cls, saved(dump(config, format=format, changed=changed), f"a.{format}"))
     assert again == config
     assert dump(load(cls, saved(dump(again)))) == dump(again)
+    assert load(cls, saved(dump(again, format=format, inputs=True), f"b.{format}")) == config
 
 
 WORDS = st.sampled_from(
@@ -174,3 +232,33 @@ def test_an_override_changes_only_its_own_field(schema, data):
     ]
     after = parse(cls, [f"--{path}", word, "--config", saved(dump(config))])
     assert dict(leaves(after)) == before | {path: value}
+
+
+HOOKS = {
+    "prefix": lambda self: setattr(self, "text", f"data/{self.text}"),
+    "double": lambda self: setattr(self, "size", self.size * 2),
+    "derive": lambda self: setattr(self, "total", self.total or self.size * 3),
+    "append": lambda self: setattr(self, "tags", [*self.tags, self.text]),
+}
+ARGUMENTS = st.fixed_dictionaries(
+    {}, optional={"text": st.sampled_from(["a", "b"]), "size": st.integers(1, 4), "total": st.integers(1, 12)}
+)
+
+
+@given(st.lists(st.sampled_from(list(HOOKS)), max_size=3), ARGUMENTS, ARGUMENTS, st.booleans(), st.data())
+def test_a_hook_runs_once_on_the_defaults_arguments_and_the_overrides(hooks, defaults, overrides, outer_hook, data):
+    def run_hooks(self):
+        for name in hooks:
+            HOOKS[name](self)
+
+    def add_one(self):
+        self.inner.size += outer_hook
+
+    fields = [("text", str, "x"), ("size", int, 1), ("total", Optional[int], None), ("tags", list[str], field([]))]
+    inner = dataclasses.make_dataclass("Inner", fields, namespace={"__post_init__": run_hooks})
+    made = [("inner", inner, field(default_factory=lambda: inner(**defaults)))]
+    outer = dataclasses.make_dataclass("Outer", made, namespace={"__post_init__": add_one})
+    config = parse(outer, [f"--inner.{name}={value}" for name, value in overrides.items()])
+    assert config == outer(inner(**defaults | overrides))
+    options = data.draw(st.sampled_from([{}, {"changed": True}, {"inputs": True}]))
+    assert load(outer, saved(dump(config, **options))) == config

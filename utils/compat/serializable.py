@@ -94,7 +94,7 @@ class Config(api.Config):
         allow_unknown: bool | None = None,
     ) -> T:
         if allow_unknown is not None:
-            return super().from_dict(data, allow_unknown=allow_unknown)  # type: ignore[misc, no-any-return]
+            return super().from_dict(data, allow_unknown=allow_unknown)
         stack = _lenient_stack(cls)
         stack.dialect = stack.dialect._replace(has_references=False)
         add_overrides(stack, data or {}, "from_dict")

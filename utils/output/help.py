@@ -10,6 +10,7 @@ from ..problems import DEFAULT, KeyPath, counted, printable
 from ..resolve.build import Builder, failed
 from ..resolve.merge import Merger
 from ..resolve.objects import COLLECTIONS
+from ..resolve.provenance import INPUTS
 from ..resolve.readable import inline, readable
 from ..resolve.result import Trees
 from ..resolve.secrets import Secrets
@@ -58,9 +59,12 @@ class _Nodes(NamedTuple):
 
 
 def _child(node: Node | None, section: Section, key: str) -> Node | None:
-    if isinstance(node, Standing) and (value := section.adapter.value(node.value, key)) is not MISSING:
-        return Standing(value, node.origin)
-    return node.entries.get(key) if isinstance(node, Table) else None
+    if not isinstance(node, Standing):
+        return node.entries.get(key) if isinstance(node, Table) else None
+    value = section.adapter.value(node.value, key)
+    if section.fields[key].is_input_only and (inputs := INPUTS.recall(node.value)):
+        value = inputs.given.get(key, MISSING)
+    return None if value is MISSING else Standing(value, node.origin)
 
 
 class _Group(NamedTuple):

@@ -154,7 +154,10 @@ class Flattener:
         values, given = self._values(value, section, place)
         preset = markers.nearest_preset(values, section, type_) if type_.presets else ""
         under = preset_under(preset, type_) if preset else place.under
-        data = self._fields(values, given, section, place._replace(under=under))
+        data = {}
+        if isinstance(value, dict) and fields_under(section, under, type_).keys() - values.keys():
+            data = {REPLACE: True}  # A TypedDict lacks a key that its default has.
+        data |= self._fields(values, given, section, place._replace(under=MISSING if data else under))
         if unknown := unknown_keys(value):
             data |= self.value(unknown, Place(path=place.path))
         if section not in type_.sections:

@@ -83,12 +83,12 @@ class Reloader:
 
     def best(self) -> Trial:
         """Raises a ConfigError if no way of writing the config loads as it."""
-        trial = self._try(self.style)
+        first = trial = self._try(self.style)
         while trial.refused or trial.wrong:
             attempts = (self._try(style) for style in _repairs(trial))
             better = next((attempt for attempt in attempts if attempt.distance < trial.distance), None)
             if better is None:
-                return self._accepted(trial)
+                return self._accepted(trial, first)
             trial = better
         return trial
 
@@ -113,11 +113,9 @@ class Reloader:
                 refused[path] = str(value.error)
         return Trial(flattener, data, refused or {(): "it does not load"}, {})
 
-    def _accepted(self, trial: Trial) -> Trial:
+    def _accepted(self, trial: Trial, first: Trial) -> Trial:
         """Some differences are no dump's fault."""
-        problems = [
-            self._refusal(trial, path, f"it would not load again: {why}") for path, why in trial.refused.items()
-        ]
+        problems = self._refusals(trial)
         style = trial.flattener.style
         for path, (value, reloaded) in trial.wrong.items():
             if _look_alike(value, reloaded) and path not in trial.flattener.unwritable:
@@ -128,7 +126,7 @@ class Reloader:
                 message = f"{printable(inline(value))} would load again as {printable(inline(reloaded))}"
                 problems.append(self._refusal(trial, path, message))
         if problems:
-            raise ConfigError(dict.fromkeys(problems))
+            raise ConfigError(dict.fromkeys(self._refusals(first) or problems))
         return trial if style == trial.flattener.style else self._try(style)
 
     def _is_hooks_own(self, trial: Trial, path: KeyPath) -> bool:
@@ -142,8 +140,13 @@ class Reloader:
             return True
         if any(path[:length] in trial.flattener.unwritable for length in range(len(path) + 1)):
             return False
+        elsewhere = frozenset(other for other in style.reverted if other != path[: len(other)])
+        written = self._try(style._replace(reverted=elsewhere, forced=style.forced | {path})).wrong.get(path)
         without = self._try(_reverting(style, [path])).wrong.get(path)
-        return without is not None and alike(without.reloaded, reloaded)
+        return written is not None and without is not None and alike(without.reloaded, written.reloaded)
+
+    def _refusals(self, trial: Trial) -> list[Problem]:
+        return [self._refusal(trial, path, f"it would not load again: {why}") for path, why in trial.refused.items()]
 
     def _refusal(self, trial: Trial, path: KeyPath, message: str) -> Problem:
         for start, error in trial.flattener.unwritable.items():

@@ -5,17 +5,19 @@ from __future__ import annotations
 from collections.abc import Callable, Collection
 from typing import Any
 
-from ..problems import DEFAULT, KeyPath, Origin, Problem, counted, printable, problem_at
+from ..problems import DEFAULT, ConfigError, KeyPath, Origin, Problem, counted, printable, problem_at
 from ..schema.fields import Field
-from ..schema.scalars import OutOfBounds
+from ..schema.scalars import Custom, OutOfBounds
 from ..schema.sections import Section
 from ..schema.types import ANY, Refused, Type
 from ..schema.variant_names import variant_names
-from ..sources.nodes import Failed, Items, Node, Object, Scalar, Standing, Table
+from ..sources.limits import Budget
+from ..sources.nodes import WORD, Failed, Items, Node, Object, Scalar, Standing, Table
+from ..sources.yaml_reader import read_yaml
 from .convert import by_its_look, convert, describe, mismatch
 from .dict_keys import dict_key
 from .doubts import doubtful_value, remaking_problems
-from .inputs import Inputs, inputs_given
+from .inputs import Inputs, inputs_given, plain_data
 from .objects import UNKNOWN
 
 
@@ -63,6 +65,8 @@ class Builder:
             return self._coded(node, type_, path)
         if not isinstance(node, Scalar):
             return self._collection(node, type_, path)
+        if type_.takes_data and (found := self._read_as_data(node, type_)) is not None:
+            return found
         try:
             value = convert(node, type_)
         except Refused as refusal:
@@ -75,6 +79,16 @@ class Builder:
     def _refuse(self, origin: Origin | None, path: KeyPath, message: str, code: str = "invalid-value") -> Unbuilt:
         self.problems.append(problem_at(code, origin, path, message))
         return Unbuilt()
+
+    def _read_as_data(self, node: Scalar, type_: Type) -> Any:
+        """A flag's `[2, 4]` is a list to a registered type, if the type takes that. Otherwise it is text."""
+        if node.style != WORD or not node.text.startswith(("[", "{")):
+            return None
+        try:
+            root = read_yaml(node.text, node.origin, Budget()).root
+            return root and _registered(type_).read(plain_data(root))
+        except (ConfigError, Refused):
+            return None
 
     def _coded(self, node: Node, type_: Type, path: KeyPath) -> Any:
         value = self.value(node, ANY, path)
@@ -99,7 +113,7 @@ class Builder:
         """By the first member of the type that takes it. If none does, the first one's problems are reported."""
         options = _list_options(node, type_) if isinstance(node, Items) else _dict_options(type_)
         if not options and type_.takes_data:
-            return self._decoded(node, type_.only("custom")[0].read, path)  # type: ignore[attr-defined]
+            return self._decoded(node, _registered(type_).read, path)
         if not options:
             return self._refuse(
                 node.origin, path, mismatch("a list" if isinstance(node, Items) else "a mapping", type_)
@@ -207,6 +221,10 @@ def _is_applied_by_class(node: Node, field: Field, section: Section) -> bool:
 def is_below(path: KeyPath, others: Collection[KeyPath]) -> bool:
     """Whether a path is one of the others, or leads through one."""
     return any(path[:length] in others for length in range(len(path) + 1))
+
+
+def _registered(type_: Type) -> Custom:
+    return next(option for option in type_.options if isinstance(option, Custom))
 
 
 def _dict_options(type_: Type) -> list[Type]:

@@ -21,7 +21,9 @@ from ..schema.sections import Section, section_for, sections_in
 from ..schema.types import ANY, Preset, Type
 from ..sources.limits import DEPTH, too_deep
 from ..sources.nodes import Items, Node, Standing, Table
+from .inputs import Inputs
 from .objects import COLLECTIONS, alike, key_text, node_of
+from .provenance import INPUTS
 from .recipes import Recipe, Watcher, snapshot
 
 
@@ -47,7 +49,10 @@ def _called(factory: Callable[[], Any], type_: Type) -> tuple[Any, History]:
     if isinstance(factory, Copies) or not ("any" in type_.kinds or has_hooks(type_)):
         return factory(), History()
     watcher = Watcher()
-    return watcher.call(factory), History(watcher)
+    value = watcher.call(factory)
+    for call in watcher.calls:
+        INPUTS.remember(call.instance, Inputs(call.arguments, call.result.arguments))
+    return value, History(watcher)
 
 
 def has_hooks(type_: Type) -> bool:

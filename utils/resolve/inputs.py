@@ -20,9 +20,9 @@ class AsWritten(NamedTuple):
 class Inputs:
     """Snapshots by field. `given` lacks what the class applied by itself. `result` is set once the config is whole."""
 
-    def __init__(self, given: dict[str, Any]) -> None:
+    def __init__(self, given: dict[str, Any], result: dict[str, Any] | None = None) -> None:
         self.given = given
-        self.result: dict[str, Any] = {}
+        self.result = result or {}
 
 
 def inputs_given(

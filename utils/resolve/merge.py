@@ -21,7 +21,7 @@ from ..problems import (
     problem_at,
 )
 from ..schema.fields import Field
-from ..schema.paths import RESERVED_TAG, is_index, suggest
+from ..schema.paths import REPLACE, RESERVED_TAG, is_index, suggest
 from ..schema.sections import Section, section_for
 from ..schema.types import ANY, ANY_DICT, Refused, Type
 from ..sources.files import Stack, parents_of
@@ -351,6 +351,9 @@ class Merger:
 
     def _section(self, old: Node | None, new: Table, choice: Choice, type_: Type, path: KeyPath) -> Table:
         table = self._continued(old, choice, type_, new.origin, path)
+        if REPLACE in new.entries and issubclass(choice.section.cls, dict):  # A TypedDict may leave keys out.
+            table.entries, table.replaces = {}, True
+            new = Table(Markers(new).entries, new.origin)
         if table.origin is DEFAULT:
             table.origin = new.origin
         if choice.is_named:

@@ -94,6 +94,10 @@ class Watcher:
             sys.setprofile(None)
             self._running.clear()
 
+    @property
+    def calls(self) -> list[Call]:
+        return list(self._calls.values())
+
     def recipe_of(self, instance: Any) -> Any:
         """A Recipe if the instance's making was watched and it has not been changed since. Else the instance."""
         call = self._calls.get(id(instance))

@@ -6,7 +6,7 @@ import re
 from typing import Literal
 
 from ..problems import closest
-from ..schema.paths import follow
+from ..schema.paths import all_fields, follow
 from ..schema.sections import Section
 
 ESCAPE = "$${"
@@ -69,6 +69,10 @@ def _is_arithmetic(text: str, root: Section) -> bool:
     return bool(known) and all(known) and re.search(r"[-+*/%,]$", text) is None
 
 
+def _is_a_deeper_field(name: str | None, root: Section) -> bool:
+    return name is not None and any(path[-1] == name for path, _, _ in all_fields(root))
+
+
 def has_placeholder(text: str, root: Section) -> bool:
     return "${" in text and any(meaning_of(match, root) != "text" for match in re.finditer(PATTERN, text))
 
@@ -84,7 +88,7 @@ def escaped(text: str, root: Section) -> str:
         match = pattern.match(text, start)
         if match is None:
             return "${"
-        is_doubtful = "." in (match["path"] or "") or match["resolver"]
+        is_doubtful = "." in (match["path"] or "") or match["resolver"] or _is_a_deeper_field(match["path"], root)
         if meaning_of(match, root) != "text" or (is_doubtful and root.dialect.escapes_doubtful_references):
             return ESCAPE
         return "${"

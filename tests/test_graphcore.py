@@ -1,6 +1,7 @@
 """Graphcore's entry points, against what its own module gives."""
 
 import builtins
+import io
 import json
 import os
 import sys
@@ -11,6 +12,7 @@ import pytest
 import yaml
 
 from helpers import ROOT, SHARED, captured, flat, needs_shared, output, python, spawn, write
+from runcard import ConfigError
 from runcard.simple_parsing_tools import Choice, Config, flag, parse_args_with_config_file, parse_args_with_presets
 
 DATA = SHARED / "data/graphcore"
@@ -171,3 +173,52 @@ def test_the_dolly_program_runs_unchanged():
     status, out, err = python(SHARED / "seeds/dolly.txt", env={**os.environ, "PYTHONPATH": f"{ROOT}{os.pathsep}."})
     assert (status, err) == (0, "")
     assert yaml.safe_load(out) == recorded("dolly/defaults.expected.json")["config"]
+
+
+@dataclass
+class Logged(Config):
+    inner: Inner = None
+    steps: int = 1
+
+    def validate(self):
+        raise AssertionError("the program calls this when it likes")
+
+
+def test_config_has_the_methods_of_serializable():
+    config = Logged(Inner(), 2)
+    for name in ("dump_yaml", "dump_json", "dump"):
+        stream = io.StringIO()
+        getattr(config, name)(stream)
+        assert yaml.safe_load(stream.getvalue()) == config.to_dict()
+        assert Logged.load(io.StringIO(stream.getvalue())) == config
+    assert Logged.loads_json(config.dumps_json(indent=1)) == Logged.loads(config.dumps()) == config
+    assert Logged.loads_yaml(config.dumps_yaml(sort_keys=True)) == config
+    config.save_json("a.txt")
+    config.save_yaml("b.txt", save_dc_types=True)
+    assert Logged.load_json("a.txt", load_fn=json.load) == Logged.load_yaml("b.txt") == config
+    assert config.to_dict(save_dc_types=True)["inner"]["_type_"] == f"{__name__}.Inner"
+
+
+def test_a_config_that_a_program_has_changed_can_still_be_logged():
+    config = Logged(steps=object)
+    assert config.dumps_yaml() == "inner: null\nsteps: builtins.object\n"
+
+
+def test_loading_is_as_lenient_as_the_originals():
+    assert captured(Logged.from_dict, {"steps": 2, "other": 1}, drop_extra_fields=True) == (
+        Logged(steps=2),
+        "",
+        "warning: from_dict: other: unknown key\n",
+    )
+    assert captured(Logged.load, write("a.yaml", "other: 1"), False).status == Logged()
+    with pytest.raises(ConfigError, match="unknown key"):
+        Logged.load("a.yaml", allow_unknown=False)
+
+
+def test_a_required_field_may_have_the_name_of_a_method():
+    @dataclass
+    class Debug(Config):
+        dump: bool
+
+    with pytest.raises(TypeError, match="dump"):
+        Debug()

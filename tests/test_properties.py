@@ -109,7 +109,8 @@ def with_default(value):
 @st.composite
 def sections(draw, types, name=None, bases=()):
     """A dataclass with generated defaults, and a strategy for its instances."""
-    fields = draw(st.dictionaries(st.sampled_from(["a", "b", "c_d", "type"]), types, min_size=1, max_size=3))
+    names = ["e", "f"] if bases else ["a", "b", "c_d", "type"]
+    fields = draw(st.dictionaries(st.sampled_from(names), types, min_size=1, max_size=3))
     declared = [
         (key, annotation, with_default(draw(values.filter(lambda v: "${" not in repr(v)))))
         for key, (annotation, values) in fields.items()
@@ -181,7 +182,7 @@ def outcome(make):
 @given(st.recursive(LEAVES, containers, max_leaves=2), WRITTEN | st.lists(WORDS, min_size=2, max_size=3).map(",".join))
 def test_a_flag_and_a_file_agree_on_any_text(type_, text):
     annotation = type_[0]
-    takes_text = any(option in (str, Path) for option in (annotation, *get_args(annotation)))
+    takes_text = any(option in (str, Path, os.PathLike) for option in (annotation, *get_args(annotation)))
     assume(not (text.startswith("[") and takes_text and get_origin(annotation) is not list))  # A text flag is literal.
     cls = dataclasses.make_dataclass("One", [("x", annotation)])
     assert outcome(lambda: parse(cls, ["--x", text])) == outcome(lambda: parse(cls, ["--config", saved(f"x: {text}")]))

@@ -6,8 +6,8 @@ import re
 from typing import Literal
 
 from ..problems import closest
-from ..schema.paths import all_fields, follow
-from ..schema.sections import Section
+from ..schema.paths import follow
+from ..schema.sections import Section, sections_in
 
 ESCAPE = "$${"
 # Not compiled here: most runs never meet a `${`.
@@ -70,7 +70,8 @@ def _is_arithmetic(text: str, root: Section) -> bool:
 
 
 def _is_a_deeper_field(name: str | None, root: Section) -> bool:
-    return name is not None and any(path[-1] == name for path, _, _ in all_fields(root))
+    sections = sections_in(root.type, set()) if name else ()
+    return any(name in own.fields for section in sections for own in (section, *section.subclasses()))
 
 
 def has_placeholder(text: str, root: Section) -> bool:

@@ -292,3 +292,24 @@ def test_a_list_of_text():
     assert warned(cls, "--x", "[INST]")[1].endswith("""for the text with its brackets, write '["[INST]"]'""")
     assert parse(cls, ["--x", '["[INST]"]']).x == ["[INST]"]
     assert flag_problems(cls, "--x").startswith("--x: needs a value")
+
+
+@dataclass
+class Backbone:
+    depth: int = 1
+
+    def __init__(self, depth=1, **extra):
+        self.depth = depth
+        vars(self).update(extra)
+
+
+@dataclass
+class Detector:
+    backbone: Backbone | None = None
+
+    def __post_init__(self):
+        self.backbone = self.backbone or Backbone(stages=4)
+
+
+def test_what_a_hook_keeps_outside_the_fields_survives_a_dump():
+    assert vars(reloaded(load(Detector)).backbone) == {"depth": 1, "stages": 4}

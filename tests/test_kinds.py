@@ -60,6 +60,9 @@ def test_a_typed_dict():
     assert reloaded(parse(cls, "--x.depth 2")).x == {"name": "a", "depth": 2}
     assert problems(cls, "x: {dept: 1}") == "a.yaml:1: x.dept: unknown key; did you mean x.depth?"
     assert reloaded(cls({"depth": 1})).x == {"depth": 1}
+    assert "--x.depth int (optional)" in help_of(holding(Options | dict | None, None))
+    assert list(reloaded(holding(Options)({"name": "b", "depth": 1})).x) == ["name", "depth"]
+    assert from_yaml(holding(TypedDict("Rope", {"theta": int, "kind": str}) | dict), "x: {theta: 1}").x == {"theta": 1}
     assert reloaded(parse(Options, "--depth 2"), Options) == {"depth": 2}
 
 

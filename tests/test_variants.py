@@ -3,7 +3,7 @@
 import argparse
 import enum
 import json
-from dataclasses import dataclass
+from dataclasses import dataclass, make_dataclass
 from typing import ClassVar
 
 import jsonschema
@@ -304,3 +304,12 @@ def test_print_config_gives_way_to_a_field():
 
     assert parse(Logging, "--print-config").print_config
     assert parse(holding(Logging, Logging()), "--print_config").x.print_config
+
+
+def test_a_family_of_subclasses_that_hold_each_other_is_described_once():
+    base = make_dataclass("Block", [])
+    family = [make_dataclass(f"Kind{n}", [("inner", base | None, None)], bases=(base,)) for n in range(10)]
+    cls = holding(base, family[0]())
+    assert help_of(cls).count("--x.inner Block|null") == 10
+    jsonschema.validate({"x": {"type": "kind1", "inner": {"type": "kind2"}}}, json_schema(section_of(cls)))
+    assert reloaded(cls(family[1](family[2]()))) == cls(family[1](family[2]()))

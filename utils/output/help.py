@@ -120,15 +120,16 @@ class _Sections:
     def _add_variant(self, section: Section, type_: Type, nodes: _Nodes, path: KeyPath, text: str) -> None:
         """A declared class, and then what each of its subclasses adds. The one that has been chosen is shown whole."""
         current = nodes.section(type_)
-        subclasses = [inner for inner in section.subclasses() if inner not in type_.sections]
-        listed = subclasses[:_MOST_SUBCLASSES]
-        if current in subclasses:
-            listed = list(dict.fromkeys([current, *listed]))
+        is_within_one = any(outer.descends_from(section) for outer in self.above)
+        listed = [] if is_within_one else section.subclasses(_MOST_SUBCLASSES)
+        if current and current.descends_from(section):
+            listed = [current, *listed]
+        listed = [inner for inner in dict.fromkeys(listed) if inner not in type_.sections]
         for variant in (section, *listed):
             if variant in self.above or not variant.adapter.can_construct:
                 continue
             group = _Group(variant, path, ".".join(path), section_help(variant))
-            if type_.has_variants or subclasses:
+            if type_.has_variants or listed:
                 group = group._replace(title=f"{group.title} ({tag_of(variant, type_)})")
             elif type_.kind == "section" and text:  # Otherwise the field has a flag of its own, with that text.
                 group = group._replace(description=text)
@@ -199,7 +200,7 @@ def _has_a_flag(field: Field) -> bool:
     """A plain section only has one where a subclass may be named."""
     if field.transparent:
         return False
-    return field.type.section is None or bool(field.type.section.subclasses())
+    return field.type.section is None or field.type.section.has_subclasses()
 
 
 def _with_dashes(alias: str) -> str:

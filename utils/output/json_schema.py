@@ -20,6 +20,7 @@ Schema = dict[str, Any]
 _TEXTS = {"type": ["string", "array"], "items": {"type": "string"}}
 _EXTENDS = {"description": "Files that this one is merged over, relative to it.", **_TEXTS}
 _MARKERS = {REPLACE: {"const": True}, REMOVE: {"type": ["string", "number", "array"]}, UNQUOTED: _TEXTS}
+_MOST_SUBCLASSES = 50
 _FILE_PATTERN = r"\.(ya?ml|json|toml)$"
 
 
@@ -72,12 +73,19 @@ class _Writer:
     def type(self, type_: Type) -> Schema:
         options = [option for option in type_.options if option.kind != "none"]
         schemas = [self.option(option, type_) for option in options]
-        schemas += [self.variant(section, type_) for section in _variants(type_) if section not in type_.sections]
+        variants = list(type_.sections) if _has_choice(type_) else []
+        for base in [section for section in variants if section.has_subclasses()]:
+            is_within_one = any(outer.descends_from(base) for outer in self.above)
+            subclasses = [] if is_within_one else base.subclasses(_MOST_SUBCLASSES)
+            variants += [section for section in subclasses if section not in variants]
+            if not subclasses:  # They are too many, or would hold each other without end.
+                schemas.append({"type": ["object", "string"], "anyOf": [{"required": [tag]} for tag in TAGS]})
+        schemas += [self.variant(section, type_) for section in variants if section not in type_.sections]
         if "none" in type_.kinds:
             if len(schemas) == 1 and "type" in schemas[0]:
                 return schemas[0] | {"type": list(dict.fromkeys([*schemas[0]["type"], "null"]))}
             schemas.append({"type": ["null"]})
-        if names := [name for section in _variants(type_) for name in names_of(section, type_)]:
+        if names := [name for section in variants for name in names_of(section, type_)]:
             schemas.append({"type": ["string"], "pattern": any_spelling(names)})
         return schemas[0] if len(schemas) == 1 else {"anyOf": schemas}
 
@@ -111,19 +119,17 @@ class _Writer:
         schema["properties"] = {**schema["properties"], "extends": schema["properties"].get("extends", _EXTENDS)}
         if section.adapter.takes_lists:
             schema["type"].append("array")
-        if union.has_variants or _variants(union):
+        if union.has_variants or _has_choice(union):
             names = names_of(section, union)
             selector = {"anyOf": [{"const": names[0]}, {"type": "string", "pattern": any_spelling(names)}]}
             schema["properties"] = dict.fromkeys(TAGS, selector) | schema["properties"]
         return schema
 
 
-def _variants(type_: Type) -> list[Section]:
-    """Those that a name may pick, if there is a choice."""
-    subclasses = [inner for section in type_.sections for inner in section.subclasses()]
-    if not (type_.has_variants or subclasses) or not type_.sections[0].dialect.names_variants:
-        return []
-    return list(dict.fromkeys([*type_.sections, *subclasses]))
+def _has_choice(type_: Type) -> bool:
+    if not type_.sections or not type_.sections[0].dialect.names_variants:
+        return False
+    return type_.has_variants or type_.sections[0].has_subclasses()
 
 
 def _add_old_keys(properties: dict[str, Schema], section: Section) -> None:

@@ -95,7 +95,7 @@ class LayerWriter:
                 data[name] = plain_data(node) if field.decode and node.origin.line else self.node(node, inner)
             elif is_whole and name in inherited and field.default is not MISSING:
                 data[name] = self.flattener.value(field.default, inner)
-        if table.replaces and inherited and issubclass(section.cls, dict):
+        if table.replaces and inherited and section.is_dict:
             data = {REPLACE: True, **data}
         if table.unknown:
             data |= self._mapping(table.unknown, Place(path=place.path))

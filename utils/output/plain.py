@@ -155,8 +155,8 @@ class Flattener:
         preset = markers.nearest_preset(values, section, type_) if type_.presets else ""
         under = preset_under(preset, type_) if preset else place.under
         data = {}
-        if isinstance(value, dict) and fields_under(section, under, type_).keys() - values.keys():
-            data = {REPLACE: True}  # A TypedDict lacks a key that its default has.
+        if section.is_dict and not markers.keeps_its_order(list(values), fields_under(section, under, type_)):
+            data = {REPLACE: True}
         data |= self._fields(values, given, section, place._replace(under=MISSING if data else under))
         if unknown := unknown_keys(value):
             data |= self.value(unknown, Place(path=place.path))
@@ -190,8 +190,9 @@ class Flattener:
     def _fields(self, values: dict[str, Any], given: dict[str, Any], section: Section, place: Place) -> Data:
         inherited = fields_under(section, place.under, place.type)
         data = {}
-        for name, field in section.fields.items():
+        for name in values if section.is_dict else section.fields:
             if name in values:
+                field = section.fields[name]
                 inner = Place(
                     field.type, field.path(place.path), under_field(field, inherited), given.get(name, MISSING)
                 )

@@ -19,7 +19,7 @@ from ..resolve.recipes import Recipe, snapshot
 from ..resolve.validate import sections_within
 from ..schema.adapters import is_section
 from ..schema.sections import Section, section_for
-from ..schema.types import ANY, Type
+from ..schema.types import Type
 from ..sources.files import Stack
 from ..sources.nodes import Table
 from .plain import Flattener, Place, Style
@@ -31,6 +31,7 @@ _DUMP = Origin("dump", 1)
 class Mismatch(NamedTuple):
     value: Any
     reloaded: Any
+    is_bearable: bool = False  # It is worth mending, and no reason to refuse a dump.
 
 
 class Trial(NamedTuple):
@@ -80,6 +81,7 @@ class Reloader:
         self.config = config
         self.root = root
         self.style = style
+        self._tried: list[Trial] = []
 
     def best(self) -> Trial:
         """Raises a ConfigError if no way of writing the config loads as it."""
@@ -93,8 +95,16 @@ class Reloader:
         return trial
 
     def _try(self, style: Style) -> Trial:
+        """Each load runs the hooks, so the same data is only loaded once."""
         flattener = Flattener(style)
         data = flattener.value(self.config, Place(self.root.type))
+        known = next((trial for trial in self._tried if alike(trial.data, data)), None)
+        if known is None:
+            known = self._load(flattener, data)
+            self._tried.append(known)
+        return known._replace(flattener=flattener)
+
+    def _load(self, flattener: Flattener, data: Any) -> Trial:
         layer = node_of(data, _DUMP)
         assert isinstance(layer, Table)
         stack = Stack(self.root, dialect=self.root.dialect)
@@ -117,8 +127,8 @@ class Reloader:
         """Some differences are no dump's fault."""
         problems = self._refusals(trial)
         style = trial.flattener.style
-        for path, (value, reloaded) in trial.wrong.items():
-            if _look_alike(value, reloaded) and path not in trial.flattener.unwritable:
+        for path, (value, reloaded, is_bearable) in trial.wrong.items():
+            if is_bearable or (_look_alike(value, reloaded) and path not in trial.flattener.unwritable):
                 continue
             if _is_as_loaded(trial, path) and isinstance(value, str) and value in str(reloaded):
                 style = _reverting(style, [path])  # Its hook adds something new each time, such as the date.
@@ -135,7 +145,7 @@ class Reloader:
         if not owners or any(_has_unknown_inputs(*owner) for owner in owners):
             return False
         reloaded, style = trial.wrong[path].reloaded, trial.flattener.style
-        again = self._try(style).wrong.get(path)
+        again = self._load(trial.flattener, trial.data).wrong.get(path)
         if again and not alike(again.reloaded, reloaded):
             return True
         if any(path[:length] in trial.flattener.unwritable for length in range(len(path) + 1)):
@@ -197,8 +207,7 @@ def _mismatches(a: Any, b: Any, type_: Type, path: KeyPath) -> Iterator[tuple[Ke
     if type(a) is not type(b) and not _are_numbers(a, b):
         yield path, Mismatch(a, b)
     elif section:
-        for name, inner, at in _compared_fields(section, path):
-            yield from _mismatches(section.adapter.value(a, name), section.adapter.value(b, name), inner, at)
+        yield from _section_mismatches(a, b, section, path)
     elif isinstance(a, Mapping) and list(a) == list(b):
         for key in a:
             yield from _mismatches(a[key], b[key], type_.dict_value(), (*path, key_text(key)))
@@ -209,14 +218,18 @@ def _mismatches(a: Any, b: Any, type_: Type, path: KeyPath) -> Iterator[tuple[Ke
         yield path, Mismatch(a, b)
 
 
-def _compared_fields(section: Section, path: KeyPath) -> Iterator[tuple[str, Type, KeyPath]]:
-    """What an instance does not keep may show only in what it computed."""
-    fields = section.fields.values()
-    yield from (
-        (field.name, field.type, field.path(path)) for field in fields if field.saved and not field.is_input_only
-    )
-    if any(field.is_input_only for field in fields):
-        yield from ((name, ANY, (*path, name)) for name in sorted(section.computed))
+def _section_mismatches(a: Any, b: Any, section: Section, path: KeyPath) -> Iterator[tuple[KeyPath, Mismatch]]:
+    """A hook may keep what it was given, or what it derived, in attributes that are no fields."""
+    for field in section.fields.values():
+        if field.saved and not field.is_input_only:
+            first, second = section.adapter.value(a, field.name), section.adapter.value(b, field.name)
+            yield from _mismatches(first, second, field.type, field.path(path))
+    attributes = {*section.computed, *getattr(a, "__dict__", ()), *getattr(b, "__dict__", ())}
+    for name in sorted(attributes - section.fields.keys()) if section.has_hook else ():
+        first, second = section.adapter.value(a, name), section.adapter.value(b, name)
+        if not alike(first, second):
+            is_own_affair = not _has_unknown_inputs(section, a)
+            yield (*path, name), Mismatch(first, second, is_own_affair)
 
 
 def _are_numbers(a: Any, b: Any) -> bool:

@@ -196,6 +196,8 @@ class Builder:
                 if _is_applied_by_class(node, field, section):
                     del arguments[name]
         self._written = outer
+        if section.is_dict:
+            return {name: arguments[name] for name in table.entries if name in arguments} | arguments
         return arguments
 
     def _missing(self, field: Field, path: KeyPath) -> Unbuilt:

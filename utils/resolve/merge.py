@@ -340,6 +340,8 @@ class Merger:
         if isinstance(old, Table) and old.section and old.named_at and is_one_step(old.named_at, new.origin):
             sections = [old.section]
         fits = variants.fitting(sections, current, entries)
+        if "dict" in type_.kinds and not current:  # A dict that lacks a TypedDict's key is still a dict.
+            fits = [section for section in fits if not section.is_dict or variants.can_be_built(section, set(entries))]
         is_dict_already = isinstance(old, Table) and not current
         if "dict" in type_.kinds and (is_dict_already or not fits):
             return self._mapping(old, new, type_.dicts()[0], path)
@@ -351,7 +353,7 @@ class Merger:
 
     def _section(self, old: Node | None, new: Table, choice: Choice, type_: Type, path: KeyPath) -> Table:
         table = self._continued(old, choice, type_, new.origin, path)
-        if REPLACE in new.entries and issubclass(choice.section.cls, dict):  # A TypedDict may leave keys out.
+        if REPLACE in new.entries and choice.section.is_dict:  # A TypedDict may leave keys out.
             table.entries, table.replaces = {}, True
             new = Table(Markers(new).entries, new.origin)
         if table.origin is DEFAULT:
@@ -472,7 +474,7 @@ def _may_stand(section: Section, type_: Type) -> bool:
     """Whether an instance of a section is a value of a type."""
     if "any" in type_.kinds or section in type_.sections:
         return True
-    return any(variant.cls in section.cls.__mro__ for variant in type_.sections)
+    return any(section.descends_from(variant) for variant in type_.sections)
 
 
 def _merges_with_default(node: Node, type_: Type) -> bool:

@@ -29,7 +29,7 @@ class Secrets:
     def __init__(self, root: Section, trees: Trees | None = None, *configs: Any) -> None:
         self.root = root
         sections = list(sections_in(root.type, set()))
-        sections += [inner for section in sections for inner in section.subclasses()]
+        sections += [inner for section in sections for inner in section.subclasses_in_use()]
         self._names = {name for section in sections for name, field in section.fields.items() if field.secret}
         self.texts: set[str] = set()
         self.variables: dict[str, str] = {}  # The name of the variable that each text came from.

@@ -36,7 +36,7 @@ def written_out(node: Scalar, type_: Type, budget: Budget, problems: list[Proble
 def _as_section(node: Scalar, type_: Type) -> Table | None:
     """A variant's name, or the name of a file that holds the section. Where text may stand, only a variant counts."""
     may_be_text = type_.takes_text or any(option.item(0).takes_text for option in type_.lists())
-    may_be_named = type_.has_variants or (not may_be_text and type_.sections[0].subclasses())
+    may_be_named = type_.has_variants or (not may_be_text and type_.sections[0].has_subclasses())
     if may_be_named and variant_named(type_, node.text):
         return Table({RESERVED_TAG: node}, node.origin)
     if not may_be_text and node.text.lower().endswith(SUFFIXES):
@@ -135,7 +135,7 @@ def _hint(node: Scalar, type_: Type) -> str:
         return "; write [] for an empty list" if not node.text or is_null(node) else ""
     if re.match(r"[\w.-]+(:\S|\s*=)", node.text):
         return "; write `key: value`, with a space after the colon"
-    if type_.has_variants or any(section.subclasses() for section in type_.sections):
+    if type_.has_variants or any(section.has_subclasses() for section in type_.sections):
         return f"; its variants are {variant_names(type_)}"
     if "none" in type_.kinds:
         return "; write {} to switch it on with its defaults"

@@ -29,7 +29,7 @@ def candidates(type_: Type, current: Section | None) -> list[Section]:
     """The variants that keys alone may choose. A current value of a subclass takes the place of its bases."""
     if current is None or current in type_.chosen_by_keys:
         return list(type_.chosen_by_keys or type_.sections)
-    return [current, *(other for other in type_.chosen_by_keys if not issubclass(current.cls, other.cls))]
+    return [current, *(other for other in type_.chosen_by_keys if not current.descends_from(other))]
 
 
 def with_variables(entries: Mapping[str, Node]) -> dict[str, Node]:
@@ -106,13 +106,13 @@ def fitting(sections: Sequence[Section], current: Section | None, entries: Mappi
     fits = [section for section in sections if all(takes(section, *entry) for entry in entries.items())]
     if current in fits or (current and current.markers and not current.fields):  # The second takes any key.
         return [current]
-    whole = [section for section in fits if _can_be_built(section, {section.key(key) for key in entries})]
+    whole = [section for section in fits if can_be_built(section, {section.key(key) for key in entries})]
     if not sections[0].dialect.names_variants:
         return (whole or fits)[:1]
     return whole or fits
 
 
-def _can_be_built(section: Section, keys: set[str]) -> bool:
+def can_be_built(section: Section, keys: set[str]) -> bool:
     return all(name in keys or not _must_be_set(field, (section,)) for name, field in section.fields.items())
 
 

@@ -34,6 +34,7 @@ class Section:
         self.adapter = adapter
         self.name = cls.__name__
         self.type = Type("section", cls, section=self)
+        self.is_dict = issubclass(cls, dict) and not hasattr(cls, "__dataclass_fields__")  # A TypedDict.
         self.has_hook = adapter.has_hook(cls)
         self.converts_defaults = adapter.converts_defaults(cls)
         self.fields: dict[str, Field] = {}
@@ -90,21 +91,38 @@ class Section:
     def values(self, instance: Any) -> list[tuple[Field, Any]]:
         """The fields that an instance holds, with their values."""
         stored = (field for field in self.fields.values() if not field.is_input_only)
+        if self.is_dict:  # Its keys have an order of their own.
+            stored = (self.fields[key] for key in instance if key in self.fields)
         found = [(field, self.adapter.value(instance, field.name)) for field in stored]
         return [(field, value) for field, value in found if value is not MISSING]
 
-    def subclasses(self) -> list[Section]:
-        """Those that are loaded now, and may stand in its place."""
-        if not self.dialect.names_variants or not type.__subclasses__(self.cls) or self.cls is tuple:
+    def descends_from(self, other: Section) -> bool:
+        """A TypedDict refuses `issubclass`."""
+        return other.cls in self.cls.__mro__
+
+    def has_subclasses(self) -> bool:
+        return bool(self._subclasses())
+
+    def subclasses(self, most: int | None = None) -> list[Section]:
+        """Those that are loaded now, and may stand in its place. None are listed if they are more than `most`."""
+        classes = self._subclasses()
+        return [section_of(cls) for cls in classes] if most is None or len(classes) <= most else []
+
+    def subclasses_in_use(self) -> list[Section]:
+        """Those that have been read. A library's base class may have a thousand, of which a config names one."""
+        return [_sections[cls] for cls in self._subclasses() if cls in _sections]
+
+    def _subclasses(self) -> list[type]:
+        if self.cls is tuple or not self.dialect.names_variants or not type.__subclasses__(self.cls):
             return []
         from .subclasses import subclasses
 
-        return [section_of(cls) for cls in subclasses(self.cls)]
+        return subclasses(self.cls)
 
 
 def subclass_named(base: Section, name: str) -> Section | None:
     """By its name in a registry, else by its class's name, in full or in short."""
-    if not base.subclasses():
+    if not base.has_subclasses():
         return None
     from .subclasses import classes_named, registered, subclasses
 
@@ -241,7 +259,7 @@ class _SchemaReader:
 
     def _with_default_class(self, type_: Type, declared: Declared) -> Type:
         """`optimizer: Optimizer = Adam()` has Adam's fields too, so the default's subclass becomes a variant."""
-        classes = tuple(section.cls for section in type_.sections if not issubclass(section.cls, dict))
+        classes = tuple(section.cls for section in type_.sections if not section.is_dict)
         if declared.factory in classes or not any(type.__subclasses__(cls) for cls in classes):
             return type_
         cls = _class_of_default(declared)

@@ -26,7 +26,7 @@ def registered(cls: Any) -> dict[str, type]:
 def subclasses(cls: type) -> list[type]:
     """Of two with one full name, the later: `dataclass(slots=True)` and a notebook leave the earlier one behind."""
     found = [*(known for known in registered(cls).values() if isinstance(known, type)), *_descendants(cls)]
-    usable = [child for child in found if issubclass(child, cls) and child is not cls and adapter_for(child)]
+    usable = [child for child in found if cls in child.__mro__[1:] and adapter_for(child)]
     return list({full_name(child): child for child in usable}.values())
 
 

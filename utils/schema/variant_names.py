@@ -42,9 +42,7 @@ def tag_of(section: Section, type_: Type) -> str:
 
     names = [section.name, full_name(section.cls)]
     if section not in type_.sections:
-        names[:0] = [
-            subclass_name(section.cls, base.cls) for base in type_.sections if issubclass(section.cls, base.cls)
-        ]
+        names[:0] = [subclass_name(section.cls, base.cls) for base in type_.sections if section.descends_from(base)]
     return next((name for name in names if variant_named(type_, name) == Named(section)), section.name)
 
 
@@ -67,5 +65,5 @@ def variant_names(type_: Type) -> str:
     names = [tag_of(section, type_) for section in type_.sections if section.adapter.can_construct]
     if type_.has_variants:
         return ", ".join(names)
-    below = [listed_subclasses(section.cls) for section in type_.sections if section.subclasses()]
+    below = [listed_subclasses(section.cls) for section in type_.sections if section.has_subclasses()]
     return ", ".join(dict.fromkeys(", ".join([*names, *below]).split(", ")))

@@ -71,7 +71,7 @@ def _is_arithmetic(text: str, root: Section) -> bool:
 
 def _is_a_deeper_field(name: str | None, root: Section) -> bool:
     sections = sections_in(root.type, set()) if name else ()
-    return any(name in own.fields for section in sections for own in (section, *section.subclasses()))
+    return any(name in own.fields for section in sections for own in (section, *section.subclasses_in_use()))
 
 
 def has_placeholder(text: str, root: Section) -> bool:

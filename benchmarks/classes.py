@@ -93,7 +93,10 @@ def state(value: Any, depth: int = 0) -> Any:
         attributes = getattr(value, "__dict__", None) or {
             f.name: getattr(value, f.name) for f in dataclasses.fields(value)
         }
-        return type(value), [(name, state(attributes[name], depth + 1)) for name in sorted(attributes)]
+        # One that only repeats its class's attribute makes no difference.
+        names = [name for name in sorted(attributes) if getattr(type(value), name, ...) is not attributes[name]]
+        names = sorted({*names, *(field.name for field in dataclasses.fields(value) if field.name in attributes)})
+        return type(value), [(name, state(attributes[name], depth + 1)) for name in names]
     if value != value:
         return "nan"
     return value if type(value).__eq__ is not object.__eq__ or callable(value) else type(value)

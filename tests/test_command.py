@@ -180,3 +180,8 @@ def test_a_misplaced_command():
 @pytest.mark.parametrize("command", COMMANDS)
 def test_each_commands_help_fits_80_columns(command):
     assert max(map(len, output(command, "--help").splitlines())) <= 80
+
+
+def test_help_lists_the_commands():
+    assert "\ncommands:\n  explain     Where each value came from" in output("--help")
+    assert "commands:" not in output("check", "--help")

@@ -6,7 +6,7 @@ from typing import Any
 
 import pytest
 
-from helpers import ROOT, from_yaml, output, problems, refusal, run, write
+from helpers import ROOT, from_yaml, holding, output, problems, refusal, run, write
 from runcard import dump, field, load, parse
 
 
@@ -164,3 +164,8 @@ def test_old_names_in_flags_and_beside_new_ones(capsys):
     assert problems(Run, "train:\n  threads: 1\n  workers: 2") == (
         "a.yaml:2: train.threads: is the old name of train.workers, which is also set at a.yaml:3; keep one"
     )
+
+
+def test_a_variables_text_is_not_expanded_again_inside_a_list(monkeypatch):
+    monkeypatch.setenv("NAMES", "['${x}', {a: '${x}'}]")
+    assert from_yaml(holding(list[Any], []), "x: ${env:NAMES}").x == ["${x}", {"a": "${x}"}]

@@ -313,3 +313,9 @@ class Detector:
 
 def test_what_a_hook_keeps_outside_the_fields_survives_a_dump():
     assert vars(reloaded(load(Detector)).backbone) == {"depth": 1, "stages": 4}
+
+
+def test_a_field_that_another_parser_has_narrowed_keeps_its_annotation():
+    cls = holding(dict | str | None, None)
+    cls.__dataclass_fields__["x"].type = str  # As HfArgumentParser does.
+    assert from_yaml(cls, "x: {a: 1}").x == {"a": 1}

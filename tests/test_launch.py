@@ -57,6 +57,25 @@ def test_the_run_folder_and_the_command(stand_in, monkeypatch):
     assert json.loads(Path("called.json").read_text())[0] == arguments
 
 
+def test_the_job_does_not_inherit_the_signals_that_python_ignores(stand_in):
+    Path(write("bin/torchrun", "#!/bin/sh\nkill -PIPE $$\nexit 7")).chmod(0o755)
+    assert spawn(*FOUR, "--", "train.py").status == -signal.SIGPIPE
+
+
+def test_a_secret_reaches_the_job_through_its_variable(stand_in, monkeypatch):
+    stand_in("torchrun")
+    write(
+        "job.py", "import dataclasses\nJob = dataclasses.make_dataclass('Job', [('token', str), ('devices', int, 1)])"
+    )
+    monkeypatch.setenv("RUNCARD_TOKEN", "abc")
+    assert spawn("launch", "--schema", "job.py:Job", "--output", "a", "--", "train.py").status == 7
+    assert next(Path("a").glob("*/config.yaml")).read_text().startswith("token: ${env:RUNCARD_TOKEN}\n")
+    assert json.loads(Path("called.json").read_text())[1]["RUNCARD_TOKEN"] == "abc"
+    result = spawn("launch", "--schema", "job.py:Job", "--token", "xyz", "--output", "b", "--", "train.py")
+    assert "a secret is written as it is" in result.err
+    assert next(Path("b").glob("*/config.yaml")).stat().st_mode & 0o777 == 0o600
+
+
 def test_every_launch_has_its_own_folder(stand_in):
     stand_in("torchrun")
     children = [

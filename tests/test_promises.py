@@ -5,6 +5,8 @@ The lists here and the files in saved/ may grow. Nothing in them may change or g
 
 import inspect
 import json
+from dataclasses import dataclass
+from datetime import timedelta
 from pathlib import Path
 
 import pytest
@@ -102,3 +104,32 @@ def test_a_saved_file_loads_whole(path):
 
 def test_every_system_has_a_saved_file():
     assert {path.name.partition(".")[0].partition("_")[0] for path in SAVED.iterdir()} == set(SYSTEMS)
+
+
+@dataclass
+class Optimizer:
+    lr: float = 0.1
+
+
+@dataclass
+class Lion(Optimizer):
+    beta: float = 0.9
+
+
+@dataclass
+class Marked:
+    steps: int = 100
+    warmup: int = 0
+    seed: int | None = 1
+    timeout: timedelta = timedelta(0)
+    optimizer: Optimizer = runcard.field(default_factory=Optimizer)
+    weights: dict[str, float] = runcard.field({"web": 1.0, "code": 1.0})
+    layers: dict = runcard.field({})
+    api_key: str = ""
+
+
+@pytest.mark.parametrize("path", sorted((SAVED.parent / "fixtures/saved").iterdir()), ids=lambda path: path.name)
+def test_a_file_with_every_marker_loads_whole(path, monkeypatch):
+    monkeypatch.setenv("KEY", "abc")
+    expected = Marked(50, 5, None, timedelta(minutes=90), Lion(beta=0.5), {"code": 1.0}, {0: "a"}, "abc")
+    assert runcard.load(Marked, path) == expected

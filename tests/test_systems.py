@@ -84,3 +84,8 @@ def test_sarus_devices(monkeypatch):
     assert text.endswith("# global_batch_size: 128\n# devices: 8\n")
     monkeypatch.setenv("WORLD_SIZE", "many")
     assert 'WORLD_SIZE is "many"' in run(*example).err
+
+
+def test_nested_keys_tell_a_system():
+    text = output("--config", write("a.yaml", "model:\n  model_path: a\n  gguf_path: b"))
+    assert "gguf_path: b" in text

@@ -167,3 +167,10 @@ def test_recorded_files():
         message = refusal("--config", folder / name, "--gin_search_paths", folder)
         assert "pretraining_common.gin:7: the include 't5x/configs/runs/pretrain_deterministic.gin' is not" in message
     assert output("--config", SHARED / "seeds/t5x_byt5.gin", "--get", "parameters") == "581653248\n"
+
+
+def test_a_diff_shows_a_gin_value_whole():
+    write("a.gin", "SIZES = {'a': 1, 'b': 2}")
+    write("b.gin", "SIZES = {'a': 1, 'b': 3}")
+    rows = json.loads(run("diff", "a.gin", "b.gin", "--format", "json").out)
+    assert [row["path"] for row in rows] == ["SIZES"]

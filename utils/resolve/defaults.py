@@ -13,6 +13,7 @@ from dataclasses import MISSING
 from typing import Any, NamedTuple
 
 from ..problems import DEFAULT, Origin
+from ..schema.adapters import is_section
 from ..schema.declare import Copies
 from ..schema.dialect import Dialect
 from ..schema.fields import Field
@@ -217,4 +218,5 @@ def _is_loose_spelling(value: Any, type_: Type) -> bool:
     """12 for a float and "data" for a Path are. A number for text, or one value for a list, is left alone."""
     if isinstance(value, (str, os.PathLike)):
         return type_.takes_scalar or type_.has_variants or "${" in str(value)
-    return not type_.takes_text and type_.takes_scalar and not isinstance(value, (Mapping, *COLLECTIONS))
+    is_single = not isinstance(value, (Mapping, *COLLECTIONS)) and not is_section(value)
+    return is_single and type_.takes_scalar and not type_.takes_text

@@ -121,7 +121,8 @@ def _functions(field: Field, metadata: Mapping[str, Any], options: Mapping[str, 
     field.encode = metadata.get("encoding_fn") if field.decode else None
     field.has_own_reader = field.decode is not None
     function = options.get("type")
-    if function is None or getattr(function, "__name__", "") == "str2bool":  # `flag()` passes that by itself.
+    # `flag()` passes str2bool by itself. simple-parsing changes that function's `__name__` as it runs.
+    if function is None or getattr(function, "__qualname__", "") == "str2bool":
         return
 
     def parsed(leaf: Type) -> Type:
@@ -158,8 +159,8 @@ def _make_a_list(field: Field) -> None:
 
 
 def _lengths(field: Field, nargs: Any) -> None:
-    if nargs == "?" and field.const is MISSING and "none" in field.type.kinds and "bool" not in field.type.kinds:
-        field.const = None
+    if nargs == "?" and field.const is MISSING and "bool" not in field.type.kinds:
+        field.type, field.const = union([field.type, NONE]), None
     if nargs in (None, "?") or field.action != "store":
         return
     if nargs not in ("*", "+") and not isinstance(nargs, int):

@@ -8,7 +8,7 @@ from collections.abc import Iterator
 from dataclasses import MISSING
 from typing import Any
 
-from .base import Adapter, Declared
+from .base import Adapter, Declared, annotations_of
 
 
 class Dataclass(Adapter):
@@ -34,11 +34,23 @@ class Dataclass(Adapter):
 
 def _declared(cls: Any) -> Iterator[Declared]:
     stored = {field.name for field in dataclasses.fields(cls)}
+    annotations = _annotations(cls)
     for name, field in cls.__dataclass_fields__.items():
         is_input_only = name not in stored and field._field_type.name == "_FIELD_INITVAR"
         if name in stored or is_input_only:  # The others are class variables.
             factory = None if field.default_factory is MISSING else field.default_factory
-            yield Declared(name, field.type, field.default, factory, field.metadata, not field.init, is_input_only)
+            annotation = annotations.get(field, field.type)
+            yield Declared(name, annotation, field.default, factory, field.metadata, not field.init, is_input_only)
+
+
+def _annotations(cls: Any) -> dict[Any, Any]:
+    """By field, as their classes wrote them. HfArgumentParser narrows the `type` of each field that it reads."""
+    found: dict[Any, Any] = {}
+    for base in reversed(cls.__mro__):
+        if fields := vars(base).get("__dataclass_fields__"):
+            for name, annotation in annotations_of(base).items():
+                found.setdefault(fields.get(name), annotation)
+    return found
 
 
 def _is_generated(function: Any) -> bool:

@@ -87,7 +87,7 @@ def test_every_error_in_one_run():
         'a.yaml:2: options.optimizer.lr: "fast" is not a number',
         "unrecognized arguments: --nmae x; did you mean --name?",
     ]
-    assert errors(parser_of(), "--config zzz.yaml") == ["zzz.yaml: no such file"]
+    assert errors(parser_of(), "--config b.yaml") == ["b.yaml: no such file; did you mean a.yaml?"]
 
 
 def test_a_validate_that_yields_runs_and_another_is_left_to_the_program():

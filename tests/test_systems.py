@@ -1,6 +1,7 @@
 """KTransformers, Sarus LLM, and what holds for every system."""
 # ruff: noqa: E501
 
+import json
 import pickle
 
 import pytest
@@ -87,5 +88,5 @@ def test_sarus_devices(monkeypatch):
 
 
 def test_nested_keys_tell_a_system():
-    text = output("--config", write("a.yaml", "model:\n  model_path: a\n  gguf_path: b"))
-    assert "gguf_path: b" in text
+    report = run("check", write("a.yaml", "model:\n  model_path: a\n  gguf_path: b"), "--format", "json")
+    assert json.loads(report.out)["files"][0]["system"] == "ktransformers"

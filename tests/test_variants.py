@@ -313,3 +313,7 @@ def test_a_family_of_subclasses_that_hold_each_other_is_described_once():
     assert help_of(cls).count("--x.inner Block|null") == 10
     jsonschema.validate({"x": {"type": "kind1", "inner": {"type": "kind2"}}}, json_schema(section_of(cls)))
     assert reloaded(cls(family[1](family[2]()))) == cls(family[1](family[2]()))
+
+
+def test_an_unknown_flag_does_not_fall_into_a_dict():
+    assert flag_problems(holding(Model | dict[str, int], Model()), "--other", "1") == "--other: unknown flag"

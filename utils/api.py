@@ -8,8 +8,7 @@ import warnings
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from typing import TYPE_CHECKING, Any, TypeVar, overload
 
-from .output.dump import FORMATS, Contents, Dump
-from .output.plain import Flattener, Place, Style
+from .output.contents import FORMATS, Contents, Dump
 from .problems import Problem, refusal
 from .resolve.given import add_layers, add_overrides
 from .resolve.pipeline import Policy, merge_stack, resolve
@@ -260,6 +259,8 @@ class Config:
 
     def to_dict(self) -> dict[str, Any]:
         """This config as plain dicts, lists and scalars."""
+        from .output.plain import Flattener, Place, Style
+
         flattener = Flattener(Style())
         data: dict[str, Any] = flattener.value(self, Place(section_of(type(self)).type))
         flattener.require_all_written()

@@ -8,7 +8,7 @@ import sys
 from collections.abc import Iterable, Iterator
 from typing import TextIO, TypeVar
 
-from ..output.dump import Dump
+from ..output.contents import Dump
 from ..problems import ConfigError, Problem
 
 T = TypeVar("T")

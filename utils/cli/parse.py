@@ -7,6 +7,7 @@ from collections.abc import Collection, Sequence
 from typing import TYPE_CHECKING, Any
 
 from ..resolve.pipeline import Policy, resolve
+from ..schema.sections import is_union
 from ..sources.command_line import CommandLine, Option, unexpected
 from ..sources.files import Files
 from ..sources.flag_reader import FlagReader
@@ -27,7 +28,6 @@ from .arguments import (
     parser_for,
 )
 from .output import deliver_dump, exit_on_problems, report
-from .subcommands import Command, chosen_command, is_union
 
 if TYPE_CHECKING:
     import argparse
@@ -45,10 +45,14 @@ def parse_command_line(
     check_world_size: bool,
 ) -> tuple[Any, Any]:
     with exit_on_problems():
-        command = _command(schema, as_words(argv), application)
-        system = system_of(command.schema)
+        command, words = "", as_words(argv)
+        if is_union(schema):
+            from .subcommands import chosen_command
+
+            command, schema, words = chosen_command(schema, words, [*CONFIG_OPTIONS, PRINT_CONFIG], application)
+        system = system_of(schema)
         theirs = [name for name in options_of(application) if name not in HELP.names] if application else []
-        line = CommandLine(command.words, _options(system, theirs, command.words))
+        line = CommandLine(words, _options(system, theirs, words))
         options = option_values(line, (*CONFIG_OPTIONS, PRINT_CONFIG))
         policy = Policy(allow_unknown or options.allow_unknown)
 
@@ -69,7 +73,7 @@ def parse_command_line(
             from .help import show_help
 
             parser = parser_for(line.options)
-            parser.prog = f"{parser.prog} {command.name}".strip()
+            parser.prog = f"{parser.prog} {command}".strip()
             stack.layers += flag_layers(flag for flag in reader.flags if picks_a_section(flag))
             show_help(parser, translated(system, stack), application, reader.left)
         namespace, left = application.parse_known_args(reader.left) if application else (None, reader.left)
@@ -86,17 +90,6 @@ def parse_command_line(
 
             require_world_size(resolved)
         return resolved.config, namespace
-
-
-def _command(schema: Any, words: list[str], application: argparse.ArgumentParser | None) -> Command:
-    if not is_union(schema):
-        return Command("", schema, words)
-    ours = [*CONFIG_OPTIONS, PRINT_CONFIG]
-    is_switch = {name: option.is_switch for option in ours for name in option.names}
-    if application:
-        is_switch |= {name: action.nargs == 0 for name, action in options_of(application).items()}
-    valued = [name for name in is_switch if not is_switch[name]]
-    return chosen_command(schema, words, valued, is_switch)
 
 
 def _options(system: System, theirs: Collection[str], words: Sequence[str]) -> list[Option]:

@@ -5,7 +5,8 @@ from __future__ import annotations
 from typing import Any
 
 from .. import __version__
-from ..output.dump import FORMATS, Contents, as_text
+from ..output.contents import FORMATS, Contents
+from ..output.dump import as_text
 from ..output.write import format_for
 from ..resolve.lookup import get
 from ..resolve.readable import inline, readable

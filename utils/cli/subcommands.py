@@ -2,17 +2,19 @@
 
 from __future__ import annotations
 
+import argparse
 import re
 import sys
-import types
 import typing
-from collections.abc import Collection, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from typing import Any, NamedTuple
 
 from ..problems import ConfigError, Origin, did_you_mean, printable, refusal
+from ..schema.docstrings import section_help
 from ..schema.sections import Section, section_of
-from ..sources.command_line import is_option
-from .arguments import HELP, parser_for
+from ..schema.subclasses import classes_named, without_suffix
+from ..sources.command_line import Option, is_option
+from .arguments import HELP, options_of, parser_for
 
 
 class Command(NamedTuple):
@@ -21,17 +23,16 @@ class Command(NamedTuple):
     words: list[str]  # The command line without its name.
 
 
-def is_union(schema: Any) -> bool:
-    return typing.get_origin(schema) in (typing.Union, types.UnionType)
-
-
-def chosen_command(union: Any, words: list[str], valued: Collection[str], switches: Collection[str]) -> Command:
-    """Only options may come before the name: those that are `valued`, and `switches`."""
-    from ..schema.subclasses import classes_named
-
+def chosen_command(
+    union: Any, words: list[str], options: Iterable[Option], application: argparse.ArgumentParser | None
+) -> Command:
+    """Only our options and the application's may come before the name."""
+    is_switch = {name: option.is_switch for option in options for name in option.names}
+    if application:
+        is_switch |= {name: action.nargs == 0 for name, action in options_of(application).items()}
     schemas = {section_of(schema).cls: schema for schema in typing.get_args(union)}
     names = _names(list(schemas))
-    index = _place_of_name(words, valued, switches)
+    index = _place_of_name(words, is_switch)
     if index is None or is_option(words[index]):
         if any(word in HELP.names for word in words):
             _show_commands({names[cls]: section_of(schema) for cls, schema in schemas.items()})
@@ -43,20 +44,18 @@ def chosen_command(union: Any, words: list[str], valued: Collection[str], switch
     return Command(names[found[0]], schemas[found[0]], [*words[:index], *words[index + 1 :]])
 
 
-def _place_of_name(words: Sequence[str], valued: Collection[str], switches: Collection[str]) -> int | None:
+def _place_of_name(words: Sequence[str], is_switch: Mapping[str, bool]) -> int | None:
     index = 0
     while index < len(words):
         name, equals, _ = words[index].partition("=")
-        if name not in valued and name not in switches:
+        if name not in is_switch:
             return index
-        index += 2 if name in valued and not equals else 1
+        index += 1 if is_switch[name] or equals else 2
     return None
 
 
 def _names(classes: list[type]) -> dict[type, str]:
     """`FineTuneConfig` is `fine-tune`, unless another class would be too."""
-    from ..schema.subclasses import without_suffix
-
     short = [_hyphenated(without_suffix(cls.__name__)) for cls in classes]
     if len(set(short)) < len(short):
         short = [_hyphenated(cls.__name__) for cls in classes]
@@ -73,8 +72,6 @@ def _unknown(word: str, names: list[str]) -> ConfigError:
 
 
 def _show_commands(sections: dict[str, Section]) -> None:
-    from ..schema.docstrings import section_help
-
     parser = parser_for([HELP._replace(help="Show this help. After a command, show its flags.")])
     parser.usage = "%(prog)s COMMAND [--config FILE]... [--FIELD VALUE]..."
     commands = parser.add_subparsers(title="commands", metavar="COMMAND")

@@ -5,7 +5,7 @@ from __future__ import annotations
 import sys
 
 from ..launch.sweep import Sweep, points_of
-from ..output.dump import FORMATS, Contents
+from ..output.contents import FORMATS, Contents
 from ..problems import ConfigError, counted, has_errors, printable, refusal
 from ..resolve.pipeline import apply_policy
 from ..sources.command_line import Option

@@ -10,7 +10,7 @@ import re
 from collections.abc import Iterable, Iterator, Sequence
 from typing import NamedTuple
 
-from ..output.dump import Contents, Dump
+from ..output.contents import Contents, Dump
 from ..output.write import create_file, make_folder
 from ..problems import ConfigError, Origin, Problem, printable, refusal
 from ..resolve.pipeline import Policy, resolve

@@ -2,43 +2,16 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable
-from typing import Any, NamedTuple
+from typing import Any
 
-from ..problems import KeyPath, Origin, Problem, dotted, refusal
+from ..problems import KeyPath, refusal
 from ..resolve.provenance import TREES, root_of
 from ..resolve.result import Trees
 from ..schema.paths import RESERVED_TAG, TAG
 from ..schema.sections import Section
 from ..sources.yaml_writer import to_yaml
+from .contents import EVERYTHING, FORMATS, Contents, Dump
 from .plain import Flattener, Place, Style
-
-FORMATS = ("yaml", "json", "toml")
-
-
-class Contents(NamedTuple):
-    """Which values a dump holds. By default, all."""
-
-    changed: bool = False  # Those that differ from the defaults.
-    inputs: bool = False  # Those that the layers set.
-
-
-EVERYTHING = Contents()
-
-
-class Dump(NamedTuple):
-    text: str
-    exposed: tuple[KeyPath, ...] = ()  # The secrets that it holds as they are.
-    hide: Callable[[str], str] = str  # Masks the config's secrets in any other text.
-
-    def warnings(self, file: str | None = None) -> list[Problem]:
-        """For a text that is printed or returned, or that is saved in `file`."""
-        if not self.exposed:
-            return []
-        result = "so only you may read this file" if file else "so keep this text to yourself"
-        names = ", ".join(map(dotted, dict.fromkeys(self.exposed)))
-        message = f"{names}: a secret is written as it is, {result}; give it as ${{env:NAME}} to keep it out"
-        return [Problem(message, origin=Origin(file) if file else None, warning=True, code="secret-saved")]
 
 
 def dump(config: Any, format: str, contents: Contents = EVERYTHING) -> Dump:

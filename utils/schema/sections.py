@@ -158,12 +158,16 @@ def section_for(value: Any, type_: Type) -> Section | None:
     return None
 
 
+def is_union(schema: Any) -> bool:
+    return typing.get_origin(schema) in (typing.Union, types.UnionType)
+
+
 def section_of(schema: Any) -> Section:
     """The schema of a class, with every class below it. A tuple of classes shares one level of keys."""
     if isinstance(schema, (tuple, list)):
         return _flat(tuple(schema))
     cls = typing.get_origin(schema) or schema
-    if cls is typing.Union or cls is types.UnionType:
+    if is_union(schema):
         raise refusal("bad-schema", "a union of classes gives sub-commands, which only `parse` has; pick one class")
     if not isinstance(cls, type) or not (cls in _sections or adapter_for(cls)):
         name = getattr(schema, "__qualname__", repr(schema))

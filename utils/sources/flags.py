@@ -167,8 +167,10 @@ class FlagNames:
 
     def _in_subclasses(self, parts: list[str]) -> list[Target]:
         """The declared fields come first, so that loading a subclass never changes what a flag means."""
-        bases = [path for path, field, _ in all_fields(self.section) if field.type.sections]
-        return _settable(target for path in bases if (target := follow(self.section.type, [*path, *parts])))
+        fields = all_fields(self.section)
+        bases = [path for path, field, _ in fields if any(own.has_subclasses() for own in field.type.sections)]
+        followed = (follow(self.section.type, [*path, *parts]) for path in bases)
+        return _settable(target for target in followed if target and target.field)
 
     @functools.cached_property
     def _fields_by_name(self) -> dict[str, list[tuple[KeyPath, Field]]]:

@@ -6,8 +6,7 @@ import os
 from collections.abc import Collection, Mapping, Sequence
 from typing import TYPE_CHECKING, Any, NamedTuple
 
-from ..output.computed import computed_comments
-from ..output.dump import EVERYTHING, Contents, Dump, dump
+from ..output.contents import EVERYTHING, Contents, Dump
 from ..problems import Origin, Problem, has_errors, refusal
 from ..schema.dialect import PLAIN
 from ..schema.sections import Section, section_of
@@ -70,6 +69,8 @@ class System:
         return [f"--{path}", str(value)]
 
     def write(self, config: Any, format: str, contents: Contents) -> Dump:
+        from ..output.dump import dump
+
         return dump(config, format, contents)
 
     def command(self, path: str) -> Launch:
@@ -83,6 +84,8 @@ def new_stack(system: System, files: Files | None = None) -> Stack:
 
 def saved_text(system: System, config: Any, format: str, contents: Contents = EVERYTHING) -> Dump:
     """A dump that ends in its computed values."""
+    from ..output.computed import computed_comments
+
     dumped = system.write(config, format, contents)
     return dumped._replace(text=dumped.text + dumped.hide(computed_comments(config, format)))
 

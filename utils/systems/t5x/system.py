@@ -5,7 +5,7 @@ from __future__ import annotations
 import math
 from collections.abc import Collection
 
-from ...output.dump import EVERYTHING, Contents, Dump
+from ...output.contents import EVERYTHING, Contents, Dump
 from ...planning.job import Job, Layout
 from ...problems import Problem, refusal
 from ...schema.dialect import FOREIGN

@@ -1,0 +1,35 @@
+"""What a dump is asked to hold, and what comes back. A run that writes nothing imports no more of the writers."""
+
+from __future__ import annotations
+
+from collections.abc import Callable
+from typing import NamedTuple
+
+from ..problems import KeyPath, Origin, Problem, dotted
+
+FORMATS = ("yaml", "json", "toml")
+
+
+class Contents(NamedTuple):
+    """Which values a dump holds. By default, all."""
+
+    changed: bool = False  # Those that differ from the defaults.
+    inputs: bool = False  # Those that the layers set.
+
+
+EVERYTHING = Contents()
+
+
+class Dump(NamedTuple):
+    text: str
+    exposed: tuple[KeyPath, ...] = ()  # The secrets that it holds as they are.
+    hide: Callable[[str], str] = str  # Masks the config's secrets in any other text.
+
+    def warnings(self, file: str | None = None) -> list[Problem]:
+        """For a text that is printed or returned, or that is saved in `file`."""
+        if not self.exposed:
+            return []
+        result = "so only you may read this file" if file else "so keep this text to yourself"
+        names = ", ".join(map(dotted, dict.fromkeys(self.exposed)))
+        message = f"{names}: a secret is written as it is, {result}; give it as ${{env:NAME}} to keep it out"
+        return [Problem(message, origin=Origin(file) if file else None, warning=True, code="secret-saved")]

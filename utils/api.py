@@ -182,7 +182,8 @@ def diff(a: Any, b: Any) -> Differences:
 
     if isinstance(a, (str, os.PathLike)) and isinstance(b, (str, os.PathLike)):
         raise refusal("usage", "diff needs one config at least, to know the class; load one of the files first")
-    a = load(_schema_of(b), a) if isinstance(a, (str, os.PathLike)) else a
+    if isinstance(a, (str, os.PathLike)):
+        a = load(_schema_of(b), a)
     return diff(a, load(_schema_of(a), b) if isinstance(b, (str, os.PathLike)) else b)
 
 

@@ -25,7 +25,9 @@ class Origin:
         self.column = column
 
     def __str__(self) -> str:
-        return f"{self.source}:{self.line}" if self.line else self.source
+        if self.line:
+            return f"{self.source}:{self.line}"
+        return self.source
 
     def __repr__(self) -> str:
         return f"Origin({self.source!r}, {self.line})"
@@ -119,7 +121,10 @@ class ConfigError(ValueError):
     def __init__(self, problems: str | Problem | Iterable[Problem]) -> None:
         if isinstance(problems, str):
             problems = Problem(problems)
-        found = [problems] if isinstance(problems, Problem) else list(problems)
+        if isinstance(problems, Problem):
+            found = [problems]
+        else:
+            found = list(problems)
         super().__init__(found)
         self.problems = [problem for problem in found if not problem.warning]
         self.warnings = [problem for problem in found if problem.warning]
@@ -142,7 +147,9 @@ def refusal(code: str, message: str, origin: Origin | None = None, field: str = 
 
 
 def counted(number: int, noun: str) -> str:
-    return f"1 {noun}" if number == 1 else f"{number:,} {noun}s"
+    if number == 1:
+        return f"1 {noun}"
+    return f"{number:,} {noun}s"
 
 
 def human_format(number: float) -> str:
@@ -162,7 +169,9 @@ def printable(text: str, width: int = 60) -> str:
     """Text for a message: one line, of bounded length, with invisible characters spelt out."""
     if len(text) > width:
         text = text[: width - 3] + "..."
-    return text if text.isprintable() else "".join(c if c.isprintable() else ascii(c)[1:-1] for c in text)
+    if text.isprintable():
+        return text
+    return "".join(c if c.isprintable() else ascii(c)[1:-1] for c in text)
 
 
 def closest(word: str, candidates: Iterable[str], cutoff: float = 0.7) -> str | None:
@@ -177,4 +186,6 @@ def closest(word: str, candidates: Iterable[str], cutoff: float = 0.7) -> str | 
 def did_you_mean(word: str, candidates: Iterable[str], prefix: str = "") -> str:
     """The end of a message, or an empty string where nothing is close."""
     match = closest(word, candidates)
-    return f"; did you mean {prefix}{match}?" if match else ""
+    if match:
+        return f"; did you mean {prefix}{match}?"
+    return ""

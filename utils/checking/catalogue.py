@@ -86,7 +86,10 @@ def verify_codes(codes: Mapping[str, Origin], *, may_be_custom: bool = False) ->
     for code in [code for code in codes if code not in known]:
         near = closest(code, known, 0.9 if may_be_custom else 0.7)
         if near or not may_be_custom:
-            hint = f"did you mean {near}?" if near else "`runcard rules` lists them"
+            if near:
+                hint = f"did you mean {near}?"
+            else:
+                hint = "`runcard rules` lists them"
             message = f'no problem has the code "{printable(code)}"; {hint}'
             problems.append(Problem(message, origin=codes[code], code="usage"))
     if problems:

@@ -105,7 +105,10 @@ class Linter:
             found = examine(translated(system, stack), self.policy)
         except ConfigError as error:
             return Verdict(preset, False, [*error.warnings, *error.problems])
-        passed = not found.problems if self.strict else not has_errors(found.problems)
+        if self.strict:
+            passed = not found.problems
+        else:
+            passed = not has_errors(found.problems)
         warnings_first = sorted(found.problems, key=lambda problem: not problem.warning)
         return Verdict(preset, passed, warnings_first, len(found.ignored), passed and failed(found.config))
 

@@ -67,14 +67,19 @@ def _problem_data(problem: Problem, verdict: Verdict, file: CheckedFile) -> Prob
 def _path_of(source: str, file: CheckedFile) -> str:
     """A name that was found in another folder, such as ./configs/, becomes the path that opens it."""
     path = file.paths.get(source, "")
-    return os.path.normpath(path) if os.path.isfile(path) and not source.startswith("hf://") else source
+    if os.path.isfile(path) and not source.startswith("hf://"):
+        return os.path.normpath(path)
+    return source
 
 
 def as_lines(files: Iterable[CheckedFile]) -> Iterator[Problem]:
     """Each problem as one sentence. Among many files, it has to say which one it is about."""
     for file in files:
         for verdict in file.verdicts:
-            label = file.name if verdict.preset is None else f"{file.name} --preset {verdict.preset}"
+            if verdict.preset is None:
+                label = file.name
+            else:
+                label = f"{file.name} --preset {verdict.preset}"
             for problem in verdict.problems:
                 text = str(problem)
                 if not text.startswith(f"{label}:"):

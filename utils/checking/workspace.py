@@ -83,7 +83,9 @@ def _given_system(schema: type | str | None) -> System | None:
         from ..systems.find import find_system
 
         return find_system(schema)
-    return None if schema is None else system_of(schema)
+    if schema is None:
+        return None
+    return system_of(schema)
 
 
 def _register_systems(project: Project) -> None:

@@ -71,7 +71,9 @@ def given_way(options: Iterable[Option], section: Section) -> list[Option]:
 def _default(option: Option) -> Any:
     if option.repeats:
         return []
-    return False if option.is_switch else option.default
+    if option.is_switch:
+        return False
+    return option.default
 
 
 def _store(values: SimpleNamespace, option: Option, value: str | None) -> None:

@@ -43,7 +43,9 @@ def _headline(problem: Problem) -> str:
     text, origin = str(problem), str(problem.origin)
     if text.startswith(f"{origin}:"):
         text = paint(origin, "bold" if problem.warning else "red", sys.stderr) + text.removeprefix(origin)
-    return f"{paint('warning:', 'yellow', sys.stderr)} {text}" if problem.warning else text
+    if problem.warning:
+        return f"{paint('warning:', 'yellow', sys.stderr)} {text}"
+    return text
 
 
 @contextlib.contextmanager

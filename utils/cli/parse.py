@@ -4,12 +4,13 @@ from __future__ import annotations
 
 import os
 from collections.abc import Collection, Sequence
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, NoReturn
 
+from ..resolve.given import add_layers
 from ..resolve.pipeline import Policy, resolve
 from ..schema.sections import is_union
 from ..sources.command_line import CommandLine, Option, unexpected
-from ..sources.files import Files
+from ..sources.files import Files, Stack
 from ..sources.flag_reader import FlagReader
 from ..sources.flags import FlagNames, flag_layers, picks_a_section
 from ..systems.base import System, new_stack, saved_text, translated
@@ -51,17 +52,12 @@ def parse_command_line(
 
             command, schema, words = chosen_command(schema, words, [*CONFIG_OPTIONS, PRINT_CONFIG], application)
         system = system_of(schema)
-        theirs = [name for name in options_of(application) if name not in HELP.names] if application else []
+        theirs = _names_of(application)
         line = CommandLine(words, _options(system, theirs, words))
         options = option_values(line, (*CONFIG_OPTIONS, PRINT_CONFIG))
         policy = Policy(allow_unknown or options.allow_unknown)
-
         stack = new_stack(system, Files(options.search_paths))
-        stack.add_files(options.config, options.preset)
-        if env_prefix is not None:
-            from ..sources.environment import add_environment
-
-            add_environment(stack, env_prefix)
+        add_layers(stack, options.config, preset=options.preset, env_prefix=env_prefix)
         reader = FlagReader(
             system.schema(),
             others=[*theirs, *line.option_names],
@@ -70,13 +66,11 @@ def parse_command_line(
         )
         reader.read(line)
         if options.help:
-            from .help import show_help
-
-            parser = parser_for(line.options)
-            parser.prog = f"{parser.prog} {command}".strip()
             stack.layers += flag_layers(flag for flag in reader.flags if picks_a_section(flag))
-            show_help(parser, translated(system, stack), application, reader.left)
-        namespace, left = application.parse_known_args(reader.left) if application else (None, reader.left)
+            _show_help(command, line, translated(system, stack), application, reader.left)
+        namespace, left = None, reader.left
+        if application:
+            namespace, left = application.parse_known_args(left)
         stack.problems += [*unexpected(left), *reader.problems]
         stack.layers += flag_layers(reader.flags)
         resolved = resolve(translated(system, stack), policy)
@@ -90,6 +84,23 @@ def parse_command_line(
 
             require_world_size(resolved)
         return resolved.config, namespace
+
+
+def _names_of(application: argparse.ArgumentParser | None) -> list[str]:
+    """An application's options, which win a clash. Help is shared."""
+    if application is None:
+        return []
+    return [name for name in options_of(application) if name not in HELP.names]
+
+
+def _show_help(
+    command: str, line: CommandLine, stack: Stack, application: argparse.ArgumentParser | None, words: list[str]
+) -> NoReturn:
+    from .help import show_help
+
+    parser = parser_for(line.options)
+    parser.prog = f"{parser.prog} {command}".strip()
+    show_help(parser, stack, application, words)
 
 
 def _options(system: System, theirs: Collection[str], words: Sequence[str]) -> list[Option]:

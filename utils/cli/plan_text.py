@@ -52,11 +52,16 @@ def _devices(job: Job) -> str:
     groups = sizes.pop("expert")
     factors = " x ".join(f"{axis} {size}" for axis, size in sizes.items() if axis in job.axes or size > 1)
     text = f"{job.layout.devices} = {factors}"
-    return f"{text}, with experts in {groups} groups" if groups > 1 else text
+    if groups > 1:
+        return f"{text}, with experts in {groups} groups"
+    return text
 
 
 def _batch_factors(job: Job) -> str:
-    accumulation = f" x accumulation {job.micro_batches}" if job.training else ""
+    if job.training:
+        accumulation = f" x accumulation {job.micro_batches}"
+    else:
+        accumulation = ""
     return f"micro-batch {job.micro_batch}{accumulation} x data {job.layout.data}"
 
 
@@ -81,7 +86,10 @@ def _assumptions(job: Job, stage: int) -> Iterator[str]:
         name = {"adam": "Adam", "sgd": "SGD without momentum", "adafactor": "Adafactor"}[training.optimizer]
         each = f"{job.weight_bytes:g} + {job.weight_bytes:g} + {optimizer_bytes(job)}"
         yield f"{name}: {each} bytes a parameter, at ZeRO stage {training.zero_stage}."
-        kept = "each layer's input" if training.recomputes else "what transformers keeps, without dropout,"
+        if training.recomputes:
+            kept = "each layer's input"
+        else:
+            kept = "what transformers keeps, without dropout,"
         yield f"Activations: {kept} for {in_flight(job, stage)} of {job.micro_batches} micro-batches."
     else:
         tokens = job.cache_tokens or job.micro_batch * job.sequence

@@ -38,9 +38,10 @@ def run(request: Request) -> int:
         print(to_json([entry._asdict() for entry in found]), end="")
         return 0
     for index, (system, group) in enumerate(itertools.groupby(found, lambda entry: entry.system or _ANY_SCHEMA)):
-        lines = (
-            _table(system, list(group)) if options.format == "markdown" else _list(system, list(group), options.code)
-        )
+        if options.format == "markdown":
+            lines = _table(system, list(group))
+        else:
+            lines = _list(system, list(group), options.code)
         print("\n".join(["", *lines] if index else lines))
     return 0
 

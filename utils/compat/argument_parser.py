@@ -46,7 +46,10 @@ class ArgumentParser(GatheringParser):
     def format_help(self) -> str:
         if not self._roots():
             return super().format_help()
-        name = SPARE_NAME if config_option.meaning_of_config(self, self._classes().values()) else CONFIG
+        if config_option.meaning_of_config(self, self._classes().values()):
+            name = SPARE_NAME
+        else:
+            name = CONFIG
         action = argparse.Action([name], "config", metavar="FILE", help=config_option.HELP, default=argparse.SUPPRESS)
         self._optionals._group_actions.append(action)
         try:
@@ -136,7 +139,10 @@ class ArgumentParser(GatheringParser):
         return namespace
 
     def _with_files(self, layers: ParserLayers, namespace: argparse.Namespace) -> argparse.Namespace:
-        from_files = [] if self._borrows_layers else self._set_plain_options(layers, namespace)
+        if self._borrows_layers:
+            from_files = []
+        else:
+            from_files = self._set_plain_options(layers, namespace)
         missing = [action for action in self._lifted if action not in self._given and action not in from_files]
         if layers.stack.complete:
             self._complain_of_missing([action for action in missing if not layers.node_at(action.dest)])

@@ -145,8 +145,14 @@ class GatheringParser(SimpleParser):
 
 
 def _near_choice(action: argparse.Action, words: list[str]) -> str:
-    choices = [choice for choice in action.choices or () if isinstance(choice, str)] if words else []
-    near = closest(words[0], choices) if choices and words[0] not in choices else None
+    if words:
+        choices = [choice for choice in action.choices or () if isinstance(choice, str)]
+    else:
+        choices = []
+    if choices and words[0] not in choices:
+        near = closest(words[0], choices)
+    else:
+        near = None
     return f"; did you mean {near}?" if near else ""
 
 

@@ -66,12 +66,17 @@ def _short_flags(names: FlagNames) -> Iterator[str]:
 def as_original(node: Node, section: Section | None) -> Node:
     """A file as the original read it: a section starts from its class's defaults, and `None` may be text."""
     if isinstance(node, Scalar):
-        return Scalar(node.text, QUOTED, node.origin) if node.text == "None" else node
+        if node.text == "None":
+            return Scalar(node.text, QUOTED, node.origin)
+        return node
     if isinstance(node, Items):
         return Items([as_original(item, None) for item in node.items], node.origin)
     entries = {}
     for key, value in node.entries.items():
-        inner = section.fields[key].type.sections if section and key in section.fields else ()
+        if section and key in section.fields:
+            inner = section.fields[key].type.sections
+        else:
+            inner = ()
         entries[key] = as_original(value, inner[0] if len(inner) == 1 else None)
     return Table(entries, node.origin, section)
 
@@ -111,7 +116,9 @@ def _node_of(flag: Flag) -> Node:
     if not is_text or any(isinstance(word, _Null) for word in flag.words):
         return flag.node
     texts: list[Node] = [Scalar(word, QUOTED, flag.node.origin) for word in flag.words]
-    return texts[0] if len(texts) == 1 else Items(texts, flag.node.origin)
+    if len(texts) == 1:
+        return texts[0]
+    return Items(texts, flag.node.origin)
 
 
 def finish(

@@ -95,7 +95,9 @@ class ParserLayers:
         node: Node | None = self._tree
         for key in self.path_of(dest):
             node = node.entries.get(key) if isinstance(node, Table) else None
-        return node if node and self.path_of(dest) and is_set(node) else None
+        if node and self.path_of(dest) and is_set(node):
+            return node
+        return None
 
     def _whole(self) -> Stack:
         stack = self.stack.copy()
@@ -139,7 +141,9 @@ def _part_of(trees: Trees, name: str, cls: type) -> Trees:
         if isinstance(node, Standing):
             entries: dict[str, Node] = {f.name: Standing(item, DEFAULT) for f, item in section.values(node.value)}
             return Table(entries, DEFAULT, section)
-        return node if isinstance(node, Table) else Table({}, DEFAULT, section)
+        if isinstance(node, Table):
+            return node
+        return Table({}, DEFAULT, section)
 
     history = tuple((path[1:], node) for path, node in trees.history if path[0] == name)
     variables = tuple(found._replace(path=found.path[1:]) for found in trees.variables if found.path[:1] == (name,))

@@ -116,7 +116,9 @@ class Config(api.Config):
             with open(sources[0], encoding="utf-8") as file:
                 return cls.from_dict(load_fn(file))
         if sources and hasattr(sources[0], "read"):
-            return cls.from_dict(load_fn(sources[0])) if load_fn else cls.loads_yaml(sources[0].read())
+            if load_fn:
+                return cls.from_dict(load_fn(sources[0]))
+            return cls.loads_yaml(sources[0].read())
         stack = _lenient_stack(cls)
         add_layers(stack, sources, **options)
         return _made(cls, stack)

@@ -37,7 +37,10 @@ class Run:
         self.dump = saved_text(system, config, "yaml")
         self.program = program
         self.cluster = cluster
-        script = program[1] if program[0] == "-m" and len(program) > 1 else program[0]
+        if program[0] == "-m" and len(program) > 1:
+            script = program[1]
+        else:
+            script = program[0]
         self.name = name or os.path.splitext(os.path.basename(script))[0] or "run"
 
     def preview(self, parent: str) -> Start:
@@ -106,7 +109,9 @@ def _with_config(program: list[str], config_words: Sequence[str]) -> list[str]:
 
 def _past_torchrun(word: str) -> str:
     """torchrun reads `$$` and `$local_rank` in a script's arguments as a template, in which `$$` stands for `$`."""
-    return word.replace("$", "$$") if re.search(r"\$(\$|\{?local_rank)", word) else word
+    if re.search(r"\$(\$|\{?local_rank)", word):
+        return word.replace("$", "$$")
+    return word
 
 
 def _claim(folder: str) -> bool:

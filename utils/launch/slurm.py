@@ -65,7 +65,9 @@ def _further(option: str) -> str:
     name = (match[1] or "--") + match[2]
     if _RESERVED.match(name):
         raise _refused(f"{name} follows from the config's devices; use --devices-per-node", "--sbatch")
-    return name if match[3] is None else _directive(name, match[3], "--sbatch")
+    if match[3] is None:
+        return name
+    return _directive(name, match[3], "--sbatch")
 
 
 def _directive(name: str, value: str, given_as: str) -> str:

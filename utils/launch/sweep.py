@@ -14,7 +14,7 @@ from ..output.contents import Contents, Dump
 from ..output.write import create_file, make_folder
 from ..problems import ConfigError, Origin, Problem, printable, refusal
 from ..resolve.pipeline import Policy, resolve
-from ..schema.paths import is_secret_path
+from ..schema.paths import Target, is_secret_path
 from ..sources.files import Stack
 from ..sources.flags import Flag, FlagNames, flag_layers
 from ..sources.limits import SWEEP_POINTS
@@ -118,7 +118,10 @@ def _axis(name: str, texts: list[str], names: FlagNames) -> list[Setting]:
     """A field is named as its flag would name it."""
     typed = f"--{name}"
     targets = names.match(typed)
-    target = targets[0] if len(targets) == 1 else names.unmatched(typed, targets)
+    if len(targets) == 1:
+        target: Target | Problem = targets[0]
+    else:
+        target = names.unmatched(typed, targets)
     if isinstance(target, Problem):
         raise ConfigError(target)
     if not names.prefixed_field(typed):  # A notation of its own reads its own quotes.
@@ -131,7 +134,9 @@ def _axis(name: str, texts: list[str], names: FlagNames) -> list[Setting]:
 
 
 def _unquoted(text: str) -> str:
-    return text[1:-1] if re.fullmatch(r"'[^']*'|\"[^\"]*\"", text) else text
+    if re.fullmatch(r"'[^']*'|\"[^\"]*\"", text):
+        return text[1:-1]
+    return text
 
 
 def _refused(message: str) -> ConfigError:

@@ -17,7 +17,9 @@ from ..schema.adapters import is_section
 def devices_of(config: Any) -> int | None:
     """The config's device count, if its class has one."""
     devices, left = reach(config, "devices")
-    return devices if type(devices) is int and not left else None
+    if type(devices) is int and not left:
+        return devices
+    return None
 
 
 def require_world_size(resolved: Resolved) -> None:
@@ -28,7 +30,10 @@ def require_world_size(resolved: Resolved) -> None:
     with contextlib.suppress(Exception):  # A property may do more with `self` than read fields.
         _Reader(resolved.config, "", factors).devices  # noqa: B018
     joiner = " x " if math.prod(factors.values()) == needed else ", "
-    named = ": " + joiner.join(f"{{{name}}}" for name in factors) if factors else ""
+    if factors:
+        named = ": " + joiner.join(f"{{{name}}}" for name in factors)
+    else:
+        named = ""
     processes = "1 process" if int(started) == 1 else f"{started} processes"
     problem = Problem(
         f"torchrun started {processes} (WORLD_SIZE), but the config is for {counted(needed, 'device')}{named}",

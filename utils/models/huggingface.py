@@ -130,7 +130,9 @@ _SECTION_DEFAULTS = {"experts": _experts(8, 2, size=None, shared=0, shared_size=
 def value_of(file: Table, name: str) -> Any:
     """A single value of a config.json, or None. A number counts as one even in quotes."""
     node = file.entries.get(name)
-    return untyped(node.text) if isinstance(node, Scalar) else None
+    if isinstance(node, Scalar):
+        return untyped(node.text)
+    return None
 
 
 def family_of(file: Table) -> str:
@@ -140,7 +142,10 @@ def family_of(file: Table) -> str:
     if family in _ROWS:
         return str(family)
     origin = file.entries.get("model_type", file).origin
-    found = "is missing" if family is None else f'"{printable(str(family))}" is not a known family'
+    if family is None:
+        found = "is missing"
+    else:
+        found = f'"{printable(str(family))}" is not a known family'
     raise refusal("unknown-model", f"{found}; the known ones are {', '.join(_ROWS)}", origin, "model_type")
 
 

@@ -139,7 +139,10 @@ def _input(shape: Shape) -> list[Tensor]:
 
 
 def _output(shape: Shape, *, shares_embedding: bool) -> list[Tensor]:
-    tensors = _norm(shape) * _stacks(shape) if shape.family.final_norm else []
+    if shape.family.final_norm:
+        tensors = _norm(shape) * _stacks(shape)
+    else:
+        tensors = []
     if shape.family.head == "pooler":
         return tensors + _widening("pooler", shape.hidden, shape.hidden, "whole", bias=True)
     if not shares_embedding:
@@ -157,7 +160,10 @@ def _span(layers: int, stage: int, stages: int) -> range:
 
 def stage_layers(shape: Shape, stage: int, stages: int) -> StageLayers:
     decoder, encoder = _span(shape.layers, stage, stages), _span(shape.encoder_layers, stage, stages)
-    sparse = shape.experts.among(decoder.start, decoder.stop) if shape.experts else 0
+    if shape.experts:
+        sparse = shape.experts.among(decoder.start, decoder.stop)
+    else:
+        sparse = 0
     return StageLayers(decoder.stop - decoder.start, encoder.stop - encoder.start, sparse)
 
 

@@ -29,7 +29,10 @@ class Dump(NamedTuple):
         """For a text that is printed or returned, or that is saved in `file`."""
         if not self.exposed:
             return []
-        result = "so only you may read this file" if file else "so keep this text to yourself"
+        if file:
+            result = "so only you may read this file"
+        else:
+            result = "so keep this text to yourself"
         names = ", ".join(map(dotted, dict.fromkeys(self.exposed)))
         message = f"{names}: a secret is written as it is, {result}; give it as ${{env:NAME}} to keep it out"
         return [Problem(message, origin=Origin(file) if file else None, warning=True, code="secret-saved")]

@@ -28,7 +28,9 @@ class Difference(NamedTuple):
     def __str__(self) -> str:
         a, b = ("(absent)" if value is MISSING else inline(value) for value in (self.a, self.b))
         line = f"{printable(self.path, 200)}: {a} -> {b}"
-        return f"{line}  (computed)" if self.computed else line
+        if self.computed:
+            return f"{line}  (computed)"
+        return line
 
 
 class Differences(list[Difference]):

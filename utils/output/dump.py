@@ -80,7 +80,9 @@ def as_text(data: Any, format: str) -> str:
         from .toml_writer import to_toml
 
         return to_toml(data)
-    return to_yaml(data) if format == "yaml" else to_json(data)
+    if format == "yaml":
+        return to_yaml(data)
+    return to_json(data)
 
 
 def to_json(data: Any) -> str:

@@ -36,7 +36,9 @@ def excerpts(problem: Problem) -> Iterator[Excerpt]:
 
 
 def _label(origin: Origin, *, with_file: bool) -> str:
-    return printable(str(origin), 300) if with_file else str(origin.line)
+    if with_file:
+        return printable(str(origin), 300)
+    return str(origin.line)
 
 
 def _span(line: str, column: int, code: str) -> tuple[int, int]:
@@ -45,7 +47,10 @@ def _span(line: str, column: int, code: str) -> tuple[int, int]:
     key = _KEY.match(line, column) if code != "bad-syntax" else None
     if key and (code in _ABOUT_KEYS or key.end() == len(line)):
         return key.span("key")
-    start = key.end() if key else max(column, len(line) - len(line.lstrip()))
+    if key:
+        start = key.end()
+    else:
+        start = max(column, len(line) - len(line.lstrip()))
     opened = len(re.findall(r"[\[{]", line[:start])) > len(re.findall(r"[]}]", line[:start]))
     return start, _end_of_element(line, start) if opened or line.endswith(",") else len(line)
 

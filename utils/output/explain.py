@@ -43,7 +43,10 @@ class Setting(NamedTuple):
     written: str | None = None
 
     def __str__(self) -> str:
-        written = f", written as {printable(self.written, 200)}" if self.written else ""
+        if self.written:
+            written = f", written as {printable(self.written, 200)}"
+        else:
+            written = ""
         lines = [f"{printable(self.path, 200)}: {inline(self.value)}  ({self.origin}{written})"]
         for path, value, origin in self.overrode:
             label = "" if path == self.path else f"{printable(path, 200)}: "
@@ -127,7 +130,10 @@ class _Explainer:
             yield self._leaf(place)
 
     def _section(self, place: _Place, table: Table, section: Section) -> Iterator[Setting]:
-        under = preset_under(table.preset, place.type) if table.preset else place.default
+        if table.preset:
+            under = preset_under(table.preset, place.type)
+        else:
+            under = place.default
         inherited = fields_under(section, under, place.type)
         settings: list[Setting] = []
         for field, value in self._values(place, table, section):
@@ -184,7 +190,9 @@ class _Explainer:
         if node is None:
             return CODE
         if isinstance(node, Standing):
-            return node.origin if alike(node.value, value) else CODE
+            if alike(node.value, value):
+                return node.origin
+            return CODE
         # A set's elements have no places by which to compare them with what was written.
         cannot_compare = self._refers(node) or (isinstance(value, (set, frozenset)) and type_.holds_sections)
         if cannot_compare or same(self._as_written(node, type_, path), readable(value, type_)):

@@ -39,7 +39,9 @@ def help_text(parser: argparse.ArgumentParser, trees: Trees) -> str:
 
 
 def description_of(section: Section) -> str:
-    return "" if section.parts else _escaped(section_help(section), description=True)
+    if section.parts:
+        return ""
+    return _escaped(section_help(section), description=True)
 
 
 class _Nodes(NamedTuple):
@@ -51,7 +53,9 @@ class _Nodes(NamedTuple):
     def section(self, type_: Type) -> Section | None:
         if isinstance(self.final, Standing):
             return section_for(self.final.value, type_)
-        return self.final.section if isinstance(self.final, Table) else None
+        if isinstance(self.final, Table):
+            return self.final.section
+        return None
 
     def child(self, section: Section, key: str) -> _Nodes:
         final = _child(self.final, section, key)
@@ -60,11 +64,15 @@ class _Nodes(NamedTuple):
 
 def _child(node: Node | None, section: Section, key: str) -> Node | None:
     if not isinstance(node, Standing):
-        return node.entries.get(key) if isinstance(node, Table) else None
+        if isinstance(node, Table):
+            return node.entries.get(key)
+        return None
     value = section.adapter.value(node.value, key)
     if section.fields[key].is_input_only and (inputs := INPUTS.recall(node.value)):
         value = inputs.given.get(key, MISSING)
-    return None if value is MISSING else Standing(value, node.origin)
+    if value is MISSING:
+        return None
+    return Standing(value, node.origin)
 
 
 class _Group(NamedTuple):
@@ -148,7 +156,10 @@ class _Sections:
     def _defaults(self, section: Section, type_: Type = ANY, preset: str = "") -> _Nodes:
         """For a section that is off, or is not the chosen variant."""
         merger = Merger(Stack(section, dialect=self.dialect))
-        table = merger.defaults.of_preset(preset, type_) if preset else Table({}, DEFAULT, section)
+        if preset:
+            table = merger.defaults.of_preset(preset, type_)
+        else:
+            table = Table({}, DEFAULT, section)
         merger.fill(table, ())
         return _Nodes(table, table)
 
@@ -168,14 +179,21 @@ class _Sections:
     def _value(self, field: Field, nodes: _Nodes, path: KeyPath) -> str:
         """A field's value so far, and where it is from."""
         if nodes.final is None and field.default is MISSING:
-            return "optional" if field.settled else "required"
+            if field.settled:
+                return "optional"
+            return "required"
         if nodes.final is None:
             nodes = _Nodes(final=Standing(field.default, DEFAULT))
         shown, origin = self._shown(field, nodes, path), getattr(nodes.written, "origin", DEFAULT)
-        return f"default: {shown}" if origin is DEFAULT else f"{shown}, from {origin}"
+        if origin is DEFAULT:
+            return f"default: {shown}"
+        return f"{shown}, from {origin}"
 
     def _shown(self, field: Field, nodes: _Nodes, path: KeyPath) -> str:
-        node = nodes.written if isinstance(nodes.final, Failed) else nodes.final
+        if isinstance(nodes.final, Failed):
+            node = nodes.written
+        else:
+            node = nodes.final
         assert node
         if section := nodes.section(field.type):
             return getattr(node, "preset", "") or section.name
@@ -187,7 +205,9 @@ class _Sections:
         if field.type.holds_sections and isinstance(value, (dict, *COLLECTIONS)):
             return counted(len(value), "element")
         masked = self._masked(readable(value, field.type), field, path)
-        return MASK if masked == MASK else printable(inline(masked))
+        if masked == MASK:
+            return MASK
+        return printable(inline(masked))
 
     def _masked(self, data: Any, field: Field, path: KeyPath) -> Any:
         """The path of a list's element has N in it, and so leads to no field."""
@@ -206,7 +226,9 @@ def _has_a_flag(field: Field) -> bool:
 def _with_dashes(alias: str) -> str:
     if alias.startswith("-"):
         return alias
-    return f"-{alias}" if len(alias) == 1 else f"--{alias}"
+    if len(alias) == 1:
+        return f"-{alias}"
+    return f"--{alias}"
 
 
 def _metavar(field: Field) -> str:
@@ -223,4 +245,6 @@ def _metavar(field: Field) -> str:
 
 def _escaped(text: str, *, description: bool = False) -> str:
     """argparse formats help with %, and a description only if it mentions the program."""
-    return text if description and "%(prog)" not in text else text.replace("%", "%%")
+    if description and "%(prog)" not in text:
+        return text
+    return text.replace("%", "%%")

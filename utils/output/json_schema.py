@@ -29,7 +29,10 @@ def json_schema(root: Section) -> Schema:
     schema = writer.section(root)
     schema["properties"] = {"extends": _EXTENDS, **schema["properties"]}
     schema["patternProperties"] = {**schema["patternProperties"], r"^(_|\.|x-)": {"description": "Holds an anchor."}}
-    definitions = {"definitions": writer.definitions} if writer.definitions else {}
+    if writer.definitions:
+        definitions = {"definitions": writer.definitions}
+    else:
+        definitions = {}
     return {"$schema": "http://json-schema.org/draft-07/schema#", "title": root.name, **schema, **definitions}
 
 
@@ -87,7 +90,9 @@ class _Writer:
             schemas.append({"type": ["null"]})
         if names := [name for section in variants for name in names_of(section, type_)]:
             schemas.append({"type": ["string"], "pattern": any_spelling(names)})
-        return schemas[0] if len(schemas) == 1 else {"anyOf": schemas}
+        if len(schemas) == 1:
+            return schemas[0]
+        return {"anyOf": schemas}
 
     def option(self, type_: Type, union: Type) -> Schema:
         if isinstance(type_, ScalarType):

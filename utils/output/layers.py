@@ -53,14 +53,19 @@ class LayerWriter:
         """Of a default list, only the elements that a layer addressed."""
         option = place.type.as_list()
         is_addressed = node.origin is DEFAULT and is_set(node) and not place.type.dicts()
-        under = dict(enumerate(place.under)) if is_addressed and isinstance(place.under, (list, tuple)) else {}
+        if is_addressed and isinstance(place.under, (list, tuple)):
+            under = dict(enumerate(place.under))
+        else:
+            under = {}
         data = {}
         for index, item in enumerate(node.items):
             if is_set(item) or not is_addressed:
                 data[str(index)] = self.node(
                     item, Place(option.item(index), (*place.path, str(index)), under.get(index, MISSING))
                 )
-        return data if is_addressed else list(data.values())
+        if is_addressed:
+            return data
+        return list(data.values())
 
     def _mapping(self, table: Table, place: Place) -> Data:
         key_type, item_type = (place.type.dicts() or ANY.dicts())[0].members
@@ -78,10 +83,15 @@ class LayerWriter:
             data = {REMOVE: removed, **data}
         elif nodes and not data:
             return dict(self.flattener.value(under, place))  # `{}` would empty it.
-        return markers.with_text_keys(data, key_type) if self.flattener.style.has_text_keys else data
+        if self.flattener.style.has_text_keys:
+            return markers.with_text_keys(data, key_type)
+        return data
 
     def _section(self, table: Table, section: Section, place: Place) -> Data:
-        under = preset_under(table.preset, place.type) if table.preset else place.under
+        if table.preset:
+            under = preset_under(table.preset, place.type)
+        else:
+            under = place.under
         inherited = fields_under(section, under, place.type)
         # A table that did not start from what will lie under it has to say all that it started from.
         is_whole = table.replaces or (table.recipe is not None and under is MISSING)
@@ -92,7 +102,10 @@ class LayerWriter:
                 Place(field.type, field.path(place.path), under_field(field, inherited)),
             )
             if node and (is_set(node) or (is_whole and (name in inherited or _was_given(table, name)))):
-                data[name] = plain_data(node) if field.decode and node.origin.line else self.node(node, inner)
+                if field.decode and node.origin.line:
+                    data[name] = plain_data(node)
+                else:
+                    data[name] = self.node(node, inner)
             elif is_whole and name in inherited and field.default is not MISSING:
                 data[name] = self.flattener.value(field.default, inner)
         if table.replaces and inherited and section.is_dict:
@@ -112,4 +125,6 @@ def _was_given(table: Table, name: str) -> bool:
 
 
 def _refers(node: Node) -> bool:
-    return may_refer(node) if isinstance(node, Scalar) else any(map(_refers, children(node)))
+    if isinstance(node, Scalar):
+        return may_refer(node)
+    return any(map(_refers, children(node)))

@@ -112,12 +112,17 @@ class Flattener:
         option = self._option_for(value, items, options, ANY_LIST)
         if option.kind == "tuple" and len(items) != len(option.members):
             self.is_exact = False
-        given = dict(enumerate(place.given)) if isinstance(place.given, (list, tuple)) else {}
+        if isinstance(place.given, (list, tuple)):
+            given = dict(enumerate(place.given))
+        else:
+            given = {}
         data = []
         for index, item in enumerate(items):
             inner = Place(option.item(index), (*place.path, str(index)), given=given.get(index, MISSING))
             data.append(self._element(item, inner, names_its_class=option not in options[:1]))
-        return in_stable_order(data) if isinstance(value, (set, frozenset)) else data
+        if isinstance(value, (set, frozenset)):
+            return in_stable_order(data)
+        return data
 
     def _mapping(self, value: Mapping[Any, Any], place: Place) -> Data:
         options = place.type.dicts()
@@ -135,7 +140,9 @@ class Flattener:
             data[name] = self._element(item, inner, names_its_class=option not in options[:1])
         if replaces or markers.reads_as_a_section(data, place.type, place.under):
             data = {REPLACE: True, **data}
-        return markers.with_text_keys(data, key_type) if self.style.has_text_keys else data
+        if self.style.has_text_keys:
+            return markers.with_text_keys(data, key_type)
+        return data
 
     def _key(self, key: Any, type_: Type, path: KeyPath) -> Any:
         try:
@@ -152,7 +159,10 @@ class Flattener:
         if self.style.changed and type_.has_variants and not section.dialect.names_variants:
             return self._in_full(value, section, place)  # No `type:` may name the variant, so all its keys must.
         values, given = self._values(value, section, place)
-        preset = markers.nearest_preset(values, section, type_) if type_.presets else ""
+        if type_.presets:
+            preset = markers.nearest_preset(values, section, type_)
+        else:
+            preset = ""
         under = preset_under(preset, type_) if preset else place.under
         data = {}
         if section.is_dict and not markers.keeps_its_order(list(values), fields_under(section, under, type_)):
@@ -179,7 +189,10 @@ class Flattener:
         if isinstance(value, Recipe):
             return value.arguments, {}
         values = {field.name: item for field, item in written_fields(value, section)}
-        given = place.given.arguments if isinstance(place.given, Recipe) else {}
+        if isinstance(place.given, Recipe):
+            given = place.given.arguments
+        else:
+            given = {}
         if section.has_hook:
             self.hooked.append((place.path, section, value))
             if inputs := INPUTS.recall(value):

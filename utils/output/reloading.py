@@ -68,7 +68,10 @@ def _derived(section: Section, instance: Any) -> list[str]:
         given = inferred(instance).arguments
     names = []
     for field, value in section.values(instance):
-        before = given[field.name] if field.name in given else default_under(field)
+        if field.name in given:
+            before = given[field.name]
+        else:
+            before = default_under(field)
         if isinstance(before, Recipe) and not before.arguments and not before.section.has_hook:
             before = Recipe(before.section, {name: default_under(own) for name, own in before.section.fields.items()})
         if not alike(snapshot(value, field.type), before) and not alike(value, before):
@@ -137,7 +140,9 @@ class Reloader:
                 problems.append(self._refusal(trial, path, message))
         if problems:
             raise ConfigError(dict.fromkeys(self._refusals(first) or problems))
-        return trial if style == trial.flattener.style else self._try(style)
+        if style == trial.flattener.style:
+            return trial
+        return self._try(style)
 
     def _is_hooks_own(self, trial: Trial, path: KeyPath) -> bool:
         """Whether a hook sets a value whatever the file says, or to something else each time."""

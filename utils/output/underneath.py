@@ -44,7 +44,9 @@ def fields_under(section: Section, under: Any, type_: Type) -> dict[str, Any]:
     lower = section_under(under, type_)
     if lower is None:
         is_written_as_a_dict = isinstance(under, Mapping) and not type_.dicts()
-        return dict(under) if is_written_as_a_dict else {}
+        if is_written_as_a_dict:
+            return dict(under)
+        return {}
     if isinstance(under, Recipe):
         given = under.arguments
     elif lower is section:

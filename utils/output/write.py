@@ -25,7 +25,10 @@ def write_file(path: str | os.PathLike[str], text: str, *, is_private: bool = Fa
                 file.write(text)
             return
         target = os.path.realpath(path)
-        mode = stat.S_IMODE(os.stat(target).st_mode) if os.path.exists(target) else None
+        if os.path.exists(target):
+            mode = stat.S_IMODE(os.stat(target).st_mode)
+        else:
+            mode = None
         if mode is not None and not os.access(target, os.W_OK):
             raise PermissionError(13, "the file is read-only")
         with _draft(target, text, sync=True, is_private=is_private) as draft:
@@ -65,8 +68,11 @@ def make_folder(path: str) -> None:
 
 
 def cannot_write(path: str | os.PathLike[str], error: Exception) -> ConfigError:
-    reason = "its folder does not exist" if isinstance(error, FileNotFoundError) else getattr(error, "strerror", None)
-    return refusal("cannot-write", f"cannot be written: {reason or error}", Origin(printable(os.fspath(path), 300)))
+    if isinstance(error, FileNotFoundError):
+        reason = "its folder does not exist"
+    else:
+        reason = getattr(error, "strerror", None) or str(error)
+    return refusal("cannot-write", f"cannot be written: {reason}", Origin(printable(os.fspath(path), 300)))
 
 
 @contextlib.contextmanager

@@ -47,4 +47,6 @@ class Job(NamedTuple):
 
     @property
     def weight_bytes(self) -> float:
-        return self.weight_bits / 8 if self.weight_bits else self.bytes
+        if self.weight_bits:
+            return self.weight_bits / 8
+        return self.bytes

@@ -40,7 +40,10 @@ def failed(value: Any) -> bool:
 
 
 def conversion_problem(node: Scalar, path: KeyPath, refusal: Refused) -> Problem:
-    code = "out-of-bounds" if isinstance(refusal, OutOfBounds) else "invalid-value"
+    if isinstance(refusal, OutOfBounds):
+        code = "out-of-bounds"
+    else:
+        code = "invalid-value"
     return problem_at(code, node.origin, path, f"{describe(node)} {refusal}")
 
 
@@ -111,7 +114,10 @@ class Builder:
 
     def _collection(self, node: Items | Table, type_: Type, path: KeyPath) -> Any:
         """By the first member of the type that takes it. If none does, the first one's problems are reported."""
-        options = _list_options(node, type_) if isinstance(node, Items) else _dict_options(type_)
+        if isinstance(node, Items):
+            options = _list_options(node, type_)
+        else:
+            options = _dict_options(type_)
         if not options and type_.takes_data:
             return self._decoded(node, _registered(type_).read, path)
         if not options:
@@ -121,7 +127,10 @@ class Builder:
         start = len(self.problems)
         failures = []
         for option in options:
-            value = self._list(node, option, path) if isinstance(node, Items) else self._dict(node, option, path)
+            if isinstance(node, Items):
+                value = self._list(node, option, path)
+            else:
+                value = self._dict(node, option, path)
             if not failed(value):
                 return value
             failures.append((value, self.problems[start:]))
@@ -135,7 +144,10 @@ class Builder:
             return self._refuse(node.origin, path, f"expected {len(type_.members)} values, found {len(node.items)}")
         least, most = type_.lengths
         if len(node.items) < least or (most is not None and len(node.items) > most):
-            expected = counted(least, "value") if least == most else f"at least {counted(least, 'value')}"
+            if least == most:
+                expected = counted(least, "value")
+            else:
+                expected = f"at least {counted(least, 'value')}"
             return self._refuse(node.origin, path, f"expected {expected}, found {len(node.items)}")
         values = [self.value(item, type_.item(index), (*path, str(index))) for index, item in enumerate(node.items)]
         if any(map(failed, values)):
@@ -161,13 +173,18 @@ class Builder:
                 message = f"duplicate key, also set at {origins[key]}"
                 by_text[text] = self._refuse(item.origin, (*path, text), message, "duplicate-key")
             values[key], origins[key] = by_text[text], item.origin
-        return Unbuilt(by_text) if any(map(failed, by_text.values())) else values
+        if any(map(failed, by_text.values())):
+            return Unbuilt(by_text)
+        return values
 
     def _section(self, table: Table, section: Section, path: KeyPath) -> Any:
         arguments = self._arguments(table, section, path)
         if not self.constructs or path in self.above_broken or any(map(failed, arguments.values())):
             return Unbuilt(arguments, section)
-        inputs = inputs_given(table, section, arguments, self.made) if section.has_hook else None
+        if section.has_hook:
+            inputs = inputs_given(table, section, arguments, self.made)
+        else:
+            inputs = None
         try:
             instance = section.construct(arguments)
         except Exception as error:

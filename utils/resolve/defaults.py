@@ -141,7 +141,9 @@ class Defaults:
             return standing
         opened = self.opened(standing, type_)
         if opened is not standing:
-            return standing if isinstance(opened, Table) and opened.recipe and opened.recipe.lost else opened
+            if isinstance(opened, Table) and opened.recipe and opened.recipe.lost:
+                return standing
+            return opened
         if origin is not DEFAULT:
             return node_of(value, origin)  # A program's own value is checked like a file's.
         if _is_loose_spelling(value, type_) and (converted := self.converted(node_of(value, origin), type_)):

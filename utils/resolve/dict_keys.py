@@ -14,7 +14,10 @@ from .convert import convert, untyped
 
 def dict_key(text: str, type_: Type) -> Any:
     """A key as its dict's type reads it. Raises Refused."""
-    style = QUOTED if isinstance(text, Quoted) or type_.kind == "str" else PLAIN
+    if isinstance(text, Quoted) or type_.kind == "str":
+        style = QUOTED
+    else:
+        style = PLAIN
     return convert(Scalar(str(text), style, DEFAULT), type_)
 
 
@@ -39,7 +42,10 @@ class Markers:
         del self.entries[marker]
         if isinstance(node, Items):
             return [item for item in node.items if isinstance(item, Scalar)]
-        words = [node.text] if node.style == QUOTED else node.text.strip("[]").split(",")
+        if node.style == QUOTED:
+            words = [node.text]
+        else:
+            words = node.text.strip("[]").split(",")
         return [Scalar(word.strip(), PLAIN, node.origin) for word in words]
 
 

@@ -25,7 +25,10 @@ def add_layers(
         elif isinstance(file, (str, os.PathLike)):
             stack.add_files([file], preset, needs_preset=False)
         else:
-            hint = "; put * before a list of files" if isinstance(file, (list, tuple)) else ""
+            if isinstance(file, (list, tuple)):
+                hint = "; put * before a list of files"
+            else:
+                hint = ""
             raise refusal("usage", f"load takes the names of files, or mappings, not {type(file).__name__}{hint}")
     stack.add_files([], preset)  # A preset has to be in one of them.
     if env_prefix is not None:

@@ -22,14 +22,23 @@ from .recipes import Recipe, made, snapshot
 
 def inferred(instance: Any, declared_in: tuple[type, str] | None = None) -> Recipe:
     """`declared_in` is the class and the field whose default the instance is."""
-    written = _from_call(_default_call(*declared_in), instance) if declared_in else None
+    if declared_in:
+        written = _from_call(_default_call(*declared_in), instance)
+    else:
+        written = None
     if written and _wrong(written, instance) == set():
         return written
     full = _given_values(instance)
-    recipe = full if _wrong(full, instance) is not None else _built_up(full, instance)
+    if _wrong(full, instance) is not None:
+        recipe = full
+    else:
+        recipe = _built_up(full, instance)
     recipe = _pruned(recipe, instance)
     wrong = _wrong(recipe, instance)
-    recipe.lost = [()] if wrong is None else sorted(wrong - _owned_by_hook(full, recipe))
+    if wrong is None:
+        recipe.lost = [()]
+    else:
+        recipe.lost = sorted(wrong - _owned_by_hook(full, recipe))
     kept = dict(_leaves(recipe))
     recipe.guessed = {path: value for path, value in _leaves(full) if path not in kept and path not in (wrong or ())}
     if recipe.arguments or recipe.lost:
@@ -70,7 +79,9 @@ def _remade(recipe: Recipe) -> Any:
 def _wrong(recipe: Recipe, instance: Any) -> set[KeyPath] | None:
     """Where a recipe's result is not the instance, or None if it has no result."""
     again = _remade(recipe)
-    return None if again is MISSING else set(_differences(instance, again, ()))
+    if again is MISSING:
+        return None
+    return set(_differences(instance, again, ()))
 
 
 def _differences(a: Any, b: Any, path: KeyPath) -> Iterator[KeyPath]:
@@ -153,7 +164,9 @@ def _default_call(owner: type, name: str) -> ast.expr | None:
 def _from_call(node: ast.expr | None, instance: Any) -> Recipe | None:
     """The arguments of the first call of the instance's class in an expression."""
     section = section_of(type(instance))
-    calls = (inner for inner in ast.walk(node) if isinstance(inner, ast.Call)) if node else ()
+    if node is None:
+        return None
+    calls = (inner for inner in ast.walk(node) if isinstance(inner, ast.Call))
     call = next((call for call in calls if ast.unparse(call.func).rpartition(".")[2] == section.name), None)
     if call is None:
         return None
@@ -161,7 +174,9 @@ def _from_call(node: ast.expr | None, instance: Any) -> Recipe | None:
     if not given.keys() <= section.fields.keys():
         return None
     arguments = {name: _from_expression(value, section, instance, name) for name, value in given.items()}
-    return None if any(value is MISSING for value in arguments.values()) else Recipe(section, arguments)
+    if any(value is MISSING for value in arguments.values()):
+        return None
+    return Recipe(section, arguments)
 
 
 def _from_expression(node: ast.expr, section: Section, instance: Any, name: str) -> Any:

@@ -50,7 +50,9 @@ def inputs_given(
 
 def plain_data(node: Node) -> Any:
     if isinstance(node, Scalar):
-        return node.text if node.style == WORD else by_its_look(node)
+        if node.style == WORD:
+            return node.text
+        return by_its_look(node)
     if isinstance(node, Items):
         return [plain_data(item) for item in node.items]
     return {str(key): plain_data(item) for key, item in node.entries.items()}

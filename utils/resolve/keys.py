@@ -127,12 +127,18 @@ def spread(entries: dict[str, Node], section: Section) -> dict[str, Node]:
     handed: dict[str, Table] = {}
     rest: dict[str, Node] = {}
     for key, node in entries.items():
-        parts = [] if key in section.fields and isinstance(node, Table) else section.parts_with(key)
+        if key in section.fields and isinstance(node, Table):
+            parts = []
+        else:
+            parts = section.parts_with(key)
         for part in parts:
             handed.setdefault(part.name, Table({}, node.origin)).entries[key] = node
         if not parts:
             rest[key] = node
     for name, table in handed.items():
         own = rest.get(name)
-        rest[name] = Table(table.entries | own.entries, own.origin) if isinstance(own, Table) else table
+        if isinstance(own, Table):
+            rest[name] = Table(table.entries | own.entries, own.origin)
+        else:
+            rest[name] = table
     return rest

@@ -89,8 +89,13 @@ def _child_of_value(parent: _Found, key: str) -> _Found | None:
 def _child_of_section(instance: Any, key: str) -> _Found | None:
     section, name = section_of(type(instance)), key.replace("-", "_")
     if field := section.fields.get(section.key(key)):
-        value = MISSING if field.is_input_only else section.adapter.value(instance, field.name)
-        return None if value is MISSING else _Found(value)
+        if field.is_input_only:
+            value = MISSING
+        else:
+            value = section.adapter.value(instance, field.name)
+        if value is MISSING:
+            return None
+        return _Found(value)
     if "." not in name and name in properties(section.cls):
         return _Found(compute(instance, name))
     for field in section.transparent_fields():
@@ -144,12 +149,16 @@ def origin_of(tree: Table, path: str) -> Origin:
     """Where the value at a path was written."""
     start: Node = tree
     node, left = walk(start, path.split(".") if path else [], _child_of_node)
-    return DEFAULT if left and isinstance(node, Table) else node.origin
+    if left and isinstance(node, Table):
+        return DEFAULT
+    return node.origin
 
 
 def _child_of_node(node: Node, key: str) -> Node | None:
     if isinstance(node, Items):
-        return node.items[int(key)] if is_index(key) and int(key) < len(node.items) else None
+        if is_index(key) and int(key) < len(node.items):
+            return node.items[int(key)]
+        return None
     if not isinstance(node, Table):
         return None
     if key in node.entries or not node.section:

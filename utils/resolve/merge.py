@@ -9,27 +9,24 @@ from typing import NamedTuple
 
 from ..problems import (
     DEFAULT,
-    MOST_SUGGESTIONS,
     ConfigError,
     KeyPath,
     Origin,
     Problem,
     did_you_mean,
-    dotted,
     has_errors,
     printable,
     problem_at,
 )
 from ..schema.fields import Field
-from ..schema.paths import REPLACE, RESERVED_TAG, is_index, suggest
+from ..schema.paths import RESERVED_TAG, is_index
 from ..schema.sections import Section, section_for
-from ..schema.types import ANY, ANY_DICT, Refused, Type
-from ..sources.files import Stack, parents_of
+from ..schema.types import ANY, Refused, Type
+from ..sources.files import Stack
 from ..sources.limits import DEPTH, LimitError, too_deep
 from ..sources.nodes import (
     PLAIN,
     WORD,
-    Anchored,
     Appended,
     Counted,
     Dotted,
@@ -42,20 +39,17 @@ from ..sources.nodes import (
     Table,
     is_blank,
     is_empty,
-    is_set,
     may_refer,
 )
 from ..sources.presets import EXTENDS
-from . import variants
 from .build import Builder
 from .convert import by_its_look, mismatch
 from .defaults import Defaults, History
 from .dict_keys import Markers, Matcher
-from .keys import nest, spread, upgrade, why_unknown
+from .keys import nest
+from .merge_sections import SectionMerger, section_at
 from .result import Variable
 from .shorthand import written_out
-from .switches import is_one_step, kept_entries, switch_problem
-from .variants import Choice
 
 
 class Merged(NamedTuple):
@@ -99,17 +93,18 @@ class Merger:
         self.broken: set[KeyPath] = set()
         self.misspelt: set[str] = set()
         self.has_references = False
-        self._extending: dict[str, str] = {}  # The files of sections that are being merged, by their real paths.
-        self._extended: set[tuple[KeyPath, str]] = set()
+        self.sections = SectionMerger(self)
 
     def root_layer(self, tree: Table, layer: Table) -> Table:
         """Only a file that was saved with its classes may name a subclass of the root."""
         if RESERVED_TAG in layer.entries and not self.root.knows(RESERVED_TAG):
-            merged = self._variant(tree, layer, self.root.type, ())
-            return merged if isinstance(merged, Table) else tree
+            merged = self.sections.variant(tree, layer, self.root.type, ())
+            if isinstance(merged, Table):
+                return merged
+            return tree
         if tree.origin is DEFAULT:
             tree.origin = layer.origin
-        return self._write(tree, layer, ANY, ())
+        return self.sections.write(tree, layer, ANY, ())
 
     def merge(self, old: Node | None, new: Node, type_: Type, path: KeyPath) -> Node | None:
         """`new` over `old`. If `new` does not fit, the problem is recorded and `old` stays."""
@@ -142,13 +137,13 @@ class Merger:
         for name, field in section.fields.items():
             if name in table.entries or not field.settled:
                 inner = field.path(path)
-                if node := table.entries.get(name) or self._default(field, section, inner):
+                if node := table.entries.get(name) or self.default(field, section, inner):
                     table.entries[name] = node
                     self.fill(node, inner)
         if table.unknown:
             self.fill(table.unknown, path)
 
-    def _default(self, field: Field, section: Section, path: KeyPath) -> Node | None:
+    def default(self, field: Field, section: Section, path: KeyPath) -> Node | None:
         try:
             return self.defaults.of_field(field, section)
         except (LimitError, RecursionError):
@@ -166,9 +161,11 @@ class Merger:
             return merged
         builder = Builder(constructs=False)
         builder.value(merged, type_, ())
-        return None if any(problem.code == "invalid-value" for problem in builder.problems) else merged
+        if any(problem.code == "invalid-value" for problem in builder.problems):
+            return None
+        return merged
 
-    def _refuse(
+    def refuse(
         self, old: Node | None, origin: Origin, path: KeyPath, message: str, code: str = "invalid-value"
     ) -> Node | None:
         self.problems.append(problem_at(code, origin, path, message))
@@ -183,7 +180,9 @@ class Merger:
         return has_placeholder(node.text, self.root)
 
     def _opened(self, node: Node | None, type_: Type) -> Node | None:
-        return self.defaults.opened(node, type_) if isinstance(node, Standing) else node
+        if isinstance(node, Standing):
+            return self.defaults.opened(node, type_)
+        return node
 
     def _added(self, old: Node | None, new: Counted | Appended, type_: Type, path: KeyPath) -> Node | None:
         """A flag that counts or appends starts from what the layers below it give."""
@@ -203,11 +202,13 @@ class Merger:
         if type_.is_scalar or isinstance(new, Failed) or self._is_reference(new):
             return new
         if is_empty(new) and type_.only("section", "dict"):  # A heading with nothing under it changes nothing.
-            return new if old is None and "none" in type_.kinds else old
+            if old is None and "none" in type_.kinds:
+                return new
+            return old
         try:
             meant = written_out(new, type_, self.stack.budget, self.problems)
         except Refused as refusal:
-            return self._refuse(old, new.origin, path, str(refusal))
+            return self.refuse(old, new.origin, path, str(refusal))
         if isinstance(meant, Scalar):
             return meant
         return self._collection(old, meant, type_, path)
@@ -226,7 +227,7 @@ class Merger:
             return self._whole_section(old, new, new.section, type_, path)
         if isinstance(old, Scalar) and not type_.is_scalar and self._is_reference(old):
             return Patched(old, new)
-        return self._table(self._opened(old, type_), new, type_, path)
+        return self.table(self._opened(old, type_), new, type_, path)
 
     def _list(self, old: Node | None, new: Items, type_: Type, path: KeyPath) -> Node | None:
         if not type_.lists():
@@ -237,16 +238,16 @@ class Merger:
             item_path = (*path, str(index))
             merged = self.merge(None, item, option.item(index), item_path)
             if merged is None and item_path not in self.broken:
-                self._refuse(None, item.origin, item_path, mismatch("an empty value", option.item(index)))
+                self.refuse(None, item.origin, item_path, mismatch("an empty value", option.item(index)))
             items.append(merged or Failed(item.origin))
         return Items(items, new.origin)
 
     def _fields_in_order(self, old: Node | None, new: Items, type_: Type, path: KeyPath) -> Node | None:
         section = type_.positional_section()
         if section is None:
-            return self._refuse(old, new.origin, path, mismatch("a list", type_))
+            return self.refuse(old, new.origin, path, mismatch("a list", type_))
         if len(new.items) > len(section.fields):
-            return self._refuse(old, new.origin, path, f"expected {len(section.fields)} values, found {len(new.items)}")
+            return self.refuse(old, new.origin, path, f"expected {len(section.fields)} values, found {len(new.items)}")
         named = Table(dict(zip(section.fields, new.items, strict=False)), new.origin)
         return self._whole_section(old, named, section, type_, path)
 
@@ -263,163 +264,28 @@ class Merger:
         if _may_stand(section, type_):
             table = Table({}, new.origin, section)
             table.recipe, table.preset, table.replaces = new.recipe, new.preset, True
-            return self._write(table, new, type_, path, is_whole=True)
+            return self.sections.write(table, new, type_, path, is_whole=True)
         if type_.sections:
-            return self._refuse(old, new.origin, path, f"expected {type_}, found {section.name}")
-        return self._table(self._opened(old, type_), new, type_, path)
+            return self.refuse(old, new.origin, path, f"expected {type_}, found {section.name}")
+        return self.table(self._opened(old, type_), new, type_, path)
 
-    def _table(self, old: Node | None, new: Table, type_: Type, path: KeyPath) -> Node | None:
+    def table(self, old: Node | None, new: Table, type_: Type, path: KeyPath) -> Node | None:
         """A mapping may address a list's elements, fill a section, or add to a dict."""
         if _addresses_elements(old, new, type_):
             return self._elements(old, new, type_, path)
-        if type_.sections or (_section_of(old) and "any" in type_.kinds):
-            if EXTENDS in new.entries and self._takes_section_files(type_):
-                return self._extended_section(old, new, type_, path)
-            return self._variant(old, new, type_, path)
+        if type_.sections or (section_at(old) and "any" in type_.kinds):
+            if EXTENDS in new.entries and self.sections.takes_section_files(type_):
+                return self.sections.extended_section(old, new, type_, path)
+            return self.sections.variant(old, new, type_, path)
         if type_.dicts():
-            return self._mapping(old, new, self._first_that_merges(new, type_.dicts(), path), path)
-        hint = "; start each element with `- `" if type_.holds_sections else ""
-        return self._refuse(old, new.origin, path, mismatch("a mapping", type_) + hint)
+            return self.mapping(old, new, self._first_that_merges(new, type_.dicts(), path), path)
+        if type_.holds_sections:
+            hint = "; start each element with `- `"
+        else:
+            hint = ""
+        return self.refuse(old, new.origin, path, mismatch("a mapping", type_) + hint)
 
-    def _takes_section_files(self, type_: Type) -> bool:
-        is_a_key = type_.dicts() or any(section.knows(EXTENDS) for section in type_.sections)
-        return self.stack.dialect.has_extends and not is_a_key
-
-    def _extended_section(self, old: Node | None, new: Table, type_: Type, path: KeyPath) -> Node | None:
-        """The files that a section extends go under its own keys. Its tag holds for them too."""
-        own = {key: node for key, node in new.entries.items() if key != EXTENDS}
-        tag = variants.tag_key(own)
-        if tag in own:
-            old = self._variant(old, Table({tag: own[tag]}, new.origin), type_, path)
-        for parent in parents_of(new):
-            try:
-                old = self._section_file(old, parent, type_, path)
-            except LimitError:
-                raise
-            except ConfigError as error:
-                self.problems += error.problems
-                self.broken.add(path)
-        return self._variant(old, Table(own, new.origin), type_, path) if own else old
-
-    def _section_file(self, old: Node | None, parent: Node, type_: Type, path: KeyPath) -> Node | None:
-        if not isinstance(parent, Scalar):
-            return self._refuse(
-                old, parent.origin, path, "extends takes a file's name, or a list of them", "bad-extends"
-            )
-        real, table = self.stack.section_file(parent)
-        if real in self._extending:
-            cycle = " -> ".join([*self._extending.values(), table.origin.source])
-            return self._refuse(old, parent.origin, path, f"the files form a cycle: {cycle}", "bad-extends")
-        if len(self._extending) >= DEPTH:
-            raise too_deep(parent.origin)
-        if self._extending and isinstance(old, Table) and (path, real) in self._extended:  # A shared base comes once.
-            return old
-        self._extending[real] = table.origin.source
-        self._extended.add((path, real))
-        try:
-            return self._table(old, table, type_, path)
-        finally:
-            del self._extending[real]
-
-    def _variant(self, old: Node | None, new: Table, type_: Type, path: KeyPath) -> Node | None:
-        """The variant that a tag names, else the one that the keys fit."""
-        current = _section_of(old)
-        sections = variants.candidates(type_, current)
-        if len(sections) == 1 and "dict" not in type_.kinds and variants.tag_key(new.entries) not in new.entries:
-            return self._section(old, new, Choice(sections[0]), type_, path)
-        entries = nest(new.entries, path, [])
-        if self.stack.dialect.has_references:
-            entries = variants.with_variables(entries)
-        try:
-            named = variants.by_tag(type_, current, entries)
-        except Refused as refusal:
-            tag = variants.tag_key(entries)
-            return self._refuse(old, entries[tag].origin, (*path, tag), str(refusal))
-        if named:
-            return self._section(old, new, named, type_, path)
-        if isinstance(old, Table) and old.section and old.named_at and is_one_step(old.named_at, new.origin):
-            sections = [old.section]
-        fits = variants.fitting(sections, current, entries)
-        if "dict" in type_.kinds and not current:  # A dict that lacks a TypedDict's key is still a dict.
-            fits = [section for section in fits if not section.is_dict or variants.can_be_built(section, set(entries))]
-        is_dict_already = isinstance(old, Table) and not current
-        if "dict" in type_.kinds and (is_dict_already or not fits):
-            return self._mapping(old, new, type_.dicts()[0], path)
-        if len(fits) > 1:
-            message = f"these keys fit more than one variant; add `type:` with one of {variants.listed(fits, type_)}"
-            return self._refuse(old, new.origin, path, message, "ambiguous-variant")
-        chosen = fits[0] if fits else variants.nearest(sections, current, entries)
-        return self._section(old, new, Choice(chosen), type_, path)
-
-    def _section(self, old: Node | None, new: Table, choice: Choice, type_: Type, path: KeyPath) -> Table:
-        table = self._continued(old, choice, type_, new.origin, path)
-        if REPLACE in new.entries and choice.section.is_dict:  # A TypedDict may leave keys out.
-            table.entries, table.replaces = {}, True
-            new = Table(Markers(new).entries, new.origin)
-        if table.origin is DEFAULT:
-            table.origin = new.origin
-        if choice.is_named:
-            table.named_at = new.entries.get(variants.tag_key(new.entries), new).origin
-        if choice.tag:
-            new = Table({key: node for key, node in new.entries.items() if key != choice.tag}, new.origin)
-        return self._write(table, new, type_, path)
-
-    def _continued(self, old: Node | None, choice: Choice, type_: Type, origin: Origin, path: KeyPath) -> Table:
-        """The table to write in. After a switch of variant, it has the keys that both variants have."""
-        if isinstance(old, Table) and old.section is choice.section and choice.preset in ("", old.preset):
-            return old
-        table = Table({}, origin, choice.section)
-        if choice.preset:
-            table = self.defaults.of_preset(choice.preset, type_)
-        if not isinstance(old, Table) or old.section is None:
-            table.replaces = old is not None and is_set(old)
-            return table
-        if problem := switch_problem(old, choice, origin, path):
-            self.problems.append(problem)
-        has_presets = bool(choice.preset or old.preset)  # Each has defaults of its own.
-        kept = kept_entries(old, choice.section)
-        table.entries |= {key: node for key, node in kept.items() if is_set(node) or not has_presets}
-        return table
-
-    def _write(self, table: Table, new: Table, type_: Type, path: KeyPath, *, is_whole: bool = False) -> Table:
-        """A layer's keys into a section's table. With `is_whole`, they replace their defaults."""
-        section, entries = table.section, new.entries
-        assert section
-        if section.moved or section.retired or not entries.keys() <= section.fields.keys():
-            entries = upgrade(nest(entries, path, self.problems, section.key), section, path, self.problems)
-        if section.parts:
-            entries = spread(entries, section)
-        for key, node in entries.items():
-            field = section.fields.get(key)
-            if field is None:
-                self._unknown(table, key, node, type_, path)
-                continue
-            inner, below = field.path(path), table.entries.get(key)
-            field_type = ANY if field.decode and node.origin.line else field.type
-            if below is None and not is_whole and _merges_with_default(node, field_type):
-                below = self._default(field, section, inner)
-            if merged := self.merge(below, node, field_type, inner):
-                table.entries[key] = merged
-        return table
-
-    def _unknown(self, table: Table, key: str, node: Node, type_: Type, path: KeyPath) -> None:
-        section = table.section
-        assert section
-        if isinstance(key, Anchored) and key.startswith(("_", ".", "x-")):
-            return  # It is there to be reused through its anchor.
-        if variants.names_itself(section, key, node):
-            return
-        if section.dialect.keeps_unknown_keys:
-            table.unknown = self._mapping(table.unknown, Table({key: node}, node.origin), ANY_DICT, path)
-        message = why_unknown(key, node, table, type_)
-        is_worth_a_search = not message and len(self.problems) < MOST_SUGGESTIONS
-        if is_worth_a_search and (meant := suggest(self.root, (*path, key), section)):
-            message = f"unknown key; did you mean {dotted(meant)}?"
-            self.misspelt.add(dotted(meant))
-        written = (*path, key, *_rest_of_dotted_key(node))
-        self.problems.append(problem_at("unknown-key", node.origin, written, message or "unknown key"))
-
-    def _mapping(self, old: Node | None, new: Table, type_: Type, path: KeyPath) -> Table:
+    def mapping(self, old: Node | None, new: Table, type_: Type, path: KeyPath) -> Table:
         markers = Markers(new)
         key_type, value_type = type_.members
         if isinstance(old, Table) and not old.section and not markers.replaces:
@@ -461,13 +327,12 @@ class Merger:
             if index < len(items):
                 items[index] = self.merge(items[index], node, option.item(index), (*path, key)) or items[index]
             else:
-                last = f"the last is {len(items) - 1}" if items else "the list is empty"
-                self._refuse(old, node.origin, path, f"there is no element {index}; {last}")
+                if items:
+                    last = f"the last is {len(items) - 1}"
+                else:
+                    last = "the list is empty"
+                self.refuse(old, node.origin, path, f"there is no element {index}; {last}")
         return old
-
-
-def _section_of(node: Node | None) -> Section | None:
-    return node.section if isinstance(node, Table) else None
 
 
 def _may_stand(section: Section, type_: Type) -> bool:
@@ -475,10 +340,6 @@ def _may_stand(section: Section, type_: Type) -> bool:
     if "any" in type_.kinds or section in type_.sections:
         return True
     return any(section.descends_from(variant) for variant in type_.sections)
-
-
-def _merges_with_default(node: Node, type_: Type) -> bool:
-    return isinstance(node, (Counted, Appended)) or not type_.is_scalar
 
 
 def _addresses_elements(old: Node | None, new: Table, type_: Type) -> bool:
@@ -501,10 +362,6 @@ def _unmerged_entry(node: Node, type_: Type) -> Node:
     """A dict's entry that gave no node: an empty one, or one that was refused."""
     if not is_empty(node):
         return Failed(node.origin)
-    return Table({}, node.origin, type_.section) if type_.section else node
-
-
-def _rest_of_dotted_key(node: Node) -> list[str]:
-    """For the key `a` that `a.b.c: 1` was split into, `b.c`."""
-    keys = list(node.entries) if isinstance(node, Table) else []
-    return keys if len(keys) == 1 and isinstance(keys[0], Dotted) else []
+    if type_.section:
+        return Table({}, node.origin, type_.section)
+    return node

@@ -62,7 +62,9 @@ def _scalar(value: Any, origin: Origin) -> Scalar:
 def key_text(key: Any) -> str:
     """A dict's key as a file has it."""
     scalar = _scalar(key, Origin(""))
-    return scalar.text if scalar.style == PLAIN else Quoted(scalar.text or key)
+    if scalar.style == PLAIN:
+        return scalar.text
+    return Quoted(scalar.text or key)
 
 
 def _by_field(instance: Any) -> dict[str, Any]:

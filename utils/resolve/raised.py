@@ -26,7 +26,10 @@ def problems_of(error: Exception, cls: type) -> list[Problem]:
     frames = [
         (f, line) for f, line in traceback.walk_tb(error.__traceback__) if isinstance(f.f_locals.get("self"), cls)
     ]
-    file, line = (frames[-1][0].f_code.co_filename, frames[-1][1]) if frames else ("", 0)
+    if frames:
+        file, line = (frames[-1][0].f_code.co_filename, frames[-1][1])
+    else:
+        file, line = ("", 0)
     condition = _condition(file, line)
     message = " ".join(str(error).split())
     if not isinstance(error, (AssertionError, ValueError)):
@@ -49,7 +52,9 @@ def _condition(file: str, line: int) -> ast.AST | None:
         return None
     if isinstance(around[-1], ast.Raise) and len(around) > 1 and isinstance(around[-2], ast.If):
         return around[-2].test
-    return around[-1].test if isinstance(around[-1], (ast.Assert, ast.If)) else around[-1]
+    if isinstance(around[-1], (ast.Assert, ast.If)):
+        return around[-1].test
+    return around[-1]
 
 
 def _fields_in(condition: ast.AST, cls: type) -> list[str]:
@@ -57,7 +62,10 @@ def _fields_in(condition: ast.AST, cls: type) -> list[str]:
     found = []
     for node in sorted(attributes, key=lambda node: (node.lineno, node.col_offset)):
         owner, *parts = ast.unparse(node).split(".")
-        target = follow(section_of(cls).type, parts) if owner == "self" else None
+        if owner == "self":
+            target = follow(section_of(cls).type, parts)
+        else:
+            target = None
         if target and target.field and not target.type.sections:
             found.append(".".join(parts))
     return list(dict.fromkeys(found))

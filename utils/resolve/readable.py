@@ -31,7 +31,9 @@ def readable(value: Any, type_: Type = ANY, depth: int = 0) -> Any:
         plain = written(value, type_)
     except Refused:
         return _collection(value, type_, depth)
-    return plain if plain is value or isinstance(plain, str) else readable(plain, ANY, depth + 1)
+    if plain is value or isinstance(plain, str):
+        return plain
+    return readable(plain, ANY, depth + 1)
 
 
 def _section(instance: Any, section: Section, depth: int) -> dict[str, Any]:
@@ -50,7 +52,9 @@ def _collection(value: Any, type_: Type, depth: int) -> Any:
         return {_key(key): readable(item, type_.dict_value(), depth + 1) for key, item in value.items()}
     if isinstance(value, COLLECTIONS):
         items = [readable(item, type_.as_list().item(index), depth + 1) for index, item in enumerate(value)]
-        return in_stable_order(items) if isinstance(value, (set, frozenset)) else items
+        if isinstance(value, (set, frozenset)):
+            return in_stable_order(items)
+        return items
     if isinstance(value, (type, FunctionType)):
         return f"{value.__module__}.{value.__qualname__}"
     return str(value)
@@ -58,7 +62,9 @@ def _collection(value: Any, type_: Type, depth: int) -> Any:
 
 def _key(key: Any) -> Any:
     plain = readable(key)
-    return str(key) if isinstance(plain, (list, dict)) else plain
+    if isinstance(plain, (list, dict)):
+        return str(key)
+    return plain
 
 
 def written_fields(instance: Any, section: Section) -> list[tuple[Field, Any]]:

@@ -63,7 +63,9 @@ def snapshot(value: Any, type_: Type = ANY, recipe_of: Callable[[Any], Any] | No
     if type(value) in (list, tuple):
         option = type_.as_list()
         return type(value)(snapshot(item, option.item(index), recipe_of) for index, item in enumerate(value))
-    return copy.copy(value) if isinstance(value, (set, dict, list)) else value
+    if isinstance(value, (set, dict, list)):
+        return copy.copy(value)
+    return value
 
 
 def made(value: Any) -> Any:
@@ -74,7 +76,9 @@ def made(value: Any) -> Any:
         return {key: made(item) for key, item in value.items()}
     if type(value) in _PLAIN_COLLECTIONS:
         return type(value)(map(made, value))
-    return copy.deepcopy(value) if is_section(value) else value
+    if is_section(value):
+        return copy.deepcopy(value)
+    return value
 
 
 class Watcher:

@@ -86,10 +86,15 @@ class _Resolver:
         """A copy of a node, with every reference in it replaced."""
         node = place.node
         if isinstance(node, Scalar):
-            return self._reference(node, place) if may_refer(node) else node
+            if may_refer(node):
+                return self._reference(node, place)
+            return node
         if isinstance(node, Items):
             return Items([self.resolved(_element(node, place, index)) for index in range(len(node.items))], node.origin)
-        keys = [name for name in node.section.fields if name in node.entries] if node.section else node.entries
+        if node.section:
+            keys = [name for name in node.section.fields if name in node.entries]
+        else:
+            keys = list(node.entries)
         table = node.with_entries({key: self.resolved(_entry(node, place, key)) for key in keys})
         if node.unknown and isinstance(unknown := self.resolved(_Place(node.unknown, ANY, place.path)), Table):
             table.unknown = unknown
@@ -145,7 +150,9 @@ class _Resolver:
         self.broken |= merger.broken
         if node is None:
             raise _Unresolved if merger.broken else self._refuse(f"{printable(reference.text)} gives no value")
-        return self.resolved(place._replace(node=node)) if merger.has_references else node
+        if merger.has_references:
+            return self.resolved(place._replace(node=node))
+        return node
 
     def _substitute(self, text: str, origin: Origin) -> str:
         def replacement(match: re.Match[str]) -> str:
@@ -190,7 +197,10 @@ class _Resolver:
             value = by_its_look(found) if isinstance(found, Scalar) else None
             if isinstance(value, (int, float)) and not isinstance(value, bool):
                 return value
-            shown = describe(found) if isinstance(found, Scalar) else "not a single value"
+            if isinstance(found, Scalar):
+                shown = describe(found)
+            else:
+                shown = "not a single value"
             raise Refused(f"needs a number, and {printable(path)} is {shown}")
 
         try:
@@ -207,7 +217,9 @@ class _Resolver:
         levels = len(name) - len(rest)
         if levels > len(self._here()):
             return None
-        return (*self._here()[:-levels], *rest.split(".")) if levels else tuple(rest.split("."))
+        if levels:
+            return (*self._here()[:-levels], *rest.split("."))
+        return tuple(rest.split("."))
 
     def _leads_somewhere(self, name: str) -> bool:
         """A relative path that names nothing stays as text, since it may be another program's."""
@@ -228,7 +240,10 @@ class _Resolver:
             if any(active[: len(place.path)] == place.path for active in self.active):
                 raise self._cycle(place.path)
             node = self._unfolded(self.resolved(place), place.type)
-            self.targets[path] = self._normalised(node, place) if isinstance(node, Scalar) else node
+            if isinstance(node, Scalar):
+                self.targets[path] = self._normalised(node, place)
+            else:
+                self.targets[path] = node
         if isinstance(self.targets[path], Failed):
             raise _Unresolved
         return self.targets[path]
@@ -238,7 +253,9 @@ class _Resolver:
         if isinstance(node, Standing):
             opened = self._opened(_Place(node, type_, ()))
             if opened is node or (isinstance(opened, Table) and opened.recipe and opened.recipe.lost):
-                return node if is_section(node.value) or type_.has_own_notation else node_of(node.value, node.origin)
+                if is_section(node.value) or type_.has_own_notation:
+                    return node
+                return node_of(node.value, node.origin)
             node = opened
         if isinstance(node, Scalar):
             return node
@@ -261,21 +278,27 @@ class _Resolver:
             self.problems.append(conversion_problem(node, place.path, refusal))
             return Failed(node.origin)
         found = node_of(value, node.origin)
-        return found if isinstance(found, Scalar) else Scalar(node.text, QUOTED, node.origin)
+        if isinstance(found, Scalar):
+            return found
+        return Scalar(node.text, QUOTED, node.origin)
 
     def _child(self, place: _Place, key: str) -> _Place | None:
         node = self._opened(place)
         if isinstance(node, Failed):
             raise _Unresolved
         if isinstance(node, Items):
-            return _element(node, place, int(key)) if is_index(key) and int(key) < len(node.items) else None
+            if is_index(key) and int(key) < len(node.items):
+                return _element(node, place, int(key))
+            return None
         if isinstance(node, Scalar):
             return None
         if node.section:
             return self._field(node, node.section, place, node.section.key(key))
         if key not in node.entries and place.type.only("dict"):
             key = Matcher(node.entries, place.type.dicts()[0].members[0]).key(key)
-        return _entry(node, place, key) if key in node.entries else None
+        if key in node.entries:
+            return _entry(node, place, key)
+        return None
 
     def _field(self, table: Table, section: Section, place: _Place, key: str) -> _Place | None:
         if key in table.entries:
@@ -293,7 +316,9 @@ class _Resolver:
         """A path may lead through another reference, or into a default."""
         node = place.node
         if not isinstance(node, Standing):
-            return self.resolved(place) if may_refer(node) else node
+            if may_refer(node):
+                return self.resolved(place)
+            return node
         if node not in self.opened:
             self.opened[node] = self.defaults.opened(node, place.type)
             Merger(self.stack).fill(self.opened[node], place.path)
@@ -302,7 +327,10 @@ class _Resolver:
     def _why_not(self, place: _Place, left: list[str]) -> str:
         node = self._opened(place)
         if isinstance(node, Scalar):
-            shown = inline(node.value) if isinstance(node, Standing) else node.text
+            if isinstance(node, Standing):
+                shown = inline(node.value)
+            else:
+                shown = node.text
             return f"leads through {dotted(place.path)}, which is {printable(shown) or 'null'}"
         if isinstance(node, Table) and node.section and hasattr(node.section.cls, left[0]):
             return "is computed, and references are resolved before that"
@@ -326,7 +354,9 @@ class _Resolver:
             return f"starts from no top-level field, and stays as text; a sibling is .name, and {ESCAPE} is literal"
         if near := self._meant(name):
             return f"names no field, and stays as text; did you mean ${{{near}}}?"
-        return f"names no field, and stays as text; write {ESCAPE} if that is meant" if "." in name else None
+        if "." in name:
+            return f"names no field, and stays as text; write {ESCAPE} if that is meant"
+        return None
 
     def _meant(self, name: str) -> str | None:
         """A field beside the reference or further up, else one that is spelt nearly so."""

@@ -84,7 +84,9 @@ class Secrets:
             return [self.masked(item, (*path, str(index))) for index, item in enumerate(data)]
         if self._is_secret_value(data, path):
             return MASK
-        return self.hidden_in(data) if isinstance(data, str) else data
+        if isinstance(data, str):
+            return self.hidden_in(data)
+        return data
 
     def _is_secret_value(self, data: Any, path: KeyPath) -> bool:
         is_unset = data is None or data is MISSING or data == "" or isinstance(data, bool)
@@ -145,7 +147,9 @@ class Secrets:
 def _parts(data: Any) -> list[tuple[str, Any]]:
     if isinstance(data, dict):
         return [(str(key), item) for key, item in data.items()]
-    return [(str(index), item) for index, item in enumerate(data)] if isinstance(data, list) else []
+    if isinstance(data, list):
+        return [(str(index), item) for index, item in enumerate(data)]
+    return []
 
 
 def _scalars(node: Node, path: KeyPath) -> Iterator[tuple[KeyPath, Node]]:

@@ -132,7 +132,9 @@ def _may_hold_spaces(item: Type) -> bool:
 
 def _hint(node: Scalar, type_: Type) -> str:
     if type_.takes_list:
-        return "; write [] for an empty list" if not node.text or is_null(node) else ""
+        if not node.text or is_null(node):
+            return "; write [] for an empty list"
+        return ""
     if re.match(r"[\w.-]+(:\S|\s*=)", node.text):
         return "; write `key: value`, with a space after the colon"
     if type_.has_variants or any(section.has_subclasses() for section in type_.sections):

@@ -42,7 +42,9 @@ def with_variables(entries: Mapping[str, Node]) -> dict[str, Node]:
 def _variable(node: Scalar) -> Scalar:
     match = re.fullmatch(r"\$\{env:(\w+)(?:,([^${}]*))?\}", node.text)
     text = match and os.environ.get(match[1], match[2] and match[2].strip())
-    return node if text is None else Scalar(text, WORD, node.origin)
+    if text is None:
+        return node
+    return Scalar(text, WORD, node.origin)
 
 
 def by_tag(type_: Type, current: Section | None, entries: Mapping[str, Node]) -> Choice | None:
@@ -74,7 +76,9 @@ def names_itself(section: Section, key: str, node: Node) -> bool:
 
 def tag_key(entries: Mapping[str, Node]) -> str:
     """The key that would name the variant among these entries."""
-    return RESERVED_TAG if RESERVED_TAG in entries else TAG
+    if RESERVED_TAG in entries:
+        return RESERVED_TAG
+    return TAG
 
 
 def _by_own_type_field(sections: Sequence[Section], node: Scalar) -> Section | None:
@@ -84,7 +88,9 @@ def _by_own_type_field(sections: Sequence[Section], node: Scalar) -> Section | N
 
 
 def listed(sections: Sequence[Section], type_: Type) -> str:
-    return variant_names(type_) if type_.presets else ", ".join(tag_of(section, type_) for section in sections)
+    if type_.presets:
+        return variant_names(type_)
+    return ", ".join(tag_of(section, type_) for section in sections)
 
 
 def takes(section: Section, key: str, node: Node) -> bool:

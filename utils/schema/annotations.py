@@ -151,7 +151,9 @@ def is_number(value: Any) -> bool:
 
 def _name_of(form: Any) -> str:
     """The name of one of typing's special forms, whether it comes from `typing` or from `typing_extensions`."""
-    return getattr(form, "_name", "") if type(form).__name__.endswith("Form") else ""
+    if type(form).__name__.endswith("Form"):
+        return getattr(form, "_name", "")
+    return ""
 
 
 def _without_ellipsis(arguments: tuple[Any, ...]) -> list[Any]:
@@ -162,8 +164,13 @@ def with_variables(hint: Any, variables: Mapping[Any, Any]) -> Any:
     """`Box[T]` as `Box[int]`, where `T` stands for `int`."""
     if isinstance(hint, typing.TypeVar):
         return variables.get(hint, hint)
-    parameters = getattr(hint, "__parameters__", ()) if typing.get_origin(hint) else ()
-    return hint[tuple(variables.get(name, name) for name in parameters)] if parameters else hint
+    if typing.get_origin(hint):
+        parameters = getattr(hint, "__parameters__", ())
+    else:
+        parameters = ()
+    if parameters:
+        return hint[tuple(variables.get(name, name) for name in parameters)]
+    return hint
 
 
 def variables_of(hint: Any, owner: type) -> dict[Any, Any]:

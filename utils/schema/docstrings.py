@@ -55,7 +55,9 @@ def _class_docstring(cls: type) -> tuple[str, dict[str, str]]:
 @functools.cache
 def _written_help(cls: type) -> dict[str, str]:
     node = class_source(cls) if _is_users(cls) else None
-    return _class_help(node, _read_module(cls.__module__)[0]) if node else {}
+    if node:
+        return _class_help(node, _read_module(cls.__module__)[0])
+    return {}
 
 
 def _is_users(cls: type) -> bool:

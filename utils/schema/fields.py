@@ -63,7 +63,10 @@ class Field:
         self.help = " ".join(names_in(notes.get("help"))) or None
         self.aliases = names_in(notes.get("alias")) + names_in(notes.get("aliases"))
         self.on_command_line = notes.get("cmd", True)
-        self.const = False if notes.get("action") == "store_false" else notes.get("const", MISSING)
+        if notes.get("action") == "store_false":
+            self.const = False
+        else:
+            self.const = notes.get("const", MISSING)
         self.saved = notes.get("to_dict", True)
         self.secret = bool(notes.get("secret", self.secret))
         self.omit_null = notes.get(OMIT_NULL, False)
@@ -86,14 +89,20 @@ class Field:
 
     def default_value(self) -> Any:
         """A fresh default, or MISSING."""
-        return self.factory() if self.factory else self.default
+        if self.factory:
+            return self.factory()
+        return self.default
 
     def path(self, parent: KeyPath) -> KeyPath:
-        return parent if self.transparent else (*parent, self.name)
+        if self.transparent:
+            return parent
+        return (*parent, self.name)
 
 
 def _among(leaf: Type, choices: Iterable[Any]) -> Type:
-    return literal(choices) if leaf.kind in ("str", "int", "float") else leaf
+    if leaf.kind in ("str", "int", "float"):
+        return literal(choices)
+    return leaf
 
 
 def _may_hold_text(type_: Type) -> bool:

@@ -31,7 +31,10 @@ class Unresolved(metaclass=_UnresolvedType):
 
 
 def evaluate(text: str, owner: type, declared: Declared, fields: Collection[str]) -> Any:
-    module = vars(sys.modules[owner.__module__]) if owner.__module__ in sys.modules else {}
+    if owner.__module__ in sys.modules:
+        module = vars(sys.modules[owner.__module__])
+    else:
+        module = {}
     undefined: dict[str, Any] = {}
     scopes = ChainMap(*_scopes(owner, module, declared, fields), undefined)
     while True:

@@ -80,7 +80,9 @@ def _joined(targets: list[Target]) -> Target:
 
 def _subclasses_at(target: Target) -> list[Section]:
     """The program has chosen the root's class, so no flag reaches a subclass of that."""
-    return [inner for section in target.type.sections for inner in section.subclasses()] if target.path else []
+    if target.path:
+        return [inner for section in target.type.sections for inner in section.subclasses()]
+    return []
 
 
 def _child_of_option(type_: Type, parent: KeyPath, key: str) -> Target | None:
@@ -94,7 +96,9 @@ def _child_of_option(type_: Type, parent: KeyPath, key: str) -> Target | None:
     if type_.kind == "dict":
         value = type_.members[1]
         # A dot leads further down, unless there is nothing further down.
-        return Target(path, value) if value.is_scalar or "." not in key else None
+        if value.is_scalar or "." not in key:
+            return Target(path, value)
+        return None
     if type_.kind in ("any", "coded"):
         return Target(path, ANY)
     return None

@@ -309,7 +309,9 @@ class Flags(Members):
         if value.name in self.choices:
             return value.name
         names = [name for name, member in self.choices.items() if member.value and member in value]
-        return "|".join(names) if names and self.read("|".join(names)) == value else value.value
+        if names and self.read("|".join(names)) == value:
+            return "|".join(names)
+        return value.value
 
     def json_schema(self) -> dict[str, Any]:
         return {"type": ["string", "integer"]}
@@ -364,7 +366,9 @@ class Opaque(ScalarType):
 
     def owns(self, value: Any) -> bool:
         try:
-            return isinstance(value, self.python) if self.python else type(value) not in (*BUILT_IN, list, dict)
+            if self.python:
+                return isinstance(value, self.python)
+            return type(value) not in (*BUILT_IN, list, dict)
         except TypeError:  # A Protocol that cannot be checked.
             return type(value) not in BUILT_IN
 

@@ -67,7 +67,9 @@ class Section:
         if written in self.synonyms:
             return self.synonyms[written]
         key = written.replace("-", "_")
-        return key if key != written and self.knows(key) else written
+        if key != written and self.knows(key):
+            return key
+        return written
 
     def knows(self, key: str) -> bool:
         if key in self.fields or key in self.synonyms or self.parts_with(key):
@@ -106,7 +108,9 @@ class Section:
     def subclasses(self, most: int | None = None) -> list[Section]:
         """Those that are loaded now, and may stand in its place. None are listed if they are more than `most`."""
         classes = self._subclasses()
-        return [section_of(cls) for cls in classes] if most is None or len(classes) <= most else []
+        if most is None or len(classes) <= most:
+            return [section_of(cls) for cls in classes]
+        return []
 
     def subclasses_in_use(self) -> list[Section]:
         """Those that have been read. A library's base class may have a thousand, of which a config names one."""
@@ -131,7 +135,9 @@ def subclass_named(base: Section, name: str) -> Section | None:
     found = classes_named([base.cls, *subclasses(base.cls)], name, base.cls)
     if found == [base.cls]:
         return base
-    return section_of(found[0]) if len(found) == 1 else None
+    if len(found) == 1:
+        return section_of(found[0])
+    return None
 
 
 def sections_in(type_: Type, seen: set[Section]) -> Iterator[Section]:
@@ -270,7 +276,9 @@ class _SchemaReader:
         if cls in classes or not issubclass(cls, classes):
             return type_
         section = self.section(cls)
-        return union([section.type, type_]) if section else type_
+        if section:
+            return union([section.type, type_])
+        return type_
 
 
 def _class_of_default(declared: Declared) -> type:
@@ -300,4 +308,7 @@ def _read_old_keys(section: Section, fields: set[str]) -> None:
     )
     if isinstance(moved, Mapping):
         section.moved = dict(moved)
-    section.retired = dict(retired) if isinstance(retired, Mapping) else dict.fromkeys(names_in(retired), "")
+    if isinstance(retired, Mapping):
+        section.retired = dict(retired)
+    else:
+        section.retired = dict.fromkeys(names_in(retired), "")

@@ -20,7 +20,9 @@ def _descendants(cls: type) -> Iterator[type]:
 
 def registered(cls: Any) -> dict[str, type]:
     """The names of a draccus registry."""
-    return dict(cls.get_known_choices()) if hasattr(cls, "_choice_registry") else {}
+    if hasattr(cls, "_choice_registry"):
+        return dict(cls.get_known_choices())
+    return {}
 
 
 def subclasses(cls: type) -> list[type]:
@@ -72,7 +74,9 @@ def subclass_name(cls: type, base: type) -> str:
         if known is cls:
             return name
     namesakes = [other for other in (base, *subclasses(base)) if other.__name__ == cls.__name__]
-    return cls.__name__ if namesakes == [cls] else full_name(cls)
+    if namesakes == [cls]:
+        return cls.__name__
+    return full_name(cls)
 
 
 def listed_subclasses(base: type) -> str:

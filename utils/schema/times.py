@@ -41,14 +41,19 @@ class Duration(ScalarType):
     noun = "a duration such as 90s, 1h30m or 1:30:00"
 
     def read(self, text: str) -> datetime.timedelta:
-        seconds = _seconds(text.lower().removeprefix("-")) if text.isascii() else None
+        if text.isascii():
+            seconds = _seconds(text.lower().removeprefix("-"))
+        else:
+            seconds = None
         if seconds is None:
             raise Refused(f"is not {self.noun}")
         try:
             duration = datetime.timedelta(microseconds=round(seconds * 1_000_000))
         except OverflowError:
             raise Refused("is too long for a duration") from None
-        return -duration if text.startswith("-") else duration
+        if text.startswith("-"):
+            return -duration
+        return duration
 
     def write(self, value: datetime.timedelta) -> str:
         size = abs(value)

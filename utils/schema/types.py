@@ -99,7 +99,9 @@ class Type:
         """The type of one element of a list or a tuple."""
         if self.kind == "list":
             return self.members[0]
-        return self.members[index] if index < len(self.members) else ANY
+        if index < len(self.members):
+            return self.members[index]
+        return ANY
 
     @property
     def has_variants(self) -> bool:
@@ -136,7 +138,9 @@ class Type:
             return self.section.name
         if members:
             return f"{self.kind}[{','.join(members)}]"
-        return "any" if self.kind == "coded" else self.kind
+        if self.kind == "coded":
+            return "any"
+        return self.kind
 
 
 ANY = Type("any")
@@ -146,7 +150,9 @@ ANY_DICT = Type("dict", dict, (ANY, ANY))
 
 def union(members: Iterable[Type]) -> Type:
     options = tuple(dict.fromkeys(option for member in members for option in member.options))
-    return options[0] if len(options) == 1 else Type("union", members=options)
+    if len(options) == 1:
+        return options[0]
+    return Type("union", members=options)
 
 
 def with_leaves(type_: Type, change: Callable[[Type], Type]) -> Type:

@@ -26,9 +26,15 @@ def variant_named(type_: Type, name: str, others: Sequence[Section] = ()) -> Nam
         key = name if name in type_.presets else spelt_alike[0]
         return Named(type_.presets[key].section, key)
     is_registered = any(name in registered(section.cls) for section in sections)
-    declared = [] if is_registered else classes_named([section.cls for section in sections], name)
+    if is_registered:
+        declared = []
+    else:
+        declared = classes_named([section.cls for section in sections], name)
     exact = len(declared) == 1 and simple(declared[0].__name__) == simple(name)
-    below = [] if exact else [found for section in sections if (found := subclass_named(section, name))]
+    if exact:
+        below = []
+    else:
+        below = [found for section in sections if (found := subclass_named(section, name))]
     if len(set(below)) == 1:
         return Named(below[0])
     if len(declared) == 1:

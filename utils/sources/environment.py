@@ -29,7 +29,10 @@ def add_environment(stack: Stack, prefix: str) -> None:
         lower = [part.lower() for part in parts]
         joined = [found for found, _, _ in all_fields(stack.section) if "_".join(found).lower() == "_".join(lower)]
         meant = joined[0] if joined else suggest(stack.section, lower)
-        hint = f"; did you mean {prefix}{'__'.join(meant).upper()}?" if meant else ""
+        if meant:
+            hint = f"; did you mean {prefix}{'__'.join(meant).upper()}?"
+        else:
+            hint = ""
         message = f"no field has this name, so it is ignored{hint}"
         stack.problems.append(Problem(message, origin=origin, warning=True, code="unknown-variable"))
     stack.layers += layers_of(settings)
@@ -53,4 +56,6 @@ def _path(section: Section, parts: list[str]) -> KeyPath | None:
 def _spelling(root: Section, above: KeyPath, name: str, written: str) -> str:
     """A field has its own name. A dict's key keeps the variable's case, until merging finds the entry that it means."""
     parent = follow(root.type, above)
-    return name if parent and parent.type.sections else written
+    if parent and parent.type.sections:
+        return name
+    return written

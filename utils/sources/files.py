@@ -47,7 +47,9 @@ class Files:
         if origin.source not in self._lines:
             self._lines[origin.source] = self._texts.get(origin.source, "").split("\n")
         lines = self._lines[origin.source]
-        return lines[origin.line - 1] if 0 < origin.line <= len(lines) else ""
+        if 0 < origin.line <= len(lines):
+            return lines[origin.line - 1]
+        return ""
 
     def locate(self, name: str) -> tuple[str, str]:
         if name not in self._places:
@@ -222,7 +224,10 @@ class Stack:
         self.problems += [found for found in document.duplicates if found.lost or not self.dialect.null_may_repeat]
         root = document.root or Table({}, Origin(name, 1))
         if not isinstance(root, Table):
-            found = "a list" if isinstance(root, Items) else f'the text "{printable(root.text)}"'
+            if isinstance(root, Items):
+                found = "a list"
+            else:
+                found = f'the text "{printable(root.text)}"'
             raise refusal("bad-syntax", f"a config file holds `key: value` lines, not {found}", root.origin)
         return root
 

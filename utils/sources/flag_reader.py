@@ -66,7 +66,10 @@ class FlagReader:
             self._follows_other = False
 
     def _read_positional(self, word: str) -> None:
-        taken = None if self.leaves_positionals or self._follows_other else self._positionals.take(word)
+        if self.leaves_positionals or self._follows_other:
+            taken = None
+        else:
+            taken = self._positionals.take(word)
         if taken is None:
             self.left.append(word)
         else:
@@ -95,13 +98,20 @@ class FlagReader:
 
     def _unclustered(self, word: str) -> list[str]:
         """`-vvq` is three flags, and `-n4` is a flag and its value."""
-        targets = self.names.match(word[:2]) if re.fullmatch(r"-[A-Za-z][^=]+", word) else []
+        if re.fullmatch(r"-[A-Za-z][^=]+", word):
+            targets = self.names.match(word[:2])
+        else:
+            targets = []
         if len(targets) != 1:
             return []
         if _action(targets[0]) in _WITHOUT_VALUE or "bool" in targets[0].type.kinds:
             letters = [f"-{letter}" for letter in word[1:]]
-            return letters if all(map(self.names.match, letters)) else []
-        return [f"{word[:2]}={word[2:]}"] if word[2].isdigit() else []
+            if all(map(self.names.match, letters)):
+                return letters
+            return []
+        if word[2].isdigit():
+            return [f"{word[:2]}={word[2:]}"]
+        return []
 
     def _read_negated(self, typed: str, targets: list[Target], *, has_value: bool) -> None:
         if len(targets) > 1:
@@ -127,7 +137,9 @@ class FlagReader:
             return 1
         option = target.type.as_list()
         if self._expects_positional():  # A word too many is then no mistake.
-            return len(option.members) if option.kind == "tuple" else option.lengths[1]
+            if option.kind == "tuple":
+                return len(option.members)
+            return option.lengths[1]
         return None
 
     def _expects_positional(self) -> bool:
@@ -157,7 +169,10 @@ class FlagReader:
 
     def _add_words(self, typed: str, target: Target, words: list[str] | None) -> None:
         if words is None:
-            hint = "; write [] for an empty list" if target.type.takes_list else ""
+            if target.type.takes_list:
+                hint = "; write [] for an empty list"
+            else:
+                hint = ""
             self._refuse(typed, f"needs a value ({target.type}){hint}")
             return
         try:
@@ -171,7 +186,9 @@ class FlagReader:
 
     def implied_value(self, target: Target) -> list[str] | None:
         """What a flag means without a value, or None if it needs one."""
-        return ["true"] if "bool" in target.type.kinds else None
+        if "bool" in target.type.kinds:
+            return ["true"]
+        return None
 
     def unmatched(self, typed: str, targets: list[Target], words: list[str]) -> None:
         """Deal with a flag that names no field, or several."""
@@ -186,7 +203,9 @@ class FlagReader:
 
 
 def _action(target: Target) -> str:
-    return target.field.action if target.field else "store"
+    if target.field:
+        return target.field.action
+    return "store"
 
 
 def _node_without_value(field: Field, origin: Origin) -> Node | None:
@@ -196,7 +215,9 @@ def _node_without_value(field: Field, origin: Origin) -> Node | None:
     if field.const is MISSING:
         return None
     node = _constant(field.const, origin)
-    return Appended([node], origin) if field.action == "append_const" else node
+    if field.action == "append_const":
+        return Appended([node], origin)
+    return node
 
 
 def _constant(value: Any, origin: Origin) -> Node:

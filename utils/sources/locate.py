@@ -14,7 +14,9 @@ _PACKAGE = os.path.dirname(os.path.dirname(os.path.abspath(__file__)))
 def bundled_folder() -> str:
     """The bundled configs: inside the package once installed, beside it in a checkout."""
     inside = os.path.join(_PACKAGE, "configs")
-    return inside if os.path.isdir(inside) else os.path.join(os.path.dirname(_PACKAGE), "configs")
+    if os.path.isdir(inside):
+        return inside
+    return os.path.join(os.path.dirname(_PACKAGE), "configs")
 
 
 def find(name: str) -> str | None:

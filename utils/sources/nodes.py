@@ -141,7 +141,9 @@ def moved_to(node: Node, origin: Origin) -> Node:
         return Table(node.entries, origin, node.section)
     if isinstance(node, Items):
         return Items(node.items, origin)
-    return node if isinstance(node, Object) else Scalar(node.text, node.style, origin)
+    if isinstance(node, Object):
+        return node
+    return Scalar(node.text, node.style, origin)
 
 
 def is_empty(node: Node) -> bool:
@@ -162,7 +164,9 @@ def may_refer(node: Node | None) -> bool:
 
 
 def children(node: Items | Table) -> Iterable[Node]:
-    return node.items if isinstance(node, Items) else node.entries.values()
+    if isinstance(node, Items):
+        return node.items
+    return node.entries.values()
 
 
 def layers_of(settings: Iterable[tuple[str, Node]]) -> list[Table]:

@@ -47,8 +47,12 @@ class Positionals:
         self._words.append(word)
         type_ = self.waiting[0].type
         option = type_.as_list()
-        length = len(option.members) if option.kind == "tuple" else option.lengths[1]
-        return self.last_flags() if not type_.takes_list or len(self._words) == length else []
+        length = option.lengths[1]
+        if option.kind == "tuple":
+            length = len(option.members)
+        if not type_.takes_list or len(self._words) == length:
+            return self.last_flags()
+        return []
 
     def last_flags(self) -> list[Flag]:
         """The flag of the field that has been gathering words."""

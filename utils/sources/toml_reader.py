@@ -43,7 +43,10 @@ def read_toml(text: str, name: str, budget: Budget) -> Document:
     except ValueError as error:
         found = re.fullmatch(r"(.*) \(at (?:line (\d+), column \d+|end of document)\)", str(error), re.DOTALL)
         message = found[1] if found else str(error)
-        line = int(found[2]) if found and found[2] else text.rstrip().count("\n") + 1
+        if found and found[2]:
+            line = int(found[2])
+        else:
+            line = text.rstrip().count("\n") + 1
         message = printable(message[:1].lower() + message[1:], 200)
         raise refusal("bad-syntax", f"not valid TOML: {message}", Origin(name, line)) from None
     root = _node(data, (), scanner.origins, Origin(name, 1))

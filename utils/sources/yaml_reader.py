@@ -80,7 +80,9 @@ class _Reader:
         self.stack = [_Open(self.documents, None, budget)]
 
     def at(self, line: int, column: int = 0) -> Origin:
-        return Origin(self.origin.source, line, column) if self.origin.line else self.origin
+        if self.origin.line:
+            return Origin(self.origin.source, line, column)
+        return self.origin
 
     def refuse(self, message: str, origin: Origin) -> ConfigError:
         return refusal("bad-syntax", message, origin)
@@ -153,7 +155,10 @@ class _Reader:
         parent = self.stack[-1]
         if event.anchor and len(self.stack) == 2 and parent.key is not None and parent.key != _MERGE:
             parent.key = Anchored(parent.key)
-        node = Table({}, origin) if type(event) is yaml.MappingStartEvent else Items([], origin)
+        if type(event) is yaml.MappingStartEvent:
+            node: Table | Items = Table({}, origin)
+        else:
+            node = Items([], origin)
         self.stack.append(_Open(node, event.anchor, self.budget))
         self.budget.spend(1, 0, origin)
 
@@ -201,7 +206,10 @@ class _Reader:
 
     def duplicate(self, first: Node, second: Node) -> None:
         path = [str(len(p.node.items)) if isinstance(p.node, Items) else p.key or "" for p in self.stack[1:]]
-        also = f", also on line {first.origin.line}" if first.origin.line else ""
+        if first.origin.line:
+            also = f", also on line {first.origin.line}"
+        else:
+            also = ""
         problem = Duplicate(f"duplicate key{also}", dotted(path), origin=second.origin, code="duplicate-key")
         problem.lost = not is_blank(first)
         self.duplicates.append(problem)
@@ -263,7 +271,9 @@ def _json_as_yaml(text: str) -> str:
     def escape(match: re.Match[str]) -> str:
         if match[1]:  # A surrogate pair
             return f"\\U{0x10000 + ((int(match[1], 16) & 0x3FF) << 10) + (int(match[2], 16) & 0x3FF):08x}"
-        return match[0] if match[0][0] == "\\" else f"\\u{ord(match[0]):04x}"
+        if match[0][0] == "\\":
+            return match[0]
+        return f"\\u{ord(match[0]):04x}"
 
     def respell(match: re.Match[str]) -> str:
         if not match[1]:

@@ -75,7 +75,9 @@ def _quote(text: str) -> str | None:
     if not text.isprintable():
         return '"'
     if text[:1].isalpha():
-        return "'" if text.lower() in _NOT_TEXT else None
+        if text.lower() in _NOT_TEXT:
+            return "'"
+        return None
     if text.startswith(("/", "_", "./", "../", "~/", "$")):
         return None
     return '"' if "'" in text else "'"

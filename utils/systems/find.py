@@ -63,7 +63,9 @@ def import_module(where: str, origin: Origin, folder: str = "") -> ModuleType:
     if not any(isinstance(finder, _GraphcoreFallback) for finder in sys.meta_path):
         sys.meta_path.append(_GraphcoreFallback())
     try:
-        return _import_file(path) if is_file else importlib.import_module(where)
+        if is_file:
+            return _import_file(path)
+        return importlib.import_module(where)
     except (Exception, SystemExit) as error:
         import traceback
 

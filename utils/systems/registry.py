@@ -78,7 +78,9 @@ def _outline(names: Iterable[str], files: Files) -> Stack:
     def read(path: str, name: str, stack: Stack) -> list[Table] | None:
         suffix = os.path.splitext(path)[1].lower()
         nothing = Table({}, Origin(name))
-        return [Table({f"*{suffix}": nothing}, Origin(name))] if suffix.removeprefix(".") in formats() else None
+        if suffix.removeprefix(".") in formats():
+            return [Table({f"*{suffix}": nothing}, Origin(name))]
+        return None
 
     stack = Stack(None, files, reader=read)
     stack.add_files(names)

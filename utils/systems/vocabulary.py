@@ -33,7 +33,9 @@ def _nearest(value: int, fitting: Sequence[int]) -> str:
     below = [fit for fit in fitting if 0 < fit < value]
     above = [fit for fit in fitting if fit > value]
     near = below[-1:] + above[:1]
-    return "; try " + " or ".join(map(str, near)) if near else ""
+    if near:
+        return "; try " + " or ".join(map(str, near))
+    return ""
 
 
 def _product(values: Sequence[Value]) -> tuple[int, str]:

@@ -18,7 +18,10 @@ class _Attrs(Adapter):
         for field in cls.__attrs_attrs__:
             name = _argument(field)
             # For a field with a converter, the constructor's annotation is what the converter takes.
-            annotation = getattr(cls.__init__, "__annotations__", {}).get(name) if field.converter else None
+            if field.converter:
+                annotation = getattr(cls.__init__, "__annotations__", {}).get(name)
+            else:
+                annotation = None
             metadata = {**_bounds(field.validator), **field.metadata}
             declared = Declared(name, annotation or field.type or Any, metadata=metadata, is_computed=not field.init)
             if type(field.default) is attr.Factory:

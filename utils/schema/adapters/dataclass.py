@@ -38,7 +38,10 @@ def _declared(cls: Any) -> Iterator[Declared]:
     for name, field in cls.__dataclass_fields__.items():
         is_input_only = name not in stored and field._field_type.name == "_FIELD_INITVAR"
         if name in stored or is_input_only:  # The others are class variables.
-            factory = None if field.default_factory is MISSING else field.default_factory
+            if field.default_factory is MISSING:
+                factory = None
+            else:
+                factory = field.default_factory
             annotation = annotations.get(field, field.type)
             yield Declared(name, annotation, field.default, factory, field.metadata, not field.init, is_input_only)
 
@@ -87,7 +90,10 @@ def _from_signature(cls: Any, declared: list[Declared]) -> Iterator[Declared]:
         else:
             yield field._replace(is_computed=True)
     for name, parameter in named.items():
-        annotation = Any if parameter.annotation is parameter.empty else parameter.annotation
+        if parameter.annotation is parameter.empty:
+            annotation = Any
+        else:
+            annotation = parameter.annotation
         yield _with_parameter(Declared(name, annotation), parameter)
 
 

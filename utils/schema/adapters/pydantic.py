@@ -59,10 +59,14 @@ class _Pydantic(Adapter):
         def write(value: Any) -> Any:
             if isinstance(value, _SECRETS):
                 value = value.get_secret_value()
-                return value.decode() if isinstance(value, bytes) else value
+                if isinstance(value, bytes):
+                    return value.decode()
+                return value
             return adapter.dump_python(value, mode="json")
 
-        return Custom(hint, read, write) if isinstance(hint, type) else None
+        if isinstance(hint, type):
+            return Custom(hint, read, write)
+        return None
 
     def problems(self, cls: Any, error: Exception) -> list[Problem]:
         if not isinstance(error, pydantic.ValidationError):

@@ -67,11 +67,15 @@ class Config(Part):
     @property
     def global_batch_size(self) -> int | None:
         tokens = self.tokens
-        return tokens.micro_batch_size * tokens.batch_accumulation_per_replica * self.parallelism.dp if tokens else None
+        if tokens:
+            return tokens.micro_batch_size * tokens.batch_accumulation_per_replica * self.parallelism.dp
+        return None
 
     @property
     def global_batch_size_in_tokens(self) -> int | None:
-        return self.global_batch_size * self.tokens.sequence_length if self.tokens and self.global_batch_size else None
+        if self.tokens and self.global_batch_size:
+            return self.global_batch_size * self.tokens.sequence_length
+        return None
 
     def _shape(self) -> Shape:
         vocabularies = [dataset.vocab_size for dataset in nanosets(self.data_stages).values()]

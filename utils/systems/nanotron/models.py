@@ -286,7 +286,10 @@ def shape_of(model: object, dataset_vocabulary: int | None) -> Shape:
     if isinstance(model, Qwen2Config):
         family = FAMILIES["qwen2_moe"]._replace(attention_bias=model.attention_bias)
         if moe := model.moe_config:
-            shared = moe.shared_expert_intermediate_size if moe.enable_shared_expert else 0
+            if moe.enable_shared_expert:
+                shared = moe.shared_expert_intermediate_size
+            else:
+                shared = 0
             only = None if moe.layers == [-1] else frozenset(moe.layers)
             experts = Experts(moe.num_experts, moe.top_k, moe.moe_intermediate_size, shared, only=only)
     heads = model.num_attention_heads

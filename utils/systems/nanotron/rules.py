@@ -130,7 +130,10 @@ def _fills_pipeline(micro_batches: Value, stages: Value, engine: Value) -> Itera
 
 def _first_stage(stages: Value) -> Iterator[Problem]:
     if stages.value is not None and not any(stage.start_training_step == 1 for stage in stages.value):
-        key = f"{stages.key}.0.start_training_step" if stages.value else stages.key
+        if stages.value:
+            key = f"{stages.key}.0.start_training_step"
+        else:
+            key = stages.key
         yield broken("one of the stages must have start_training_step: 1", Value(None, key))
 
 

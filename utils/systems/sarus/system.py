@@ -80,7 +80,9 @@ class _DPO(_Training):
     def recognise(self, keys: Collection[str]) -> float:
         """Only one key tells it from fine-tuning, so that key counts a little even when it is misspelt."""
         signs = super().recognise(keys)
-        return signs + 0.5 if closest("beta_dpo", keys) else signs
+        if closest("beta_dpo", keys):
+            return signs + 0.5
+        return signs
 
 
 class _Sample(_Sarus):

@@ -34,7 +34,9 @@ class Reference:
     call: bool
 
     def __repr__(self) -> str:
-        return f"@{self.name}()" if self.call else f"@{self.name}"
+        if self.call:
+            return f"@{self.name}()"
+        return f"@{self.name}"
 
 
 class _Symbols:
@@ -94,7 +96,10 @@ def statements(text: str, origin: Origin) -> list[Any]:
             message = f"{printable(token[1])} is not a value; text needs quotes, a macro %, and a reference @"
         elif "Unable to parse value" in message or "Expected newline" in message:
             message = "the value cannot be read; text needs quotes, and there is no arithmetic"
-        where = Origin(origin.source, max(1, min(line, text.rstrip().count("\n") + 1))) if origin.line else origin
+        if origin.line:
+            where = Origin(origin.source, max(1, min(line, text.rstrip().count("\n") + 1)))
+        else:
+            where = origin
         raise refusal("bad-syntax", f"not valid gin: {printable(message, 200)}", where) from None
 
 
@@ -119,8 +124,12 @@ def gin_text(value: Any) -> str:
         items = ", ".join(map(gin_text, value))
         if isinstance(value, list):
             return f"[{items}]"
-        return f"({items},)" if len(value) == 1 else f"({items})"
-    return repr(value).replace("inf", "1e999") if isinstance(value, (float, complex)) else repr(value)
+        if len(value) == 1:
+            return f"({items},)"
+        return f"({items})"
+    if isinstance(value, (float, complex)):
+        return repr(value).replace("inf", "1e999")
+    return repr(value)
 
 
 def walk(value: Any) -> Iterator[Any]:
@@ -136,7 +145,9 @@ def mapped(value: Any, change: Callable[[Any], Any]) -> Any:
     """A value with each single value inside it changed."""
     if isinstance(value, dict):
         return {mapped(key, change): mapped(item, change) for key, item in value.items()}
-    return type(value)(mapped(item, change) for item in value) if isinstance(value, (list, tuple)) else change(value)
+    if isinstance(value, (list, tuple)):
+        return type(value)(mapped(item, change) for item in value)
+    return change(value)
 
 
 def _is_gin_text(text: str) -> bool:
@@ -154,7 +165,9 @@ def to_plain(value: Any) -> Any:
     if isinstance(value, str) and not _is_gin_text(value) and value.isprintable():
         return value
     text = gin_text(value)
-    return text if _is_gin_text(text) else f"({text})"
+    if _is_gin_text(text):
+        return text
+    return f"({text})"
 
 
 def from_plain(value: Any) -> Any:

@@ -28,7 +28,9 @@ def parse_import(text: str) -> Import | None:
     package, member, module, alias = match.groups()
     if package:
         return Import(alias or member, f"{package}.{member}")
-    return Import(alias, module) if alias else Import(*[module.partition(".")[0]] * 2)
+    if alias:
+        return Import(alias, module)
+    return Import(*[module.partition(".")[0]] * 2)
 
 
 def modules_of(imports: Iterable[str]) -> dict[str, str]:
@@ -77,14 +79,18 @@ class _Layer:
             return scope + slash + change(selector)
 
         def single(value: Any) -> Any:
-            return Reference(scoped(value.name), value.call) if isinstance(value, Reference) else value
+            if isinstance(value, Reference):
+                return Reference(scoped(value.name), value.call)
+            return value
 
         def respelt(node: Node) -> Node:
             if isinstance(node, Object):
                 return Object(mapped(node.value, single), node.text, node.origin, verbatim=node.verbatim)
             if isinstance(node, Scalar):
                 text = re.sub(r"(?<![\w'\"])@([\w./]+)", lambda m: "@" + scoped(m[1]), node.text)
-                return Scalar(text, node.style, node.origin) if node.text[:1] in "@([{" else node
+                if node.text[:1] in "@([{":
+                    return Scalar(text, node.style, node.origin)
+                return node
             if isinstance(node, Items):
                 return Items([respelt(item) for item in node.items], node.origin)
             return Table({key: respelt(item) for key, item in node.entries.items()}, node.origin)
@@ -111,7 +117,10 @@ def flattened(tables: list[Table], problems: list[Problem]) -> list[Table]:
     _keep_last_word(layers)
     # Gin wants dynamic registration switched on before any other import.
     ordered = [imports[text] for text in sorted(imports, key=lambda text: text != DYNAMIC)]
-    result = [Table({"imports": Items(ordered, ordered[0].origin)}, ordered[0].origin)] if ordered else []
+    if ordered:
+        result = [Table({"imports": Items(ordered, ordered[0].origin)}, ordered[0].origin)]
+    else:
+        result = []
     for layer in layers:
         bindings: dict[str, Node] = {"bindings": Table(layer.bindings, layer.origin)} if layer.bindings else {}
         result.append(Table(layer.rest | bindings, layer.origin))
@@ -162,8 +171,12 @@ def _complete_selectors(layers: list[_Layer], modules: dict[str, str]) -> None:
             endings.setdefault(".".join(parts[start:]), set()).add(selector)
 
     def complete(selector: str) -> str:
-        matches = () if selector.partition(".")[0] in modules else endings.get(selector, ())
-        return next(iter(matches)) if len(matches) == 1 else selector
+        if selector.partition(".")[0] in modules:
+            return selector
+        matches = endings.get(selector, ())
+        if len(matches) == 1:
+            return next(iter(matches))
+        return selector
 
     for layer in loose:
         layer.respell(complete)

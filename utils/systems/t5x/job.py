@@ -19,11 +19,16 @@ def job_of(view: View) -> Job:
 
     def length(name: str) -> int:
         value = lengths.get(name)
-        return value if type(value) is int and value > 0 else _ASSUMED_LENGTH
+        if type(value) is int and value > 0:
+            return value
+        return _ASSUMED_LENGTH
 
     functions = {selector.rpartition(".")[2] for _, selector, _ in view.keys.values()}
     trains = "train" in functions or functions.isdisjoint(_INFERENCE)
-    dataset = "train/utils.DatasetConfig" if trains else "utils.DatasetConfig"
+    if trains:
+        dataset = "train/utils.DatasetConfig"
+    else:
+        dataset = "utils.DatasetConfig"
     batch = first(int, f"{dataset}.batch_size", "BATCH_SIZE")
     lengths = first(dict, f"{dataset}.task_feature_lengths", "TASK_FEATURE_LENGTHS") or {}
     micro_batches = max(first(int, "trainer.Trainer.num_microbatches") or 1, 1)

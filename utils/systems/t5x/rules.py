@@ -91,7 +91,10 @@ def _partitions(view: View) -> tuple[Value, Partitioner]:
         partitioner = view.typed_partitioner()
     except ConfigError:
         return Value(None), Partitioner()
-    argument = "model_parallel_submesh" if partitioner.model_parallel_submesh else "num_partitions"
+    if partitioner.model_parallel_submesh:
+        argument = "model_parallel_submesh"
+    else:
+        argument = "num_partitions"
     key = view.arguments(view.partitioner).get(argument)
     return Value(view.devices(), view.follow(key)[1] if key else ""), partitioner
 

@@ -33,7 +33,9 @@ class _T5X(System):
         """A gin file is certain. Our YAML of one has just two keys, so they count double."""
         if "*.gin" in keys:
             return math.inf
-        return 2 * super().recognise(keys) if "bindings" in keys else 0
+        if "bindings" in keys:
+            return 2 * super().recognise(keys)
+        return 0
 
     def read(self, path: str, name: str, stack: Stack) -> list[Table] | None:
         if not path.lower().endswith(".gin"):

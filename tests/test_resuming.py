@@ -49,6 +49,13 @@ def test_toml_is_read_with_its_lines():
     assert refusal("--config", write("b.toml", "seed = 1\nseed = \n")).startswith("b.toml:2: ")
 
 
+def test_pasted_toml_gets_its_cause():
+    assert refusal("--config", write("a.toml", "```toml\n")).endswith("this line is a Markdown fence; remove it")
+    assert "a.toml:1: not valid TOML: this line holds a non-breaking" in refusal(
+        "--config", write("a.toml", "a =\xa01")
+    )
+
+
 def test_toml_has_no_null():
     assert dump(load(Model), format="toml") == "width = 8\ninner = 32\n"
     config = load(Run, {"seed": None, "extra": [None]})

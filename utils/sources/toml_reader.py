@@ -48,6 +48,11 @@ def read_toml(text: str, name: str, budget: Budget) -> Document:
         else:
             line = text.rstrip().count("\n") + 1
         message = printable(message[:1].lower() + message[1:], 200)
+        written = "".join(text.split("\n")[line - 1 : line])
+        if written.startswith("```"):
+            message = "this line is a Markdown fence; remove it"
+        elif "\xa0" in written:
+            message = "this line holds a non-breaking space; use a plain one"
         raise refusal("bad-syntax", f"not valid TOML: {message}", Origin(name, line)) from None
     root = _node(data, (), scanner.origins, Origin(name, 1))
     return Document(root, [], budget.values - values, budget.characters - characters)

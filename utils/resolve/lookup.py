@@ -62,8 +62,17 @@ class _Found(NamedTuple):
 
 def reach(value: Any, path: str) -> tuple[Any, Sequence[str]]:
     """The value that a dotted path leads to as far as it goes, and the parts that are left."""
-    found, left = walk(_Found(value), path.split("."), _child_of_value)
+    parts = path.split(".")
+    while parts and _is_plain_field(value, parts[0]):  # Rules read many such paths, which need no search.
+        value = getattr(value, parts.pop(0))
+    found, left = walk(_Found(value), parts, _child_of_value)
     return found.value, left
+
+
+def _is_plain_field(value: Any, name: str) -> bool:
+    cls = type(value)
+    is_stored = hasattr(cls, "__dataclass_fields__") and name in getattr(value, "__dict__", ())
+    return is_stored and is_section(value) and name in section_of(cls).fields
 
 
 def _child_of_value(parent: _Found, key: str) -> _Found | None:

@@ -3,6 +3,7 @@
 import datetime
 import enum
 import os
+from collections import Counter, defaultdict
 from dataclasses import dataclass
 from fractions import Fraction
 from pathlib import Path
@@ -207,3 +208,33 @@ def test_a_registered_type_may_be_written_as_a_list():
     config = parse(holding(Mesh, Mesh(1, 1)), ["--x", "[2, 4]"])
     assert yaml.safe_load(dump(config)) == {"x": [2, 4]}
     assert reloaded(config).x == Mesh(2, 4)
+
+
+def test_a_defaultdict_keeps_its_factory_and_a_counter_counts():
+    @dataclass
+    class Mix:
+        weights: defaultdict[str, float] = field(default_factory=lambda: defaultdict(lambda: 1.0, web=2.0))
+        plain: dict[str, list[int]] = field(default_factory=lambda: defaultdict(list))
+        seen: Counter[str] = field(default_factory=Counter)
+
+    config = parse(Mix, ["--weights.code", "3", "--plain.a", "1", "--seen.x", "2"])
+    for one in (config, reloaded(config)):
+        assert one.weights == {"web": 2.0, "code": 3.0}
+        assert (one.weights["other"], one.plain["other"], one.seen.most_common()) == (1.0, [], [("x", 2)])
+
+
+def test_a_changed_dict_is_saved_without_the_entries_that_only_its_default_can_hold():
+    cls = holding(dict, default_factory=lambda: {"act": abs, "width": 1})
+    config = parse(cls, ["--x.width", "2"])
+    assert reloaded(config).x == {"act": abs, "width": 2}
+    config.x["act"] = max
+    with pytest.raises(ConfigError, match="x.act"):
+        dump(config)
+
+
+def test_a_validator_of_attrs_is_quoted_as_a_sentence():
+    @attrs.define
+    class Mode:
+        x: str = attrs.field(default="a", validator=attrs.validators.in_(["a", "b"]))
+
+    assert flag_problems(Mode, "--x", "c").endswith("'x' must be in ['a', 'b'] (got 'c')")

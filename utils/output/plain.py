@@ -8,7 +8,7 @@ from typing import Any, NamedTuple
 
 from ..problems import ConfigError, KeyPath, problem_at
 from ..resolve.inputs import AsWritten
-from ..resolve.objects import COLLECTIONS, unknown_keys
+from ..resolve.objects import COLLECTIONS, alike, unknown_keys
 from ..resolve.provenance import INPUTS
 from ..resolve.readable import in_stable_order, written_fields
 from ..resolve.recipes import Recipe
@@ -135,9 +135,14 @@ class Flattener:
             under = {}
         data: Data = {}
         for key, item in value.items():
-            name = self._key(key, key_type, place.path)
-            inner = Place(item_type, (*place.path, str(name)), under.get(key, MISSING), given.get(key, MISSING))
-            data[name] = self._element(item, inner, names_its_class=option not in options[:1])
+            try:
+                name = self._key(key, key_type, place.path)
+                inner = Place(item_type, (*place.path, str(name)), under.get(key, MISSING), given.get(key, MISSING))
+                data[name] = self._element(item, inner, names_its_class=option not in options[:1])
+            except Unwritable:
+                if not alike(item, under.get(key, MISSING)):
+                    raise
+                self.is_exact = False  # The default should bring this entry back.
         if replaces or markers.reads_as_a_section(data, place.type, place.under):
             data = {REPLACE: True, **data}
         if self.style.has_text_keys:

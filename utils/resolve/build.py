@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections import defaultdict
 from collections.abc import Callable, Collection
 from typing import Any
 
@@ -160,6 +161,8 @@ class Builder:
     def _dict(self, node: Table, type_: Type, path: KeyPath) -> Any:
         key_type, value_type = type_.members
         values = type_.python()
+        if node.default_factory:
+            values = defaultdict(node.default_factory)
         by_text: dict[str, Any] = {}
         origins: dict[Any, Origin] = {}
         for text, item in node.entries.items():

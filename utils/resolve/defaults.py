@@ -158,7 +158,9 @@ class Defaults:
         inner = History(history.watcher)
         if isinstance(value, Mapping) and type_.dicts():
             items = {key_text(key): self.node(item, type_.dict_value(), origin, inner) for key, item in value.items()}
-            return Table(items, origin)
+            table = Table(items, origin)
+            table.default_factory = getattr(value, "default_factory", None)
+            return table
         if isinstance(value, Mapping) and type_.sections:
             return self.converted(node_of(value, origin), type_) or node
         if isinstance(value, COLLECTIONS) and (option := _list_for(value, type_)):

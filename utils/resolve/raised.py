@@ -31,7 +31,7 @@ def problems_of(error: Exception, cls: type) -> list[Problem]:
     else:
         file, line = ("", 0)
     condition = _condition(file, line)
-    message = " ".join(str(error).split())
+    message = " ".join(_text_of(error).split())
     if not isinstance(error, (AssertionError, ValueError)):
         where = f" at {os.path.basename(file)}:{line}" if file else ""
         message = f"{cls.__name__} raised {type(error).__name__}{where}: {message}"
@@ -40,6 +40,13 @@ def problems_of(error: Exception, cls: type) -> list[Problem]:
     elif not message:
         message = f"{cls.__name__} refused these values"
     return [Problem(message, _fields_in(condition, cls) if condition else [], code="custom-rule")]
+
+
+def _text_of(error: Exception) -> str:
+    """The validators of attrs put objects after their sentence, which would print as one long tuple."""
+    if type(error) in (ValueError, TypeError) and len(error.args) > 1 and hasattr(error.args[1], "validator"):
+        return str(error.args[0])
+    return str(error)
 
 
 def _condition(file: str, line: int) -> ast.AST | None:

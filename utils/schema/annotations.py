@@ -24,7 +24,7 @@ _LISTS: dict[Any, type] = dict.fromkeys((list, abc.Sequence, abc.MutableSequence
 _LISTS |= {set: set, abc.Set: set, abc.MutableSet: set, frozenset: frozenset, tuple: tuple}
 _LISTS |= {collections.deque: collections.deque}
 _DICTS: dict[Any, type] = dict.fromkeys((dict, abc.Mapping, abc.MutableMapping), dict)
-_DICTS |= {collections.OrderedDict: collections.OrderedDict}
+_DICTS |= {cls: cls for cls in (collections.OrderedDict, collections.defaultdict, collections.Counter)}
 
 
 # Words around a type that say nothing about its values.
@@ -120,6 +120,8 @@ class AnnotationReader:
             found = Type("list", _LISTS[cls], (union(map(self.read, _without_ellipsis(arguments))),))
             found.accepted = cls
             return found
+        if cls is collections.Counter:
+            arguments = (arguments[0] if arguments else Any, int)
         if cls in _DICTS and len(arguments) in (0, 2):
             key, value = map(self.read, arguments or (Any, Any))
             if key.is_scalar or key is ANY:

@@ -100,6 +100,7 @@ class Table:
 
     unknown: Table | None = None  # Keys that no field has, where a foreign format keeps them.
     recipe: Any = None  # Of the object that it was opened from.
+    default_factory: Any = None  # Of the defaultdict that it was opened from.
     preset = ""  # The name of the preset that it started from.
     named_at: Origin | None = None  # Where a layer named its variant.
     replaces = False  # A layer dropped all that was below it.

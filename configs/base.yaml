@@ -9,7 +9,7 @@ model:
     rotary_dim: 20
   embedding:
     vocab_size: 50280
-
+  family: gpt_neox
 execution:
   micro_batch_size: 1
   data_parallel: 2

@@ -44,6 +44,7 @@ OPTIONS = [
         "SIZE",
         convert=_bytes,
     ),
+    Option("--all", "List every layout. A terminal otherwise gets the first ten.", gives_way=True),
     TEXT_OR_JSON,
 ]
 
@@ -70,7 +71,7 @@ def run(request: Request) -> int:
         texts.append(plan_text(job, data, options.device_memory))
     if options.devices:
         data["layouts"] = _layouts(Rearranger(system, stack, config, policy), job, options)
-        texts.append(layouts_text(data["layouts"], options.devices))
+        texts.append(layouts_text(data["layouts"], options.devices, shows_all=options.all))
     report(
         amended(found, message=f"as the config stands, {found}", warning=True, is_sentence=True) for found in objections
     )

@@ -14,6 +14,7 @@ from ..problems import counted, human_format
 from .output import paint
 
 _BAR = 32
+_ROWS_ON_A_TERMINAL = 10
 
 
 def _size(count: float) -> str:
@@ -90,7 +91,7 @@ def _assumptions(job: Job, stage: int) -> Iterator[str]:
             kept = "each layer's input"
         else:
             kept = "what transformers keeps, without dropout,"
-        yield f"Activations: {kept} for {in_flight(job, stage)} of {job.micro_batches} micro-batches."
+        yield f"Activations: {kept} for {in_flight(job, stage):g} of {job.micro_batches} micro-batches."
     else:
         tokens = job.cache_tokens or job.micro_batch * job.sequence
         yield f"{job.weight_bytes:g} bytes a weight, and a KV cache of {tokens:,} tokens at {job.bytes} bytes a number."
@@ -99,7 +100,7 @@ def _assumptions(job: Job, stage: int) -> Iterator[str]:
     yield "Not counted: the CUDA context, communication buffers, temporary tensors and fragmentation."
 
 
-def layouts_text(rows: list[dict[str, Any]], devices: int) -> str:
+def layouts_text(rows: list[dict[str, Any]], devices: int, *, shows_all: bool) -> str:
     where = f"{counted(devices, 'device')} on {counted(rows[0]['nodes'], 'node')}"
     fits_title = "" if rows[0]["fits"] is None else "fits  "
     fits = {None: "", True: paint("yes   ", "green", sys.stdout), False: paint("no    ", "red", sys.stdout)}
@@ -107,7 +108,12 @@ def layouts_text(rows: list[dict[str, Any]], devices: int) -> str:
         f"{counted(len(rows), 'valid layout')} of {where}, least model parallelism first:",
         f"{'memory':>10}  {fits_title}{'batch':>6}  flags",
     ]
-    for row in rows:
+    shown = rows
+    if sys.stdout.isatty() and not shows_all:
+        shown = rows[:_ROWS_ON_A_TERMINAL]
+    for row in shown:
         memory = _size(row["memory"]["total"])
         lines.append(f"{memory:>10}  {fits[row['fits']]}{row['global_batch_size']:>6}  {row['flags']}")
+    if len(shown) < len(rows):
+        lines.append(f"... and {len(rows) - len(shown):,} more; --all lists them.")
     return "\n".join(lines) + "\n"

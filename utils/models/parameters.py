@@ -6,6 +6,7 @@ import functools
 from typing import Literal, NamedTuple
 
 from .shape import Latent, Shape
+from .stages import Stages
 
 Split = Literal["whole", "split", "query", "kv", "experts"]
 
@@ -152,24 +153,24 @@ def _output(shape: Shape, *, shares_embedding: bool) -> list[Tensor]:
     return tensors
 
 
-def _span(layers: int, stage: int, stages: int) -> range:
-    """A stage's layers, dealt as evenly as they go: stage s starts at layers x s / stages, rounded up."""
-    start, stop = ((layers * boundary + stages - 1) // stages for boundary in (stage, stage + 1))
-    return range(start, stop)
-
-
-def stage_layers(shape: Shape, stage: int, stages: int) -> StageLayers:
-    decoder, encoder = _span(shape.layers, stage, stages), _span(shape.encoder_layers, stage, stages)
+def stage_layers(shape: Shape, stage: int, stages: Stages) -> StageLayers:
+    """An encoder's layers are dealt evenly, whatever the sizes of the decoder's stages."""
+    decoder = stages.spans(shape.layers, stage)
+    encoder = Stages(stages.number).spans(shape.encoder_layers, stage)
+    sparse = 0
     if shape.experts:
-        sparse = shape.experts.among(decoder.start, decoder.stop)
-    else:
-        sparse = 0
-    return StageLayers(decoder.stop - decoder.start, encoder.stop - encoder.start, sparse)
+        sparse = sum(shape.experts.among(span.start, span.stop) for span in decoder)
+    return StageLayers(_layers_in(decoder), _layers_in(encoder), sparse)
 
 
-def weights(shape: Shape, stage: int = 0, stages: int = 1) -> Weights:
+def _layers_in(spans: list[range]) -> int:
+    return sum(span.stop - span.start for span in spans)
+
+
+def weights(shape: Shape, stage: int, stages: Stages) -> Weights:
     """The parameters of one pipeline stage."""
-    return _weights(shape, stage_layers(shape, stage, stages), is_first=stage == 0, is_last=stage == stages - 1)
+    layers = stage_layers(shape, stage, stages)
+    return _weights(shape, layers, is_first=stage == 0, is_last=stage == stages.number - 1)
 
 
 @functools.lru_cache(maxsize=256)  # A search of layouts meets the same few stages again and again.
@@ -190,7 +191,7 @@ def _weights(shape: Shape, layers: StageLayers, *, is_first: bool, is_last: bool
 
 
 def parameters(shape: Shape) -> int:
-    return sum(weights(shape))
+    return sum(weights(shape, 0, Stages()))
 
 
 def parameters_without_embeddings(shape: Shape) -> int:

@@ -98,7 +98,7 @@ class _Layers(NamedTuple):
 
 def _layers(job: Job, stage: int) -> list[_Layers]:
     shape, token = job.shape, _Token(job)
-    number = stage_layers(shape, stage, job.layout.pipeline)
+    number = stage_layers(shape, stage, job.stages)
     source_length = job.encoder_sequence or job.sequence
     tokens, source_tokens = _tokens(job, job.sequence), _tokens(job, source_length)
     crossing = 0.0
@@ -134,15 +134,25 @@ def activations(job: Job, stage: int) -> int:
     if is_last:
         token = _Token(job)
         head = _tokens(job, job.sequence) * (logits + token.norm(token.stream))
+    if job.virtual_stages == 1:  # Otherwise the loss's backward pass comes at once, and only the layers wait.
+        head *= in_flight(job, stage)
     if job.training.recomputes:  # Each layer's input, and one whole layer while it runs again.
         inputs = sum(kind.number * kind.input for kind in kinds)
-        return round((inputs + head) * in_flight(job, stage) + largest)
+        return round(inputs * in_flight(job, stage) + head + largest)
     layers = sum(kind.number * kind.kept for kind in kinds)
-    return round((layers + head) * in_flight(job, stage))
+    return round(layers * in_flight(job, stage) + head)
 
 
-def in_flight(job: Job, stage: int) -> int:
-    """How many micro-batches have passed forward through a stage and not yet backward."""
+def in_flight(job: Job, stage: int) -> float:
+    """How many micro-batches have passed forward through a stage and not yet backward.
+
+    With virtual stages, a device first runs all its parts but the last on one micro-batch for each stage. It then
+    runs two more parts for each later stage, and one besides, before a gradient comes back.
+    """
+    stages, virtual = job.layout.pipeline, job.virtual_stages
     if job.training and not job.training.alternates:
         return job.micro_batches
-    return min(job.layout.pipeline - stage, job.micro_batches)
+    if virtual == 1:
+        return min(stages - stage, job.micro_batches)
+    parts = (virtual - 1) * stages + 2 * (stages - 1 - stage) + 1
+    return min(parts / virtual, job.micro_batches)

@@ -6,6 +6,7 @@ from collections.abc import Collection
 from typing import Literal, NamedTuple
 
 from ..models.shape import Shape
+from ..models.stages import Stages
 
 
 class Layout(NamedTuple):
@@ -39,11 +40,19 @@ class Job(NamedTuple):
     micro_batches: int = 1  # In one optimizer step of one replica.
     training: Training | None = None
     attention_tensor: int | None = None
+    expert_tensor: int | None = None
+    first_stage: int | None = None  # Its layers, if it has a size of its own.
+    last_stage: int | None = None
+    virtual_stages: int = 1
     encoder_sequence: int | None = None
     weight_bits: int | None = None
     cache_tokens: int | None = None  # A KV cache of fixed size.
     replicas_share_batch: bool = False  # No key sets the replicas: the framework makes them, and divides the batch.
     notes: tuple[str, ...] = ()
+
+    @property
+    def stages(self) -> Stages:
+        return Stages(self.layout.pipeline, self.first_stage, self.last_stage, self.virtual_stages)
 
     @property
     def weight_bytes(self) -> float:

@@ -2,23 +2,25 @@
 
 from __future__ import annotations
 
+import functools
 import math
 from collections.abc import Collection, Iterator
 
 from .job import Layout
 
 
-def divisors(number: int) -> list[int]:
+@functools.lru_cache(maxsize=1024)
+def divisors(number: int) -> tuple[int, ...]:
     """In order. For an enormous number, only those with a cofactor or a size up to 100,000."""
     small = [factor for factor in range(1, min(math.isqrt(number), 100_000) + 1) if number % factor == 0]
-    return sorted({*small, *(number // factor for factor in small)})
+    return tuple(sorted({*small, *(number // factor for factor in small)}))
 
 
 def arrangements(devices: int, axes: Collection[str], experts: int = 1) -> Iterator[Layout]:
     """Every layout of this many devices along the given axes."""
 
-    def sizes(axis: str, room: int) -> list[int]:
-        return divisors(room) if axis in axes else [1]
+    def sizes(axis: str, room: int) -> tuple[int, ...]:
+        return divisors(room) if axis in axes else (1,)
 
     for tensor in sizes("tensor", devices):
         for pipeline in sizes("pipeline", devices // tensor):

@@ -40,12 +40,15 @@ def fullest_device(job: Job) -> tuple[int, Memory]:
     """Its pipeline stage, and its memory."""
     stages = range(job.layout.pipeline)
     ends = sorted({*stages[:_STAGES_AT_EACH_END], *stages[-_STAGES_AT_EACH_END:]})
-    return max(((stage, _memory(job, stage)) for stage in ends), key=lambda pair: pair[1].total)
+    # Of the stages with the same layers, the earliest has the most micro-batches in flight.
+    earliest = {stage_layers(job.shape, stage, job.stages): stage for stage in reversed(ends)}
+    measured = [(stage, _memory(job, stage)) for stage in sorted({*earliest.values(), stages[-1]})]
+    return max(measured, key=lambda pair: pair[1].total)
 
 
 def _memory(job: Job, stage: int) -> Memory:
     layout, training = job.layout, job.training
-    found = weights(job.shape, stage, layout.pipeline)
+    found = weights(job.shape, stage, job.stages)
     attention = job.attention_tensor or layout.tensor
     dense = (
         found.whole
@@ -54,7 +57,7 @@ def _memory(job: Job, stage: int) -> Memory:
         + found.kv / min(attention, job.shape.kv_heads)
     )
     # The experts of a stage are spread over at most all its devices.
-    spread = min(layout.tensor * layout.expert, layout.devices // layout.pipeline)
+    spread = min((job.expert_tensor or layout.tensor) * layout.expert, layout.devices // layout.pipeline)
     experts = found.experts / spread
     replicas = layout.data
     if training and training.shards_over_context:
@@ -78,7 +81,7 @@ def _kv_cache(job: Job, stage: int) -> int:
     shape, layout = job.shape, job.layout
     if shape.family.head == "pooler":  # It generates nothing.
         return 0
-    layers = stage_layers(shape, stage, layout.pipeline).decoder
+    layers = stage_layers(shape, stage, job.stages).decoder
     if shape.latent:  # The compressed form is shared by all heads, so every device has it.
         width: float = shape.latent.kv_rank + shape.latent.rotary_dim
     else:

@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections import Counter
 from collections.abc import Callable, Iterable
 
-from ..problems import ConfigError, Problem, refusal
+from ..problems import ConfigError, Problem
 from .job import Job, Layout
 from .layouts import arrangements, model_parallelism
 
@@ -16,15 +16,20 @@ def candidates(job: Job, devices: int) -> list[Layout]:
     return sorted(arrangements(devices, job.axes, experts), key=model_parallelism)
 
 
-def valid_layouts(layouts: Iterable[Layout], job_with: Callable[[Layout], Job], devices: int) -> dict[Layout, Job]:
-    """`job_with` raises a ConfigError for a layout that is not valid. If none is, the commonest reasons are raised."""
+def valid_layouts(
+    layouts: Iterable[Layout], job_with: Callable[[Layout], Job | list[Problem]], devices: int
+) -> dict[Layout, Job]:
+    """`job_with` gives the problems of a layout that is not valid. If none is, the commonest reasons are raised."""
     found = {}
     reasons: Counter[str] = Counter()
     for layout in layouts:
-        try:
-            found[layout] = _with_replicas(job_with(layout), layout)
-        except ConfigError as error:
-            reasons.update(map(str, error.problems))
+        outcome = job_with(layout)
+        if isinstance(outcome, Job):
+            outcome = _with_replicas(outcome, layout)
+        if isinstance(outcome, Job):
+            found[layout] = outcome
+        elif not found:
+            reasons.update(map(str, outcome))
     if not found:
         lines = [f"no layout of {devices} devices is valid, most often because:"]
         lines += [f"  {reason}" for reason, _ in reasons.most_common(3)]
@@ -32,9 +37,9 @@ def valid_layouts(layouts: Iterable[Layout], job_with: Callable[[Layout], Job], 
     return found
 
 
-def _with_replicas(job: Job, layout: Layout) -> Job:
+def _with_replicas(job: Job, layout: Layout) -> Job | list[Problem]:
     if not job.replicas_share_batch:
         return job
     if job.micro_batch % layout.data:
-        raise refusal("cannot-plan", f"{layout.data} replicas cannot share a batch of {job.micro_batch}")
+        return [Problem(f"{layout.data} replicas cannot share a batch of {job.micro_batch}", code="cannot-plan")]
     return job._replace(layout=layout, micro_batch=job.micro_batch // layout.data)

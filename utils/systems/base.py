@@ -66,7 +66,7 @@ class System:
 
     def flag(self, path: str, value: object) -> list[str]:
         """The words that set a value on the command line."""
-        return [f"--{path}", str(value)]
+        return [f"--{path}", "null" if value is None else str(value)]
 
     def write(self, config: Any, format: str, contents: Contents) -> Dump:
         from ..output.dump import dump

@@ -9,6 +9,8 @@ from ..models.families import FAMILIES
 from ..schema.declare import Choice, field
 from .parts import Part, count
 
+USUAL_ROTARY_DIM = 32
+
 
 class Precision(Choice):
     float32 = "float32"
@@ -40,7 +42,7 @@ class Attention(Part):
     """Width of one head. Null: hidden_size / heads."""
     rotary_positional_embeddings_base: int = count(10000)
     """Base of the rotary position frequencies (theta)."""
-    rotary_dim: int | None = field(32, ge=0)
+    rotary_dim: int | None = field(USUAL_ROTARY_DIM, ge=0)
     """How many of a head's dimensions are rotated. Null: all of them."""
     bias: bool | None = None
     """Whether the projections have biases. Null: the family's usual."""
@@ -141,7 +143,7 @@ def shape_of(model: Model) -> shape.Shape:
         "mlp_bias": model.mlp_bias,
     }
     family = FAMILIES[model.family]._replace(**{key: on for key, on in chosen.items() if on is not None})  # type: ignore[arg-type]
-    mlp = model.mlp_size or _usual_mlp_size(hidden, gated=family.gated)
+    mlp = model.mlp_size or usual_mlp_size(hidden, gated=family.gated)
     experts = latent = None
     if given := model.experts:
         width = given.size or mlp
@@ -174,7 +176,7 @@ def shape_of(model: Model) -> shape.Shape:
     )
 
 
-def _usual_mlp_size(hidden: int, *, gated: bool) -> int:
+def usual_mlp_size(hidden: int, *, gated: bool) -> int:
     """A gated block has three matrices for two, so Llama takes 2/3 of 4 x hidden, rounded up to a multiple of 256."""
     if not gated:
         return 4 * hidden

@@ -29,7 +29,7 @@ def _any_null(*values: Value) -> bool:
     return any(value.value is None for value in values)
 
 
-def _nearest(value: int, fitting: Sequence[int]) -> str:
+def nearest(value: int, fitting: Sequence[int]) -> str:
     below = [fit for fit in fitting if 0 < fit < value]
     above = [fit for fit in fitting if fit > value]
     near = below[-1:] + above[:1]
@@ -49,7 +49,7 @@ def multiple_of(whole: Value, *factors: Value) -> Iterator[Problem]:
     step, named = _product(factors)
     if whole.value % step:
         below = whole.value - whole.value % step
-        hint = _nearest(whole.value, [below, below + step])
+        hint = nearest(whole.value, [below, below + step])
         yield broken(f"{whole} must be a multiple of {named}{hint}", whole, *factors)
 
 
@@ -59,7 +59,7 @@ def divides(part: Value, *wholes: Value) -> Iterator[Problem]:
         return
     whole, named = _product(wholes)
     if whole % part.value:
-        yield broken(f"{part} must divide {named}{_nearest(part.value, divisors(whole))}", part, *wholes)
+        yield broken(f"{part} must divide {named}{nearest(part.value, divisors(whole))}", part, *wholes)
 
 
 def at_most(part: Value, whole: Value) -> Iterator[Problem]:
@@ -77,6 +77,13 @@ def needs(switch: Value, *others: Value) -> Iterator[Problem]:
     for other in others:
         if switch.value and other.value is None:
             yield broken(f"{switch} needs {other} to be set", switch, other)
+
+
+def small(*rates: Value) -> Iterator[Problem]:
+    """A rate or an epsilon above 1 has nearly always lost the minus of its exponent."""
+    for rate in rates:
+        if rate.value is not None and rate.value > 1:
+            yield broken(f"{rate.value:g} is very large; is a minus sign missing from its exponent?", rate)
 
 
 def sequence_split(sequence: Value, context: Value) -> Iterator[Problem]:
@@ -104,6 +111,11 @@ class HeadSplit:
             verb = "divide or be a multiple of" if self.repeats_kv else "divide"
             yield broken(f"{self.tensor} must {verb} {self.kv_heads}{self._hint()}", self.tensor, self.kv_heads)
 
+    def repeated(self) -> Iterator[Problem]:
+        if self.tensor.value > self.kv_heads.value and not [*self.of_heads(), *self.of_kv_heads()]:
+            message = f"{self.tensor} is above {self.kv_heads}, so several devices each keep a copy of one KV head"
+            yield broken(message, self.tensor, self.kv_heads)
+
     def _fits_kv(self, devices: int) -> bool:
         kv_heads: int = self.kv_heads.value
         if self.heads.value % kv_heads:  # The KV heads have to change, and so say nothing about the split.
@@ -111,6 +123,4 @@ class HeadSplit:
         return kv_heads % devices == 0 or (self.repeats_kv and devices % kv_heads == 0)
 
     def _hint(self) -> str:
-        return _nearest(
-            self.tensor.value, [devices for devices in divisors(self.heads.value) if self._fits_kv(devices)]
-        )
+        return nearest(self.tensor.value, [devices for devices in divisors(self.heads.value) if self._fits_kv(devices)])

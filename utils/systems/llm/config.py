@@ -37,6 +37,16 @@ class Execution(Part):
     """IPU only: the share of memory that matrix multiplications may use for scratch space, for each IPU."""
     code_load: bool = flag(False)
     """IPU only: keep each layer's program off the chip until it runs."""
+    first_stage_layers: int | None = count(None)
+    """Layers of the pipeline's first stage. Null: as many as the middle ones have."""
+    last_stage_layers: int | None = count(None)
+    """Layers of its last stage. Null: as many as the middle ones have."""
+    virtual_stages: int = field(1, ge=1, le=1024)
+    """Parts that each stage's layers are cut into, for the interleaved schedule."""
+    sequence_parallel: bool | None = None
+    """Tensor parallelism splits the sequence between the matrices too. Null: only to train experts, which need it."""
+    expert_tensor_parallel: int | None = count(None)
+    """Devices that share each expert's matrices. Null: tensor_parallel."""
 
 
 @dataclass
@@ -94,3 +104,10 @@ class LLMConfig(Part):
     @property
     def parameters(self) -> int:
         return parameters(shape_of(self.model))
+
+
+def splits_sequence(switch: bool | None, tensor: int, *, trains_experts: bool) -> bool:
+    """Whether sequence parallelism is in effect."""
+    if switch is None:
+        switch = trains_experts
+    return switch and tensor > 1

@@ -5,19 +5,33 @@ from __future__ import annotations
 from collections.abc import Iterator
 
 from ...models.families import FAMILIES
-from ...problems import Problem
-from ..model import Experts, Model
-from ..vocabulary import HeadSplit, Rule, Value, at_most, broken, divides, first_set, multiple_of, sequence_split
+from ...problems import Problem, amended
+from ..model import USUAL_ROTARY_DIM, Experts, Model, usual_mlp_size
+from ..vocabulary import (
+    HeadSplit,
+    Rule,
+    Value,
+    at_most,
+    broken,
+    divides,
+    first_set,
+    multiple_of,
+    nearest,
+    sequence_split,
+    small,
+)
+from .config import Optimizer, splits_sequence
+from .expert_rules import EXPERT_RULES
+from .pipeline_rules import PIPELINE_RULES
 
 _MEGATRON = "Megatron-LM"
 _DATA = "execution.data_parallel"
 _TENSOR = "execution.tensor_parallel"
 _ATTENTION_TENSOR = "execution.attention_tensor_parallel"
 _CONTEXT = "execution.context_parallel"
-_EXPERT = "execution.expert_parallel"
+_SEQUENCE_SWITCH = "execution.sequence_parallel"
 _HEADS = "model.attention.heads"
 _KV_HEADS = "model.attention.kv_heads"
-_EXPERTS = "model.experts.number"
 
 
 def _hidden_size(hidden: Value, heads: Value, head_dim: Value) -> Iterator[Problem]:
@@ -40,14 +54,41 @@ def _split(heads: Value, kv_heads: Value, attention_tensor: Value, tensor: Value
     return HeadSplit(heads, kv_heads, first_set(attention_tensor, tensor), repeats_kv=True)
 
 
-def _expert_devices(experts: Value, expert: Value, *axes: Value) -> Iterator[Problem]:
-    if experts.value:
-        yield from divides(expert, *axes)
+def _rotary(rotary: Value, head_dim: Value, hidden: Value, heads: Value, family: Value) -> Iterator[Problem]:
+    """Every dump holds the default, so that value stands for the whole head where the head is narrower."""
+    if rotary.value in (None, USUAL_ROTARY_DIM) or FAMILIES[family.value].positions != "computed":
+        return
+    if rotary.value % 2:
+        hint = nearest(rotary.value, [rotary.value - 1, rotary.value + 1])
+        yield broken(f"{rotary} must be even, since dimensions are rotated in pairs{hint}", rotary)
+    if head_dim.value is not None:
+        yield from at_most(rotary, head_dim)
+    elif hidden.value % heads.value == 0 and rotary.value > hidden.value // heads.value:
+        width = f"a head's {hidden.value // heads.value} dimensions, {hidden} / {heads}"
+        yield broken(f"{rotary} must be at most {width}", rotary, hidden, heads)
 
 
-def _has_experts(expert: Value, experts: Value) -> Iterator[Problem]:
-    if expert.value > 1 and experts.value is None:
-        yield broken(f"{expert} needs a model with experts; set model.experts, or use 1", expert)
+def _usual_mlp(
+    tensor: Value, size: Value, hidden: Value, gated: Value, family: Value, heads: Value
+) -> Iterator[Problem]:
+    """Only once the heads divide, since tp has to change otherwise."""
+    if size.value is None and heads.value % tensor.value == 0 and hidden.value % heads.value == 0:
+        is_gated = FAMILIES[family.value].gated if gated.value is None else gated.value
+        width = usual_mlp_size(hidden.value, gated=is_gated)
+        yield from divides(tensor, Value(width, description=f"the usual {size.key} of {width}"))
+
+
+def _sequence_shares(
+    switch: Value, sequence: Value, context: Value, tensor: Value, experts: Value, steps: Value
+) -> Iterator[Problem]:
+    if splits_sequence(switch.value, tensor.value, trains_experts=bool(experts.value and steps.value)):
+        for problem in multiple_of(sequence, *(axis for axis in (context, tensor) if axis.value > 1)):
+            yield amended(problem, message=f"with sequence parallelism, {problem.message}")
+
+
+def _has_tensor(switch: Value, tensor: Value) -> Iterator[Problem]:
+    if switch.value and tensor.value == 1:
+        yield broken(f"{switch} does nothing while {tensor} is 1", switch, tensor)
 
 
 RULES = [
@@ -82,6 +123,14 @@ RULES = [
         "warning",
         Model,
     ),
+    Rule(
+        "rotary-not-in-head",
+        "The rotated dimensions are even, and no more than a head has.",
+        _rotary,
+        ["attention.rotary_dim", "attention.head_dim", "hidden_size", "attention.heads", "family"],
+        "blocks",
+        Model,
+    ),
     Rule("heads-not-grouped", "The KV heads divide the heads.", divides, [_KV_HEADS, _HEADS], source=_MEGATRON),
     Rule(
         "heads-not-divided",
@@ -98,6 +147,13 @@ RULES = [
         source=_MEGATRON,
     ),
     Rule(
+        "kv-heads-repeated",
+        "Each device has KV heads of its own.",
+        lambda *values: _split(*values).repeated(),
+        [_HEADS, _KV_HEADS, _ATTENTION_TENSOR, _TENSOR],
+        "warning",
+    ),
+    Rule(
         "attention-devices-not-divided",
         "The attention's tensor parallelism divides that of the rest.",
         divides,
@@ -112,12 +168,14 @@ RULES = [
         source=_MEGATRON,
     ),
     Rule(
-        "layers-not-divided",
-        "The pipeline's stages divide the layers.",
-        divides,
-        ["execution.pipeline_parallel", "model.layers"],
+        "mlp-not-divided",
+        "It divides the family's usual width too.",
+        _usual_mlp,
+        [_TENSOR, "model.mlp_size", "model.hidden_size", "model.mlp_gated", "model.family", _HEADS],
+        "blocks",
         source=_MEGATRON,
     ),
+    *PIPELINE_RULES,
     Rule(
         "sequence-not-divided",
         "Twice the context parallelism divides the sequence.",
@@ -133,20 +191,21 @@ RULES = [
         source=_MEGATRON,
     ),
     Rule(
-        "experts-not-divided", "Expert parallelism divides the experts.", divides, [_EXPERT, _EXPERTS], source=_MEGATRON
-    ),
-    Rule(
-        "expert-devices-not-divided",
-        "Expert parallelism divides the devices of one pipeline stage.",
-        _expert_devices,
-        [_EXPERTS, _EXPERT, _DATA, _TENSOR, _CONTEXT],
+        "sequence-not-divided",
+        "With sequence parallelism, tensor x context parallelism divides the sequence.",
+        _sequence_shares,
+        [_SEQUENCE_SWITCH, "model.sequence_length", _CONTEXT, _TENSOR, "model.experts.number", "training.steps"],
+        "blocks",
         source=_MEGATRON,
     ),
     Rule(
-        "no-experts",
-        "Expert parallelism needs a model with experts.",
-        _has_experts,
-        [_EXPERT, _EXPERTS],
+        "setting-ignored",
+        "Sequence parallelism has tensor parallelism.",
+        _has_tensor,
+        [_SEQUENCE_SWITCH, _TENSOR],
+        "warning",
         source=_MEGATRON,
     ),
+    *EXPERT_RULES,
+    Rule("large-rate", "The learning rate is at most 1.", small, ["learning_rate"], "warning", Optimizer),
 ]

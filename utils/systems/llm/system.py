@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from ...models.stages import Stages, balanced
 from ...planning.job import Job, Layout, Training
 from ...problems import Problem
 from ...sources.nodes import Table
@@ -10,7 +11,7 @@ from ..bundled import signs_of
 from ..model import Precision, shape_of
 from ..model_files import with_model_files
 from ..registry import register
-from .config import LLMConfig
+from .config import LLMConfig, splits_sequence
 from .rules import RULES
 
 
@@ -33,6 +34,10 @@ class _LLM(System):
             sequence=model.sequence_length,
             bytes=4 if model.precision is Precision.float32 else 2,
             attention_tensor=run.attention_tensor_parallel,
+            expert_tensor=run.expert_tensor_parallel,
+            first_stage=run.first_stage_layers,
+            last_stage=run.last_stage_layers,
+            virtual_stages=run.virtual_stages,
         )
         if given is None:
             return job
@@ -40,12 +45,29 @@ class _LLM(System):
             optimizer="sgd" if given.optimizer.name == "sgd" else "adam",
             zero_stage=given.zero_stage,
             recomputes=given.recomputation == "full",
+            splits_sequence=splits_sequence(run.sequence_parallel, layout.tensor, trains_experts=bool(model.experts)),
         )
         micro_batches = (given.global_batch_size or 0) // (run.micro_batch_size * layout.data)
         return job._replace(training=training, micro_batches=max(micro_batches, 1))
 
     def overrides(self, config: LLMConfig, layout: Layout) -> dict[str, object]:
-        return {f"execution.{axis}_parallel": getattr(layout, axis) for axis in _axes(config)}
+        sizes = {f"execution.{axis}_parallel": getattr(layout, axis) for axis in _axes(config)}
+        return sizes | _stage_overrides(config, layout.pipeline)
+
+
+def _stage_overrides(config: LLMConfig, number: int) -> dict[str, object]:
+    """The config's own stages are kept if they fit this many. Otherwise only what has to change is set."""
+    run, layers = config.execution, config.model.layers
+    own = Stages(number, run.first_stage_layers, run.last_stage_layers, run.virtual_stages)
+    if number == 1:
+        chosen = Stages()
+    elif own.holds(layers):
+        chosen = own
+    else:
+        chosen = balanced(layers, number, own.virtual) or own
+    keys = {"first": "first_stage_layers", "last": "last_stage_layers", "virtual": "virtual_stages"}
+    changed = [name for name in keys if getattr(chosen, name) != getattr(own, name)]
+    return {f"execution.{keys[name]}": getattr(chosen, name) for name in changed}
 
 
 def _axes(config: LLMConfig) -> list[str]:

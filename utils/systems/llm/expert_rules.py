@@ -1,0 +1,92 @@
+"""The llm system's rules for spreading experts over devices."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator
+
+from ...problems import Problem
+from ..vocabulary import Rule, Value, broken, divides, first_set
+
+_TENSOR = "execution.tensor_parallel"
+_EXPERT = "execution.expert_parallel"
+_EXPERT_TENSOR = "execution.expert_tensor_parallel"
+_EXPERTS = "model.experts.number"
+_STAGE = ["execution.data_parallel", _TENSOR, "execution.context_parallel"]
+
+
+def _groups(experts: Value, expert: Value, *axes: Value) -> Iterator[Problem]:
+    if experts.value:
+        yield from divides(expert, *axes)
+
+
+def _grid(own: Value, experts: Value, expert: Value, data: Value, tensor: Value, context: Value) -> Iterator[Problem]:
+    """A stage's devices are arranged anew for the experts: replicas x expert groups x tensor parallelism."""
+    axes, split = (data, tensor, context), first_set(own, tensor)
+    devices = data.value * tensor.value * context.value
+    if devices % expert.value or devices % (split.value * expert.value) == 0:
+        return
+    if experts.value or own.value:
+        stage = " x ".join(map(str, axes))
+        message = f"{expert} x {split} must divide the {devices} devices of a stage, {stage}"
+        yield broken(f"{message}; set {own.key} to a divisor of {devices // expert.value}", expert, split, *axes)
+
+
+def _width(own: Value, tensor: Value, experts: Value, size: Value, mlp_size: Value) -> Iterator[Problem]:
+    if experts.value and (own.value or size.value):  # Otherwise the dense rule has said the same.
+        yield from divides(first_set(own, tensor), first_set(size, mlp_size))
+
+
+def _shared_width(tensor: Value, shared: Value, shared_size: Value, size: Value) -> Iterator[Problem]:
+    if shared.value:
+        yield from divides(tensor, shared, first_set(shared_size, size))
+
+
+def _has_experts(setting: Value, experts: Value) -> Iterator[Problem]:
+    if (setting.value or 1) > 1 and experts.value is None:
+        yield broken(f"{setting} needs a model with experts; set model.experts, or use 1", setting)
+
+
+def _splits_sequence(switch: Value, tensor: Value, experts: Value, steps: Value) -> Iterator[Problem]:
+    if switch.value is False and tensor.value > 1 and experts.value and steps.value:
+        yield broken(f"training experts with {tensor} needs {switch} to be true", switch, tensor)
+
+
+_RULES = [
+    Rule("experts-not-divided", "Expert parallelism divides the experts.", divides, [_EXPERT, _EXPERTS]),
+    Rule(
+        "expert-devices-not-divided",
+        "Expert parallelism divides the devices of one pipeline stage.",
+        _groups,
+        [_EXPERTS, _EXPERT, *_STAGE],
+    ),
+    Rule(
+        "expert-grid-not-divided",
+        "Expert parallelism x the experts' tensor parallelism divides those devices too.",
+        _grid,
+        [_EXPERT_TENSOR, _EXPERTS, _EXPERT, *_STAGE],
+        "blocks",
+    ),
+    Rule(
+        "expert-size-not-divided",
+        "The experts' tensor parallelism divides their width.",
+        _width,
+        [_EXPERT_TENSOR, _TENSOR, _EXPERTS, "model.experts.size", "model.mlp_size"],
+        "blocks",
+    ),
+    Rule(
+        "expert-size-not-divided",
+        "Tensor parallelism divides the width of the shared experts.",
+        _shared_width,
+        [_TENSOR, "model.experts.shared", "model.experts.shared_size", "model.experts.size"],
+        "blocks",
+    ),
+    Rule("no-experts", "Expert parallelism needs a model with experts.", _has_experts, [_EXPERT, _EXPERTS]),
+    Rule("no-experts", "So does their tensor parallelism.", _has_experts, [_EXPERT_TENSOR, _EXPERTS], "warning"),
+    Rule(
+        "needs-setting",
+        "Training experts with tensor parallelism needs sequence parallelism.",
+        _splits_sequence,
+        ["execution.sequence_parallel", _TENSOR, _EXPERTS, "training.steps"],
+    ),
+]
+EXPERT_RULES = [rule._replace(source="Megatron-LM") for rule in _RULES]

@@ -23,7 +23,6 @@ setup(
         "PyYAML>=6.0",
         "docstring-parser>=0.15",
         "gin-config>=0.5",
-        "shtab>=1.7",
         "tqdm>=4.60",
         "tomli-w>=1",
         "pathspec>=0.12",

@@ -1,4 +1,4 @@
-# Serving a 7.6B Qwen2 with KTransformers, on 2 devices.
+# A 7.6B Qwen2 on 2 devices, in the format of KTransformers' LLMConfig class.
 model:
   model_path: example-model
   gguf_path: weights/qwen2-7b-gguf

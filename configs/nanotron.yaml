@@ -1,4 +1,4 @@
-# Pretraining a 1.1B Llama with nanotron, on 8 devices.
+# Pretraining a 1.1B model of Llama's shape with nanotron, on 8 devices.
 general:
   project: pretraining
   run: llama_%date_%jobid
@@ -12,7 +12,7 @@ model:
   init_method:
     std: 0.02
   model_config:
-    is_llama_config: true
+    is_qwen2_config: true  # Without attention_bias, this is a Llama.
     hidden_size: 2048
     intermediate_size: 5632
     num_hidden_layers: 22
@@ -38,7 +38,7 @@ optimizer:
     adam_beta2: 0.95
     adam_eps: 1.0e-08
     torch_adam_is_fused: true
-  zero_stage: 1
+  zero_stage: 0
   weight_decay: 0.1
   clip_grad: 1.0
   accumulate_grad_in_fp32: true
@@ -52,6 +52,5 @@ data_stages:
 - name: web
   start_training_step: 1
   data:
-    dataset:
-      hf_dataset_or_datasets: HuggingFaceFW/fineweb-edu
+    dataset: null  # Random tokens. For your own, give it a dataset_folder.
     seed: 42

@@ -1,5 +1,6 @@
 import contextlib
 import io
+import re
 import subprocess
 import sys
 import textwrap
@@ -19,6 +20,8 @@ EXAMPLES = {"llm": "base.yaml", "nanotron": "nanotron.yaml", "t5x": "t5x.gin", "
 EXAMPLES |= {f"sarus-{job}": f"sarus_{job}.yaml" for job in ("finetune", "dpo", "sample")}
 # The start of a program that imports this checkout as `runcard`.
 PRELUDE = f"import runpy; runpy.run_path({str(ROOT / 'run.py')!r})['load_checkout']()\n"
+# Tests run in an empty folder, so most would get this line. tests/test_first_steps.py pins it.
+EXAMPLE_NOTE = re.compile(r"note: there is no \S+ here, so runcard's bundled example of that name is used\n")
 
 
 class Result(NamedTuple):
@@ -34,7 +37,7 @@ def captured(function, *arguments, **options):
             status = function(*arguments, **options)
         except SystemExit as stop:
             status = stop.code
-    return Result(status, out.getvalue(), err.getvalue())
+    return Result(status, out.getvalue(), EXAMPLE_NOTE.sub("", err.getvalue()))
 
 
 def run(*arguments):
@@ -56,7 +59,8 @@ def refusal(*arguments):
 
 def spawn(*arguments, **options):
     """The command, in a process of its own."""
-    return python(ROOT / "run.py", *arguments, **options)
+    result = python(ROOT / "run.py", *arguments, **options)
+    return result._replace(err=EXAMPLE_NOTE.sub("", result.err))
 
 
 def python(*arguments, **options):

@@ -20,6 +20,7 @@ MAY_IMPORT = {stage: set(STAGES[:index]) for index, stage in enumerate(STAGES)} 
     "compat": {*ENGINE, "systems", "cli", "api"},
     "api": {*ENGINE, "systems", "checking", "cli"},  # The last two inside `check` and `parse`.
     "simple_parsing_tools": {*ENGINE, "systems", "api", "cli", "compat"},
+    "__main__": {"cli"},
     "__init__": {"problems", "schema", "api", "compat"},
 }
 SOURCES = sorted((ROOT / "utils").rglob("*.py"))
@@ -43,7 +44,7 @@ def test_module(path):
             used.add(ast.unparse(getattr(node, "func", node)))
     assert inside - {parts[0]} <= MAY_IMPORT[parts[0]]
     assert not outside & {"torch", "runcard", "utils"}
-    if parts[0] not in ("cli", "compat"):
+    if parts[0] not in ("cli", "compat", "__main__"):
         assert "simple_parsing" not in outside or parts == ("output", "help_format")
         assert not used & {"print", "SystemExit", "sys.exit", "sys.stdout", "sys.stderr"}
     if parts[0] == "planning":

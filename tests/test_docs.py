@@ -15,7 +15,7 @@ from pathlib import Path
 
 import pytest
 
-from helpers import PRELUDE, ROOT, write
+from helpers import EXAMPLE_NOTE, PRELUDE, ROOT, write
 
 PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
 BLOCK = re.compile(r"^```(\w+)\n(.*?)^```$", re.MULTILINE | re.DOTALL)
@@ -55,6 +55,8 @@ def test_examples(page, shell):
         elif language == "console":
             for command, expected in re.findall(r"^\$ ((?:.*\\\n)*.*)\n((?:(?!\$ ).*\n)*)", body, re.MULTILINE):
                 printed = shell(command).stdout
+                if not EXAMPLE_NOTE.search(expected):  # The reader is in a clone, where the examples are in configs/.
+                    printed = EXAMPLE_NOTE.sub("", printed)
                 assert doctest.OutputChecker().check_output(expected, printed, doctest.ELLIPSIS), (
                     f"$ {command}\n{printed}"
                 )

@@ -49,5 +49,6 @@ else:
         assert _spec and _spec.loader
         sys.modules["runcard"] = importlib.util.module_from_spec(_spec)
         _spec.loader.exec_module(sys.modules["runcard"])
+    sys.meta_path.insert(0, importlib.import_module("runcard.compat.checkout").SameModules())
     sys.modules["utils.simple_parsing_tools"] = importlib.import_module("runcard.simple_parsing_tools")
     sys.modules["utils"] = sys.modules["runcard"]

@@ -25,9 +25,10 @@ class Origin:
         self.column = column
 
     def __str__(self) -> str:
+        source = printable(self.source, len(self.source))
         if self.line:
-            return f"{self.source}:{self.line}"
-        return self.source
+            return f"{source}:{self.line}"
+        return source
 
     def __repr__(self) -> str:
         return f"Origin({self.source!r}, {self.line})"
@@ -58,6 +59,8 @@ class Problem:
     is_sentence = False
     # A warning that `check`, `launch` and `sweep` count as an error.
     blocks = False
+    # A warning that only they show.
+    is_caution = False
     # Where the other fields were written.
     other_origins: tuple[Origin, ...] = ()
     # The text of each line that it is about, once a config's files are known.

@@ -23,6 +23,7 @@ _ERRORS = {
     "bad-reference": "A reference names no field, or leads to itself.",
     "unset-variable": "A reference names an environment variable that is not set.",
     "unreadable-file": "A file is missing, or cannot be read.",
+    "not-recognised": "A file is of no system that runcard has. In a folder it is skipped.",
     "bad-syntax": "A file is not valid in its format.",
     "bad-extends": "A file under `extends` is missing, or extends itself.",
     "bad-include": "An included file is missing, or includes itself.",
@@ -47,6 +48,9 @@ _WARNINGS = {
     "doubtful-value": "A value is read in a way that may not be meant.",
     "variant-switched": "A later layer picks another variant than an earlier one named or filled.",
     "assert-skipped": "Python runs with -O, so a rule that is an assert does not run.",
+    "empty-file": "A file that is checked sets nothing.",
+    "needs-runcard": "Another framework's file has something that runcard reads and the framework does not.",
+    "include-beside-file": "A gin include is only found beside its file, where gin does not look.",
     "secret-saved": "A dump holds the value of a secret.",
     "unknown-variable": "An environment variable has the prefix, and names no field.",
 }

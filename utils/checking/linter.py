@@ -6,12 +6,16 @@ import os
 from collections.abc import Callable, Iterator, Sequence
 from typing import NamedTuple
 
-from ..problems import ConfigError, Problem, has_errors, origins_of, refusal
+from ..problems import ConfigError, Origin, Problem, has_errors, origins_of, printable, refusal
 from ..resolve.build import failed
-from ..resolve.pipeline import examine
+from ..resolve.pipeline import apply_policy, examine, without_secrets
+from ..resolve.result import Trees
 from ..sources.files import SUFFIXES, Stack
+from ..sources.nodes import Table
 from ..sources.presets import EXTENDS
 from ..systems.base import System, translated
+from ..systems.model_files import is_model_file
+from ..systems.recognition import NOT_RECOGNISED, may_be_ours
 from ..systems.registry import formats
 from .workspace import Workspace
 
@@ -31,6 +35,7 @@ class CheckedFile(NamedTuple):
     system: str | None  # None if nothing could be read.
     verdicts: list[Verdict]
     paths: dict[str, str]  # Of the files that its problems are in, by the names that messages call them.
+    skipped: str = ""  # Why it was not checked.
 
 
 class Linter:
@@ -43,6 +48,7 @@ class Linter:
         strict: bool = False,
         under: Sequence[str] = (),
         preset: str | None = None,
+        takes_examples: bool = False,
         add_flags: Callable[[Stack], None] = lambda stack: None,
     ) -> None:
         self.workspace = workspace
@@ -50,11 +56,14 @@ class Linter:
         self.strict = strict
         self.under = under
         self.preset = preset
+        self.takes_examples = takes_examples
         self.add_flags = add_flags
         self.excluded = 0
+        self._named: set[str] = set()  # The files that were asked for themselves, and not by a folder.
 
     def files_in(self, paths: Sequence[str]) -> list[str]:
         """The files that some files and folders stand for, except those that the project excludes."""
+        self._named.update(paths)
         found = list(dict.fromkeys(file for path in paths for file in self._files_in(path)))
         if not found:
             raise refusal(
@@ -84,33 +93,84 @@ class Linter:
     def check(self, name: str) -> CheckedFile:
         names, files = [*self.under, name], self.workspace.files
         try:
+            self._refuse_example(name)
             system = self.workspace.system_for(names)
             stack = self.workspace.stack(system, names, self.preset, needs_preset=False)
-        except ConfigError as error:  # The schema of its glob is at fault.
-            return CheckedFile(name, None, [Verdict(None, False, error.problems)], {})
+        except ConfigError as error:
+            files.forget(name)
+            return self._without_system(name, error.problems)
+        if self._is_unreadable_stranger(name):
+            files.forget(name)
+            return CheckedFile(name, None, [], {}, "not recognised: it is not a mapping with the keys of any system")
         if self.preset is None and stack.presets:
             stacks = {preset: self.workspace.stack(system, names, preset) for preset in stack.presets}
-            verdicts = [self._verdict(system, inner, preset) for preset, inner in stacks.items()]
+            verdicts = [self._verdict(name, system, inner, preset) for preset, inner in stacks.items()]
         else:
-            verdicts = [self._verdict(system, stack, None)]
+            verdicts = [self._verdict(name, system, stack, None)]
         sources = {origin.source for verdict in verdicts for found in verdict.problems for origin in origins_of(found)}
         paths = {source: files.paths[source] for source in sources if source in files.paths}
         files.forget(name)
         is_known = stack.layers or stack.presets or self.workspace.given
         return CheckedFile(name, (system.name or system.schema().name) if is_known else None, verdicts, paths)
 
-    def _verdict(self, system: System, stack: Stack, preset: str | None) -> Verdict:
+    def _refuse_example(self, name: str) -> None:
+        """A bundled example must not pass in place of a file that is missing."""
+        if self.workspace.files.is_example(name) and not self.takes_examples:
+            raise refusal("unreadable-file", "no such file", Origin(printable(name, 300)))
+
+    def _without_system(self, name: str, problems: list[Problem]) -> CheckedFile:
+        """It is none of ours, or the schema of its glob is at fault."""
+        first = problems[0]
+        may_skip = name not in self._named or NOT_RECOGNISED in self.policy.ignore
+        if first.code == NOT_RECOGNISED and may_skip and first.origin and first.origin.source not in self.under:
+            return CheckedFile(name, None, [], {}, first.message.partition(";")[0])
+        return CheckedFile(name, None, [Verdict(None, False, problems)], {})
+
+    def _own_keys(self, name: str) -> Table | None:
+        """A file as it was written, if it is one of YAML, JSON or TOML that can be read."""
+        try:
+            return Stack(None, self.workspace.files).open(name) if name.lower().endswith(SUFFIXES) else None
+        except ConfigError:
+            return None
+
+    def _is_unreadable_stranger(self, name: str) -> bool:
+        """Templates, data and the like lie in folders too. A file of ours with a mistake must still fail."""
+        if name in self._named or not name.lower().endswith(SUFFIXES) or self._own_keys(name) is not None:
+            return False
+        if self.workspace.given or (self.workspace.project and self.workspace.project.glob_for(name)):
+            return False
+        try:
+            with open(name, encoding="utf-8", errors="replace") as file:
+                return not may_be_ours(file.read(100_000))
+        except OSError:
+            return False
+
+    def _of_the_file(self, name: str, system: System, trees: Trees) -> Iterator[Problem]:
+        """What is wrong with a file, though not with the config that it gives."""
+        file = self._own_keys(name)
+        if file is not None and not file.entries:
+            message = "sets nothing, so only defaults or other layers were checked"
+            yield Problem(message, origin=Origin(file.origin.source), warning=True, code="empty-file")
+        elif file is not None and trees.dialect.framework_reads and not is_model_file(file):
+            from .own_syntax import OwnSyntax
+
+            yield from OwnSyntax(system.name, file, trees).problems()
+
+    def _verdict(self, name: str, system: System, stack: Stack, preset: str | None) -> Verdict:
         try:
             self.add_flags(stack)
             found = examine(translated(system, stack), self.policy)
         except ConfigError as error:
             return Verdict(preset, False, [*error.warnings, *error.problems])
+        own, ignored = apply_policy(self._of_the_file(name, system, found.trees), self.policy, stack.files)
+        problems = sorted(
+            [*without_secrets(own, found.trees), *found.problems], key=lambda problem: not problem.warning
+        )
         if self.strict:
-            passed = not found.problems
+            passed = not problems
         else:
-            passed = not has_errors(found.problems)
-        warnings_first = sorted(found.problems, key=lambda problem: not problem.warning)
-        return Verdict(preset, passed, warnings_first, len(found.ignored), passed and failed(found.config))
+            passed = not has_errors(problems)
+        return Verdict(preset, passed, problems, len(found.ignored) + len(ignored), passed and failed(found.config))
 
 
 def _files_in(name: str) -> Iterator[str]:

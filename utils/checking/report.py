@@ -26,12 +26,29 @@ class FileData(TypedDict):
     problems: list[ProblemData]
 
 
-class Report(TypedDict):
+class SkippedData(TypedDict):
+    path: str
+    reason: str
+
+
+class _Checked(TypedDict):
     files: list[FileData]
 
 
+class Report(_Checked, total=False):
+    skipped: list[SkippedData]
+
+
 def report_of(files: Iterable[CheckedFile]) -> Report:
-    return {"files": [_file_data(file) for file in files]}
+    files = list(files)
+    report: Report = {"files": [_file_data(file) for file in files if not file.skipped]}
+    if any(file.skipped for file in files):
+        report["skipped"] = [{"path": file.name, "reason": file.skipped} for file in files if file.skipped]
+    return report
+
+
+def skipped_lines(files: Iterable[CheckedFile]) -> list[str]:
+    return [f"{printable(file.name, 300)}: skipped, {file.skipped}" for file in files if file.skipped]
 
 
 def _file_data(file: CheckedFile) -> FileData:
@@ -82,7 +99,7 @@ def as_lines(files: Iterable[CheckedFile]) -> Iterator[Problem]:
                 label = f"{file.name} --preset {verdict.preset}"
             for problem in verdict.problems:
                 text = str(problem)
-                if not text.startswith(f"{label}:"):
+                if not text.startswith(f"{printable(label, len(label))}:"):
                     text = f"{printable(label, 300)}: {text}"
                 yield amended(problem, message=f"{text} [{printable(problem.code)}]", is_sentence=True)
 
@@ -95,6 +112,8 @@ def summary(files: Sequence[CheckedFile], excluded: int) -> str:
         parts.append(counted(len(warnings), "warning"))
     if ignored := sum(verdict.ignored for verdict in verdicts):
         parts.append(f"{counted(ignored, 'problem')} ignored")
+    if skipped := [file for file in files if file.skipped]:
+        parts.append(f"{counted(len(skipped), 'file')} skipped")
     if excluded:
         parts.append(f"{counted(excluded, 'file')} excluded")
     text = f"{counted(len(verdicts), 'config')} checked: {', '.join(parts)}"

@@ -14,7 +14,8 @@ from ..sources.files import Files, Stack
 from ..sources.limits import FILE_BYTES
 from ..sources.locate import find
 from ..systems.base import System, new_stack
-from ..systems.registry import is_bundled, recognise, system_of
+from ..systems.recognition import recognise
+from ..systems.registry import is_bundled, system_of
 
 if TYPE_CHECKING:
     from .settings import Project

@@ -11,11 +11,11 @@ import sys
 from collections.abc import Sequence
 
 from ..checking.linter import CheckedFile, Linter, Verdict
-from ..checking.report import as_lines, github_annotations, report_of, summary
+from ..checking.report import as_lines, github_annotations, report_of, skipped_lines, summary
 from ..output.dump import to_json
 from ..problems import ConfigError, refusal
 from ..sources.command_line import Option
-from .output import REFUSED, paint, progress, report
+from .output import REFUSED, note, paint, progress, report
 from .request import Request
 
 USAGE = "FILE... [--config FILE]... [--FIELD VALUE]..."
@@ -34,7 +34,12 @@ def run(request: Request) -> int:
     if not paths:
         raise refusal("usage", "check takes files or folders, before any field flags")
     linter = Linter(
-        request.workspace, strict=options.strict, under=under, preset=options.preset, add_flags=request.add_flags
+        request.workspace,
+        strict=options.strict,
+        under=under,
+        preset=options.preset,
+        takes_examples=not options.files,
+        add_flags=request.add_flags,
     )
     try:
         names = linter.files_in(paths)
@@ -53,6 +58,7 @@ def run(request: Request) -> int:
 
 
 def _print(files: Sequence[CheckedFile], format: str, last_line: str, *, passed: bool) -> None:
+    note(*skipped_lines(files))
     if format == "github":
         for line in github_annotations(report_of(files)):
             print(line)

@@ -10,6 +10,7 @@ from typing import TYPE_CHECKING
 from ..sources.command_line import Option
 from ..systems.bundled import SYSTEMS
 from .arguments import CONFIG_OPTIONS, parser_for
+from .words import GIN_BINDINGS, GIN_FILE
 
 if TYPE_CHECKING:
     import argparse
@@ -26,6 +27,12 @@ COMMANDS = {
     "schema": "A JSON Schema for editors",
     "completion": "A completion script for bash or zsh",
 }
+# What other tools call them.
+OTHER_NAMES = {"validate": "check", "lint": "check", "run": "launch", "train": "launch", "submit": "launch"}
+_EXAMPLES = """examples:
+  runcard --config base.yaml --model.hidden_size 4096
+  runcard check runs/"""
+_ENDINGS = "An ending of a field's path will do for its flag: --hidden_size is --model.hidden_size."
 SCHEMA = Option(
     "--schema", f"file.py:Class, module:Class, or one of {', '.join(SYSTEMS)}. Without it, the files decide.", "SCHEMA"
 )
@@ -40,7 +47,13 @@ def command_module(name: str) -> ModuleType:
 
 
 def command_options(name: str) -> list[Option]:
-    return [*CONFIG_OPTIONS, SCHEMA, IGNORE, *command_module(name).OPTIONS]
+    return [*CONFIG_OPTIONS, GIN_FILE, GIN_BINDINGS, SCHEMA, IGNORE, *command_module(name).OPTIONS]
+
+
+def commands_with(option: str) -> list[str]:
+    """Those that have an option of this name as their own."""
+    name = option.replace("_", "-")
+    return [command for command in ("", *COMMANDS) if any(own.name == name for own in command_module(command).OPTIONS)]
 
 
 def command_parser(name: str, options: Iterable[Option] | None = None) -> tuple[ModuleType, argparse.ArgumentParser]:
@@ -51,5 +64,5 @@ def command_parser(name: str, options: Iterable[Option] | None = None) -> tuple[
     parser.usage = f"%(prog)s {command.USAGE}".replace("\n", "\n" + " " * len(f"usage: {prog} "))
     if not name:
         rows = "\n".join(f"  {name:<12}{summary}" for name, summary in COMMANDS.items())
-        parser.description = f"{parser.description}\n\ncommands:\n{rows}"
+        parser.description = f"{_EXAMPLES}\n\n{parser.description}\n\n{_ENDINGS}\n\ncommands:\n{rows}"
     return command, parser

@@ -5,13 +5,17 @@ Each file is laid over any --config files, and under any flags.
 
 from __future__ import annotations
 
+from collections.abc import Sequence
 from dataclasses import MISSING
+from typing import Any
 
-from ..output.diff import diff
+from ..output.basis import Basis, basis_of, joined
+from ..output.diff import Difference, diff
 from ..output.dump import to_json
 from ..problems import ConfigError, Problem, refusal
 from ..sources.command_line import Option
 from .arguments import TEXT_OR_JSON
+from .output import note, note_examples
 from .request import Request
 
 USAGE = "A B [--config FILE]... [--FIELD VALUE]..."
@@ -26,8 +30,9 @@ def run(request: Request) -> int:
     options = request.options
     if len(options.files) != 2:
         raise refusal("usage", f"diff takes two files before any field flags, and was given {len(options.files)}")
-    configs = []
+    configs, systems = [], []
     problems: list[Problem] = []
+    note_examples(options.files, request.workspace.files)
     for name, preset in zip(options.files, (options.preset, options.preset_b or options.preset), strict=True):
         try:
             names = [*request.names, name]
@@ -35,13 +40,26 @@ def run(request: Request) -> int:
             stack = request.workspace.stack(system, names, preset, needs_preset=False)
             request.add_flags(stack)
             configs.append(request.resolve(system, stack).config)
+            systems.append(system)
         except ConfigError as error:
             problems += [*error.warnings, *error.problems]
     if problems:
         raise ConfigError(dict.fromkeys(problems))
     differences = diff(*configs)
+
+    def basis(rows: Sequence[Difference]) -> Basis:
+        names = [row.path for row in rows if row.computed]
+        return joined(
+            *(basis_of(config, names, system.assumed) for config, system in zip(configs, systems, strict=True))
+        )
+
     if options.format == "json":
-        print(to_json([{k: v for k, v in row._asdict().items() if v is not MISSING} for row in differences]), end="")
+        print(to_json([_row(row) | basis([row]).data() for row in differences]), end="")
     elif differences:
         print(differences)
+        note(*basis(differences).notes())
     return 1 if differences else 0
+
+
+def _row(difference: Difference) -> dict[str, Any]:
+    return {key: value for key, value in difference._asdict().items() if value is not MISSING}

@@ -6,8 +6,10 @@ from typing import Any
 
 from ..output.dump import to_json
 from ..output.explain import Overridden, Setting, explain
+from ..resolve.lookup import full_path
 from ..sources.command_line import Option
 from .arguments import TEXT_OR_JSON
+from .output import note
 from .request import Request
 
 USAGE = "[PATH] [--config FILE]... [--FIELD VALUE]..."
@@ -15,13 +17,17 @@ OPTIONS = [Option("path", "Only this field or section, even if it has its defaul
 
 
 def run(request: Request) -> int:
-    resolved = request.resolve(*request.stack())
-    settings = explain(resolved.config, resolved.trees, request.options.path)
+    system, stack = request.stack()
+    resolved = request.resolve(system, stack)
+    path = full_path(resolved.config, request.options.path or "")
+    settings = explain(resolved.config, resolved.trees, path)
+    basis = request.basis(system, resolved.config, path)
     if request.options.format == "json":
         rows = [_row(s) | {"written": s.written, "overrode": [_row(old) for old in s.overrode]} for s in settings]
-        print(to_json(rows), end="")
+        print(to_json([row | basis.data() for row in rows]), end="")
     else:
         print(settings or "Every value is its default.")
+        note(*basis.notes())
     return 0
 
 

@@ -11,7 +11,7 @@ from typing import NoReturn
 from ..output.help import description_of, help_text
 from ..resolve.pipeline import merge_stack
 from ..sources.files import Stack
-from .output import report
+from .output import report, write_out
 
 
 def show_help(
@@ -30,7 +30,7 @@ def show_help(
         parser.usage = argparse.SUPPRESS
         parser._optionals.title = "config options"
         _show_applications_help(application, arguments)
-    sys.stdout.write(help_text(parser, trees))
+    write_out(help_text(parser, trees))
     sys.stdout.flush()
     raise SystemExit(0)
 

@@ -3,19 +3,20 @@
 from __future__ import annotations
 
 import os
-import shlex
 import signal
 import sys
 from types import SimpleNamespace
 from typing import NoReturn
 
-from ..launch.run import Run
+from ..launch.program import program_of
+from ..launch.run import Run, Start
 from ..launch.slurm import Slurm
+from ..output.basis import basis_of
 from ..problems import Origin, printable, refusal
 from ..sources.command_line import Option
 from ..sources.environment import COMMAND_PREFIX
 from .arguments import positive
-from .output import report
+from .output import note, report
 from .request import Request
 
 USAGE = "[--slurm] [--dry-run] [--config FILE]...\n[--FIELD VALUE]... -- SCRIPT [ARGUMENT]..."
@@ -44,22 +45,23 @@ OPTIONS = [
 
 def run(request: Request) -> int:
     options = request.options
-    program, request.line.tail = request.line.tail[1:], []
-    if not program:
-        raise refusal("usage", "launch needs a script after --, as in: launch --config base.yaml -- train.py")
+    program, request.line.tail = program_of(request.line.tail[1:]), []
     system, stack = request.stack()
     config = request.resolve(system, stack, enforces=True).config
     job = Run(system, config, program, options.job_name, _slurm(options))
+    note(*basis_of(config, ["devices"], system.assumed).notes())
+    if job.note:
+        note(job.note)
     if not options.slurm:
         _check_local_options(options, job.devices)
     if options.dry_run:
         start = job.preview(options.output)
-        print(start.batch_script or shlex.join(start.command) + "\n", end="")
+        print(start.batch_script or start.line() + "\n", end="")
         return 0
     start = job.prepare(options.output)
     print(f"run folder: {printable(start.folder, 1000)}", file=sys.stderr)
     report(job.dump.warnings(os.path.join(start.folder, "config.yaml")))
-    return _become(start.command, job.dump.text)
+    return _become(start, job.dump.text)
 
 
 def _slurm(options: SimpleNamespace) -> Slurm | None:
@@ -79,11 +81,13 @@ def _check_local_options(options: SimpleNamespace, devices: int) -> None:
         raise refusal("cannot-launch", message)
 
 
-def _become(command: list[str], saved: str) -> NoReturn:
+def _become(start: Start, saved: str) -> NoReturn:
     """Replace this process, so that signals and the exit status need no forwarding."""
     # The saved file has the variables' values, except for secrets. A script that read them again could undo a flag.
     spent = [name for name in os.environ if name.startswith(COMMAND_PREFIX) and f"${{env:{name}}}" not in saved]
     environment = {name: value for name, value in os.environ.items() if name not in spent}
+    environment |= start.environment
+    command = start.command
     sys.stdout.flush()
     sys.stderr.flush()
     for name in ("SIGPIPE", "SIGXFSZ"):  # Python ignores these, and the program would inherit that.

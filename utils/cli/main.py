@@ -7,14 +7,16 @@ from collections.abc import Sequence
 
 from ..problems import did_you_mean, refusal
 from ..systems.base import translated
-from .commands import COMMANDS, command_module, command_parser
-from .output import discard_output, exit_on_problems
+from .commands import COMMANDS, OTHER_NAMES, command_module, command_parser
+from .output import discard_output, exit_on_problems, note, replace_closed_streams
 from .request import Request
+from .words import names_a_config, with_leading_files
 
 _INTERRUPTED = 130
 
 
 def main(argv: Sequence[str] | None = None) -> int:
+    replace_closed_streams()
     if hasattr(sys.stdout, "reconfigure"):
         sys.stdout.reconfigure(encoding="utf-8", errors="backslashreplace")  # YAML is UTF-8 in any locale.
     try:
@@ -24,11 +26,25 @@ def main(argv: Sequence[str] | None = None) -> int:
         return _INTERRUPTED
 
 
-def _run(argv: list[str]) -> int:
-    name = argv.pop(0) if argv and argv[0].isalpha() else ""
+def _command_and_words(argv: list[str]) -> tuple[str, list[str]]:
+    """The default command has an empty name."""
+    if argv[:1] == ["help"]:
+        argv = [*argv[1:], "--help"]
+    name = ""
+    if argv and (argv[0] in COMMANDS or (argv[0].isalpha() and not names_a_config(argv[0]))):
+        name, *argv = argv
     if name and name not in COMMANDS:
-        hint = did_you_mean(name, COMMANDS) or f"; the commands are {', '.join(COMMANDS)}"
+        hint = did_you_mean(OTHER_NAMES.get(name, name), COMMANDS) or f"; the commands are {', '.join(COMMANDS)}"
         raise refusal("usage", f"{name}: unknown command{hint}")
+    if name not in ("check", "diff"):  # Those take files of their own.
+        argv = with_leading_files(argv, needs_suffix=name == "explain")
+    return name, argv
+
+
+def _run(argv: list[str]) -> int:
+    if not argv:
+        note("these are the defaults, since no file or flag was given; see runcard --help")
+    name, argv = _command_and_words(argv)
     request = Request(name, argv)
     try:
         if request.options.help:

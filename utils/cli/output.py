@@ -3,13 +3,16 @@
 from __future__ import annotations
 
 import contextlib
+import errno
+import io
 import os
 import sys
 from collections.abc import Iterable, Iterator
 from typing import TextIO, TypeVar
 
 from ..output.contents import Dump
-from ..problems import ConfigError, Problem
+from ..problems import ConfigError, Problem, printable, refusal
+from ..sources.files import Files
 
 T = TypeVar("T")
 
@@ -25,6 +28,8 @@ def paint(text: str, colour: str, stream: TextIO) -> str:
 
 def report(problems: Iterable[Problem]) -> None:
     """To standard error. On a terminal, each is followed by its source lines."""
+    if sys.stderr is None:
+        return
     lines = []
     for problem in problems:
         lines.append(_headline(problem))
@@ -37,6 +42,17 @@ def report(problems: Iterable[Problem]) -> None:
                 lines += [excerpt.line, margin + paint(f"^{marks}", colour, sys.stderr)]
     if lines:
         sys.stderr.write("\n".join(lines) + "\n")
+
+
+def note(*lines: str) -> None:
+    """To standard error: what the user should know, and is no problem of the config's."""
+    for line in lines if sys.stderr else ():
+        sys.stderr.write(f"{paint('note:', 'cyan', sys.stderr)} {line}\n")
+
+
+def note_examples(names: Iterable[str], files: Files) -> None:
+    for name in filter(files.is_example, names):
+        note(f"there is no {printable(name, 300)} here, so runcard's bundled example of that name is used")
 
 
 def _headline(problem: Problem) -> str:
@@ -61,6 +77,30 @@ def exit_on_problems() -> Iterator[None]:
         raise SystemExit(141) from None  # As if SIGPIPE had ended the process.
 
 
+class _Closed(io.StringIO):
+    def write(self, text: str) -> int:
+        raise OSError(errno.EBADF, "it is closed")
+
+
+def replace_closed_streams() -> None:
+    """Python has None for a stream that the shell closed. Only a command that prints a result has to fail of that."""
+    if sys.stdout is None:
+        sys.stdout = _Closed()
+    if sys.stderr is None:
+        sys.stderr = io.StringIO()
+
+
+def write_out(text: str) -> None:
+    """For a user's program, whose standard output may be closed, or unable to encode every character."""
+    if sys.stdout is None:
+        raise refusal("cannot-write", "standard output: it is closed")
+    encoding = getattr(sys.stdout, "encoding", None) or "utf-8"
+    try:
+        sys.stdout.write(text)
+    except UnicodeEncodeError:
+        sys.stdout.write(text.encode(encoding, "backslashreplace").decode(encoding))
+
+
 def discard_output() -> None:
     """Python flushes standard output once more as it exits, and would complain."""
     os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
@@ -74,7 +114,7 @@ def deliver_dump(dumped: Dump, file: str | None) -> None:
 def deliver(text: str, file: str | None, *, is_private: bool = False) -> None:
     """To standard output, or atomically to a file."""
     if file is None or file == "-":
-        sys.stdout.write(text)
+        write_out(text)
     else:
         from ..output.write import write_file
 

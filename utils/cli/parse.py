@@ -28,7 +28,8 @@ from .arguments import (
     options_of,
     parser_for,
 )
-from .output import deliver_dump, exit_on_problems, report
+from .output import deliver_dump, exit_on_problems, note_examples, report
+from .words import GIN_BINDINGS, GIN_FILE, with_bindings_as_flags
 
 if TYPE_CHECKING:
     import argparse
@@ -53,10 +54,12 @@ def parse_command_line(
             command, schema, words = chosen_command(schema, words, [*CONFIG_OPTIONS, PRINT_CONFIG], application)
         system = system_of(schema)
         theirs = _names_of(application)
-        line = CommandLine(words, _options(system, theirs, words))
-        options = option_values(line, (*CONFIG_OPTIONS, PRINT_CONFIG))
+        ours = _options(system, theirs, words)
+        line = CommandLine(with_bindings_as_flags(words) if GIN_BINDINGS in ours else words, ours)
+        options = option_values(line, (*CONFIG_OPTIONS, GIN_FILE, PRINT_CONFIG))
         policy = Policy(allow_unknown or options.allow_unknown)
         stack = new_stack(system, Files(options.search_paths))
+        note_examples(options.config, stack.files)
         add_layers(stack, options.config, preset=options.preset, env_prefix=env_prefix)
         reader = FlagReader(
             system.schema(),
@@ -108,7 +111,7 @@ def _options(system: System, theirs: Collection[str], words: Sequence[str]) -> l
     section = system.schema()
     options = [HELP, CONFIG, *(option for option in (PRESET, ALLOW_UNKNOWN) if option.key not in section.key_names())]
     if system.formats:
-        options.append(SEARCH_PATHS)
+        options += [SEARCH_PATHS, *(one for one in (GIN_FILE, GIN_BINDINGS) if one.name[2:] not in section.fields)]
     # Looking for a field of this name means listing them all, which a plain run need not do.
     may_matter = any(word.startswith("--print") or word in HELP.names for word in words)
     if not (may_matter and FlagNames(section).match(PRINT_CONFIG.name)) and "--print_config" not in theirs:

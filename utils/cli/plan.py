@@ -7,6 +7,7 @@ from types import SimpleNamespace
 from typing import Any
 
 from ..models.parameters import parameters
+from ..output.basis import basis_of
 from ..output.dump import to_json
 from ..planning.job import Job
 from ..planning.layouts import nodes
@@ -19,7 +20,7 @@ from ..systems.base import translated
 from ..systems.plans import Rearranger, job_of, with_values
 from .arguments import TEXT_OR_JSON, positive
 from .output import progress, report
-from .plan_text import layouts_text, plan_text
+from .plan_text import layouts_text, notes_text, plan_text
 from .request import Request
 
 
@@ -72,6 +73,11 @@ def run(request: Request) -> int:
     if options.devices:
         data["layouts"] = _layouts(Rearranger(system, stack, config, policy), job, options)
         texts.append(layouts_text(data["layouts"], options.devices, shows_all=options.all))
+    assumed = [name for name in ("parameters", "memory", "devices") if name != "devices" or not options.devices]
+    basis = basis_of(config, assumed, system.assumed)
+    data |= basis.data()
+    if basis.notes():  # They come first, since every figure below rests on them.
+        texts.insert(0, notes_text(basis.notes()))
     report(
         amended(found, message=f"as the config stands, {found}", warning=True, is_sentence=True) for found in objections
     )

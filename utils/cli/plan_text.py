@@ -48,6 +48,10 @@ def plan_text(job: Job, data: dict[str, Any], device_memory: int | None) -> str:
     return "\n".join(lines) + "\n"
 
 
+def notes_text(notes: list[str]) -> str:
+    return "".join(textwrap.fill(f"Note: {note}", 80, subsequent_indent="  ") + "\n" for note in notes)
+
+
 def _devices(job: Job) -> str:
     sizes = job.layout._asdict()
     groups = sizes.pop("expert")

@@ -3,9 +3,12 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
+from typing import Any
 
 from ..checking.workspace import Workspace
-from ..problems import ConfigError, Origin, Problem
+from ..output.basis import NOTHING, Basis, basis_of
+from ..problems import ConfigError, Origin, Problem, amended
+from ..resolve.lookup import is_computed
 from ..resolve.pipeline import resolve
 from ..resolve.result import Resolved
 from ..schema.sections import Section
@@ -16,10 +19,11 @@ from ..sources.flag_reader import FlagReader
 from ..sources.flags import flag_layers
 from ..systems.base import System, translated
 from .arguments import CONFIG_OPTIONS, early_values, given_way, option_values
-from .commands import COMMANDS, SCHEMA, command_options
-from .output import report
+from .commands import COMMANDS, SCHEMA, command_options, commands_with
+from .output import note_examples, report
+from .words import GIN_BINDINGS, GIN_FILE, with_bindings_as_flags
 
-_READ_FIRST = (*CONFIG_OPTIONS, SCHEMA)
+_READ_FIRST = (*CONFIG_OPTIONS, GIN_FILE, SCHEMA)
 
 
 class Request:
@@ -30,9 +34,12 @@ class Request:
         self.workspace = Workspace(first.schema, allow_unknown=first.allow_unknown, search_paths=first.search_paths)
         if self.workspace.given and self.workspace.has_users_class:
             options = given_way(options, self.workspace.given.schema())
+        if GIN_BINDINGS in options:
+            argv = with_bindings_as_flags(argv)
         self.line = CommandLine(argv, options)
         self.options = option_values(self.line, _READ_FIRST)
         self.names: list[str] = self.options.config
+        note_examples(self.names, self.workspace.files)
         self.workspace.ignore(self.options.ignore)
 
     def section_alone(self) -> Section:
@@ -65,11 +72,25 @@ class Request:
                 message = "a command comes first, before any option"
                 stack.problems.append(Problem(message, origin=Origin(word), code="unexpected-argument"))
         stack.problems += unexpected([word for word in reader.left if word not in COMMANDS])
-        stack.problems += reader.problems
+        stack.problems += map(_with_its_command, reader.problems)
         stack.layers += flag_layers(reader.flags)
+
+    def basis(self, system: System, config: Any, path: str | None) -> Basis:
+        """What the value at a path rests on, if it is a computed one."""
+        if path and is_computed(config, path):
+            return basis_of(config, [path], system.assumed)
+        return NOTHING
 
     def resolve(self, system: System, stack: Stack, *, enforces: bool = False) -> Resolved:
         """The validated config. Its warnings are printed. With `enforces`, rules that block are errors."""
         resolved = resolve(translated(system, stack), self.workspace.policy._replace(enforces=enforces))
         report(resolved.problems)
         return resolved
+
+
+def _with_its_command(problem: Problem) -> Problem:
+    """An unknown flag may be an option of another command."""
+    if problem.code != "unknown-flag" or not (commands := commands_with(str(problem.origin))):
+        return problem
+    uses = " or ".join(" ".join(f"`runcard {command} {problem.origin}`".split()) for command in commands[:3])
+    return amended(problem, message=f"unknown flag here; it belongs to another command, as in {uses}")

@@ -8,14 +8,14 @@ from .. import __version__
 from ..output.contents import FORMATS, Contents
 from ..output.dump import as_text
 from ..output.write import format_for
-from ..resolve.lookup import get
+from ..resolve.lookup import full_path, get
 from ..resolve.readable import inline, readable
 from ..sources.command_line import Option
 from ..sources.yaml_writer import to_yaml
 from ..systems.base import saved_text
 from ..systems.registry import formats
 from .arguments import INPUTS
-from .output import deliver, deliver_dump
+from .output import deliver, deliver_dump, note
 from .request import Request
 
 USAGE = "[COMMAND] [--config FILE]... [--FIELD VALUE]..."
@@ -40,7 +40,9 @@ def run(request: Request) -> int:
     if options.get is None:
         deliver_dump(saved_text(system, config, format, Contents(options.changed, options.inputs)), options.output)
     else:
-        deliver(_one_value(get(config, options.get), format), options.output)
+        path = full_path(config, options.get)
+        deliver(_one_value(get(config, path), format), options.output)
+        note(*request.basis(system, config, path).notes())
     return 0
 
 

@@ -8,7 +8,7 @@ import re
 import shlex
 import shutil
 import time
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping
 from typing import Any, NamedTuple
 
 from ..output.write import cannot_write, make_folder, write_file
@@ -16,6 +16,7 @@ from ..problems import ConfigError, Problem, printable, refusal
 from ..sources.locate import not_found
 from ..systems.base import System, saved_text
 from . import slurm
+from .program import Program
 from .world_size import devices_of
 
 
@@ -23,25 +24,27 @@ class Start(NamedTuple):
     folder: str
     command: list[str]
     batch_script: str | None
+    environment: Mapping[str, str] = {}
+
+    def line(self, prefix: str = "") -> str:
+        """The command as a shell takes it."""
+        variables = "".join(f"{name}={shlex.quote(value)} " for name, value in self.environment.items())
+        return variables + prefix + shlex.join(self.command)
 
 
 class Run:
-    """`program` is the script and its arguments. Without `cluster`, it runs on this machine."""
+    """Without `cluster`, it runs on this machine."""
 
     def __init__(
-        self, system: System, config: Any, program: list[str], name: str | None, cluster: slurm.Slurm | None
+        self, system: System, config: Any, program: Program, name: str | None, cluster: slurm.Slurm | None
     ) -> None:
-        system.command("")  # A system that torchrun cannot start says so first.
+        self.note = system.command("").note  # A system that torchrun cannot start says so first.
         self.system = system
         self.devices = _devices(config)
         self.dump = saved_text(system, config, "yaml")
         self.program = program
         self.cluster = cluster
-        if program[0] == "-m" and len(program) > 1:
-            script = program[1]
-        else:
-            script = program[0]
-        self.name = name or os.path.splitext(os.path.basename(script))[0] or "run"
+        self.name = name or program.name or "run"
 
     def preview(self, parent: str) -> Start:
         """What would be started. Nothing is written."""
@@ -54,20 +57,20 @@ class Run:
         make_folder(parent)
         start = self._start(next(folder for folder in self._folders(parent) if _claim(folder)))
         write_file(os.path.join(start.folder, "config.yaml"), self.dump.text, is_private=bool(self.dump.exposed))
-        again = f"#!/bin/sh\ncd {shlex.quote(os.getcwd())} && exec {shlex.join(start.command)}\n"
+        again = f"#!/bin/sh\ncd {shlex.quote(os.getcwd())} && {start.line('exec ')}\n"
         write_file(os.path.join(start.folder, "command.sh"), again)
         if start.batch_script:
             write_file(start.command[-1], start.batch_script)
         return start
 
     def _start(self, folder: str) -> Start:
-        worker = _with_config(self.program, self.system.command(os.path.join(folder, "config.yaml")).arguments)
+        launch = self.system.command(os.path.join(folder, "config.yaml"))
+        worker = self.program.words(launch.arguments)
         if self.cluster:
-            script = slurm.script(self.cluster, self.name, folder, self.devices, worker)
+            script = slurm.script(self.cluster, self.name, folder, self.devices, worker, launch.environment)
             return Start(folder, ["sbatch", os.path.join(folder, "job.sbatch")], script)
-        return Start(
-            folder, ["torchrun", "--standalone", "--nnodes=1", f"--nproc-per-node={self.devices}", *worker], None
-        )
+        command = ["torchrun", "--standalone", "--nnodes=1", f"--nproc-per-node={self.devices}", *worker]
+        return Start(folder, command, None, launch.environment)
 
     def _folders(self, parent: str) -> Iterator[str]:
         name = f"{time.strftime('%Y%m%d-%H%M%S')}-{re.sub(r'[^A-Za-z0-9_.+-]+', '_', self.name)[:80]}"
@@ -75,7 +78,7 @@ class Run:
         return itertools.chain([first], (f"{first}-{number}" for number in itertools.count(2)))
 
     def _check_programs(self) -> None:
-        script = self.program[0]
+        script = self.program.script
         # A job gets this PATH and these files, unless its setup lines change them.
         has_setup = self.cluster and self.cluster.setup
         messages = []
@@ -84,9 +87,9 @@ class Run:
             messages.append(f"sbatch is not on PATH; {advice}")
         if not shutil.which("torchrun") and not has_setup:
             messages.append("torchrun is not on PATH; install PyTorch or activate its environment")
-        if re.fullmatch(r"python[\d.]*|torchrun", os.path.basename(script)):
+        if self.program.is_script and re.fullmatch(r"python[\d.]*|torchrun", os.path.basename(script)):
             messages.append(f"{printable(script)}: give the script itself after --; torchrun starts Python")
-        elif not script.startswith("-") and not os.path.exists(script) and not has_setup:
+        elif self.program.is_script and not os.path.exists(script) and not has_setup:
             messages.append(f"{printable(script, 300)}: {not_found(script, [''])}")
         if messages:
             raise ConfigError(Problem(message, code="cannot-launch") for message in messages)
@@ -98,20 +101,6 @@ def _devices(config: Any) -> int:
         message = f"launch needs {type(config).__name__} to have a `devices` property that is a positive whole number"
         raise refusal("cannot-launch", message)
     return devices
-
-
-def _with_config(program: list[str], config_words: Sequence[str]) -> list[str]:
-    """The script and its arguments, with the config after the positional ones."""
-    end = program.index("--") if "--" in program else len(program)
-    script, *arguments = [*program[:end], *config_words, *program[end:]]
-    return [script, *map(_past_torchrun, arguments)]
-
-
-def _past_torchrun(word: str) -> str:
-    """torchrun reads `$$` and `$local_rank` in a script's arguments as a template, in which `$$` stands for `$`."""
-    if re.search(r"\$(\$|\{?local_rank)", word):
-        return word.replace("$", "$$")
-    return word
 
 
 def _claim(folder: str) -> bool:

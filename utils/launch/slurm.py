@@ -5,14 +5,16 @@ from __future__ import annotations
 import os
 import re
 import shlex
+import signal
 from collections.abc import Mapping, Sequence
 from typing import NamedTuple
 
 from ..planning.layouts import nodes
-from ..problems import ConfigError, Origin, printable, refusal
+from ..problems import ConfigError, Origin, counted, printable, refusal
 
 # What the device count decides.
 _RESERVED = re.compile(r"-[Nn]|--(nodes|ntasks|ntasks-per-node)(=|$)")
+_HANDLED = ("SIGTERM", "SIGINT", "SIGHUP", "SIGQUIT")
 
 
 class Slurm(NamedTuple):
@@ -25,16 +27,21 @@ class Slurm(NamedTuple):
     asks_for_gpus: bool
 
 
-def script(slurm: Slurm, name: str, folder: str, devices: int, worker: list[str]) -> str:
+def script(
+    slurm: Slurm, name: str, folder: str, devices: int, worker: list[str], environment: Mapping[str, str]
+) -> str:
     count = nodes(devices, slurm.devices_per_node)
     if devices % count:
         message = f"{devices} devices do not divide evenly over {count} nodes of {slurm.devices_per_node}"
         raise _refused(message, "--devices-per-node")
     further = [_further(option) for option in slurm.further]
     directives = [_directive("--job-name", name, "--job-name"), f"--nodes={count}", "--ntasks-per-node=1"]
-    if slurm.asks_for_gpus and not any(re.match(r"--gres|--gpus|-G", option) for option in further):
+    given = dict(map(_name_and_value, further))
+    if not _has_own_gpus(given, count, devices // count) and slurm.asks_for_gpus:
         directives.append(f"--gpus-per-node={devices // count}")
     directives.append(_directive("--output", os.path.join(folder.replace("%", "%%"), "slurm-%j.out"), "--output"))
+    if "--open-mode" not in given:  # A requeued job writes to the same log.
+        directives.append("--open-mode=append")
     directives += [_directive(option, value, option) for option, value in slurm.named.items()]
     directives += further
     torchrun = [
@@ -42,12 +49,18 @@ def script(slurm: Slurm, name: str, folder: str, devices: int, worker: list[str]
         '--rdzv-backend=c10d --rdzv-id="$SLURM_JOB_ID" --rdzv-endpoint="$head:$port"',
         shlex.join(worker),
     ]
+    if "--signal" in given:
+        torchrun.insert(2, f"--signals-to-handle={_signals(given['--signal'])}")
+        torchrun[0] = f"exec {torchrun[0]}"  # With `B:`, the signal is sent to this script, and srun passes it on.
     lines = [
         "#!/bin/bash",
         *(f"#SBATCH {directive}" for directive in directives),
         "set -e",
         f"cd {shlex.quote(os.getcwd())}",
+        *(f"export {variable}={shlex.quote(value)}" for variable, value in environment.items()),
         *slurm.setup,
+        "# After sbatch's --export, srun would not pass on what this script has set.",
+        "export SLURM_EXPORT_ENV=ALL",
         'head=$(scontrol show hostnames "$SLURM_JOB_NODELIST" | head -n 1)',
         "port=$((20000 + SLURM_JOB_ID % 10000))",
         "# srun of Slurm 22.05 does not inherit --cpus-per-task from sbatch.",
@@ -55,6 +68,44 @@ def script(slurm: Slurm, name: str, folder: str, devices: int, worker: list[str]
         " \\\n  ".join(torchrun),
     ]
     return "\n".join(lines) + "\n"
+
+
+def _name_and_value(directive: str) -> tuple[str, str]:
+    words = shlex.split(directive)
+    if words[0].startswith("--"):
+        name, _, value = words[0].partition("=")
+        return name, value
+    return words[0][:2], "".join([words[0][2:], *words[1:]])
+
+
+def _has_own_gpus(given: Mapping[str, str], nodes: int, needed: int) -> bool:
+    """Whether the user's options ask for GPUs. Raises a ConfigError if a node would get fewer than it needs."""
+    asked = False
+    for name, value in given.items():
+        if name in ("--gres", "--tres-per-task"):
+            requests = re.findall(r"(?:^|,)(?:gres[/:])?gpu(?![\w-])([^,]*)", value)
+        elif name in ("--gpus-per-node", "--gpus-per-task", "--gpus-per-socket", "--gpus", "-G"):
+            requests = value.split(",")
+        else:
+            continue
+        asked = asked or bool(requests)
+        last_parts = [re.split("[:=]", request)[-1] for request in requests]
+        gpus = sum(int(part) if part.isdecimal() else 1 for part in last_parts)  # A type alone asks for one.
+        processes, where = (needed * nodes, "the job") if name in ("--gpus", "-G") else (needed, "each node")
+        if requests and gpus < processes and name != "--gpus-per-socket":
+            message = f"{name}={printable(value)} gives {where} {counted(gpus, 'GPU')} for {processes} processes"
+            raise _refused(f"{message}; ask for more, or lower --devices-per-node", "--sbatch")
+    return asked
+
+
+def _signals(request: str) -> str:
+    """Those that torchrun passes on by itself, and the one of `--signal=[B:]USR1[@60]`. It dies of any other."""
+    written = request.rpartition(":")[2].partition("@")[0].upper()
+    known = {name: one.name for one in signal.Signals for name in (one.name, one.name[3:], str(one.value))}
+    if written not in known:
+        raise _refused(f'"{printable(request)}" names no signal', "--sbatch")
+    names = [*_HANDLED, known[written]]
+    return ",".join(name for name in dict.fromkeys(names) if name not in ("SIGKILL", "SIGSTOP"))
 
 
 def _further(option: str) -> str:

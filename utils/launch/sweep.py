@@ -109,7 +109,8 @@ def points_of(specs: Sequence[str], names: FlagNames, *, zipped: bool) -> tuple[
             raise _refused(f"{axis[0].flag.key} is varied twice")
         axes[axis[0].flag.key] = axis
     if zipped:
-        return total, zip(*axes.values(), strict=True)
+        points = {_file_name(point): point for point in zip(*axes.values(), strict=True)}
+        return len(points), iter(points.values())
     distinct = [{setting.label: setting for setting in axis}.values() for axis in axes.values()]
     return math.prod(map(len, distinct)), itertools.product(*distinct)
 
@@ -153,9 +154,13 @@ def _split(spec: str) -> tuple[str, list[str]]:
             depth += 1
         elif token[0] in (")", "]", "}"):
             depth -= 1
-        elif token[0] == "," and depth <= 0:
+            if depth < 0:
+                break
+        elif token[0] == "," and depth == 0:
             values.append(listed[start : token.start()].strip())
             start = token.end()
+    if depth:
+        raise _refused(f'"{printable(spec)}" has a bracket without its partner; put that value in quotes')
     values.append(listed[start:].strip())
     if not (equals and name and all(values)) or " " in name:
         raise _refused(f'"{printable(spec)}" is not FIELD=A,B,C with no value empty')

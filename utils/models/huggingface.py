@@ -127,6 +127,20 @@ _CLEARED += ["attention.kv_heads", "attention.head_dim", "attention.bias", "atte
 _SECTION_DEFAULTS = {"experts": _experts(8, 2, size=None, shared=0, shared_size=None, first_layer=0, **_SPARSE)}
 
 
+def known_keys() -> set[str]:
+    """Those of a config.json that some family reads."""
+    spellings = [names for table in (_NAMES, *_OTHER_NAMES.values()) for names in table.values()]
+    derived = {
+        "model_type",
+        "feed_forward_proj",
+        "rope_theta",
+        "rotary_emb_base",
+        "partial_rotary_factor",
+        "rotary_pct",
+    }
+    return derived | {name for names in spellings for name in names}
+
+
 def value_of(file: Table, name: str) -> Any:
     """A single value of a config.json, or None. A number counts as one even in quotes."""
     node = file.entries.get(name)

@@ -7,14 +7,18 @@ from typing import Any
 from ..problems import ConfigError, human_format, printable
 from ..resolve.lookup import computed_values
 from ..resolve.readable import inline
+from .basis import Assumed, basis_of
 
 
-def computed_comments(config: Any, format: str) -> str:
-    """`devices` comes last. JSON has no comments."""
+def computed_comments(config: Any, format: str, assumed: Assumed) -> str:
+    """What they rest on comes first, and `devices` last. JSON has no comments."""
     if format == "json":
         return ""
     values = sorted(computed_values(config), key=lambda item: item[0] == "devices")
-    return "".join(f"# {name}: {_comment(name, value)}\n" for name, value in values)
+    known = [name for name, value in values if not isinstance(value, ConfigError)]
+    lines = [f"Note: {note}" for note in basis_of(config, known, assumed).notes()]
+    lines += [f"{name}: {_comment(name, value)}" for name, value in values]
+    return "".join(f"# {line}\n" for line in lines)
 
 
 def _comment(name: str, value: Any) -> str:

@@ -6,7 +6,7 @@ import re
 from dataclasses import MISSING
 from typing import Any
 
-from ..resolve.readable import readable
+from ..resolve.readable import inline, readable
 from ..schema.docstrings import field_help, section_help
 from ..schema.fields import Field
 from ..schema.paths import REMOVE, REPLACE, TAGS, UNQUOTED
@@ -68,12 +68,16 @@ class _Writer:
         if text := field_help(section, field):
             schema["description"] = text
         if not (field.type.holds_sections or field.secret) and (default := field.default_value()) is not MISSING:
-            value = readable(default, field.type)
-            if not re.search(r"\b(nan|inf)\b", repr(value)):  # JSON has neither.
-                schema["default"] = value
+            # Given the keyword `default`, an editor would fill in a whole section, and so undo the files below.
+            schema["markdownDescription"] = f"{text} Default: `{inline(readable(default, field.type))}`".lstrip()
         return schema
 
     def type(self, type_: Type) -> Schema:
+        schema = self._forms(type_)
+        _name_patterns(schema, f"Expected {type_.expected}.")
+        return schema
+
+    def _forms(self, type_: Type) -> Schema:
         options = [option for option in type_.options if option.kind != "none"]
         schemas = [self.option(option, type_) for option in options]
         variants = list(type_.sections) if _has_choice(type_) else []
@@ -127,8 +131,17 @@ class _Writer:
         if union.has_variants or _has_choice(union):
             names = names_of(section, union)
             selector = {"anyOf": [{"const": names[0]}, {"type": "string", "pattern": any_spelling(names)}]}
+            _name_patterns(selector, f"Expected {names[0]}.")
             schema["properties"] = dict.fromkeys(TAGS, selector) | schema["properties"]
         return schema
+
+
+def _name_patterns(schema: Schema, message: str) -> None:
+    """An editor shows this message where it would otherwise show the regular expression."""
+    if "pattern" in schema:
+        schema.setdefault("patternErrorMessage", message)
+    for option in schema.get("anyOf", ()):
+        _name_patterns(option, message)
 
 
 def _has_choice(type_: Type) -> bool:

@@ -10,6 +10,8 @@ from collections.abc import Collection, Iterator
 
 from ..problems import ConfigError, Origin, printable, refusal
 
+_MOST_LINKS = 40
+
 
 def format_for(path: str | os.PathLike[str], formats: Collection[str]) -> str:
     """The one of these formats that a file's suffix names, else YAML."""
@@ -20,23 +22,45 @@ def format_for(path: str | os.PathLike[str], formats: Collection[str]) -> str:
 def write_file(path: str | os.PathLike[str], text: str, *, is_private: bool = False) -> None:
     """Replace a file in one step, so that a failure or a kill leaves what was there."""
     try:
+        if (descriptor := _descriptor_of(os.fspath(path))) is not None:  # It may be open for appending.
+            with open(os.dup(descriptor), "w", encoding="utf-8") as file:
+                file.write(text)
+            return
         if os.path.exists(path) and not os.path.isfile(path):  # A pipe or a device cannot be replaced.
             with open(path, "w", encoding="utf-8") as file:
                 file.write(text)
             return
         target = os.path.realpath(path)
-        if os.path.exists(target):
-            mode = stat.S_IMODE(os.stat(target).st_mode)
-        else:
-            mode = None
-        if mode is not None and not os.access(target, os.W_OK):
+        old = os.stat(target) if os.path.exists(target) else None
+        if old and not os.access(target, os.W_OK):
             raise PermissionError(13, "the file is read-only")
         with _draft(target, text, sync=True, is_private=is_private) as draft:
-            if mode is not None and not is_private:
-                os.chmod(draft, mode)
+            if old:
+                _keep_owner(draft, old)
+            if old and not is_private:
+                os.chmod(draft, stat.S_IMODE(old.st_mode))
             os.replace(draft, target)
     except (OSError, ValueError) as error:
         raise cannot_write(path, error) from None
+
+
+def _descriptor_of(path: str) -> int | None:
+    """The open file that a path such as /dev/stdout or /dev/fd/3 stands for, through any links."""
+    for _ in range(_MOST_LINKS):
+        folder, name = os.path.split(os.path.abspath(path))
+        if name.isdecimal() and os.path.realpath(folder) == os.path.realpath("/dev/fd"):
+            return int(name)
+        if not os.path.islink(path):
+            break
+        path = os.path.join(folder, os.readlink(path))
+    return None
+
+
+def _keep_owner(draft: str, old: os.stat_result) -> None:
+    """Anyone may keep a group that they are in, and only root the user."""
+    for user, group in ((-1, old.st_gid), (old.st_uid, -1)):
+        with contextlib.suppress(OSError, AttributeError):
+            os.chown(draft, user, group)
 
 
 def create_file(path: str, text: str, *, is_private: bool = False) -> bool:

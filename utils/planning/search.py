@@ -40,6 +40,7 @@ def valid_layouts(
 def _with_replicas(job: Job, layout: Layout) -> Job | list[Problem]:
     if not job.replicas_share_batch:
         return job
-    if job.micro_batch % layout.data:
-        return [Problem(f"{layout.data} replicas cannot share a batch of {job.micro_batch}", code="cannot-plan")]
-    return job._replace(layout=layout, micro_batch=job.micro_batch // layout.data)
+    batch = job.micro_batch * job.layout.data
+    if batch % layout.data:
+        return [Problem(f"{layout.data} replicas cannot share a batch of {batch}", code="cannot-plan")]
+    return job._replace(layout=layout, micro_batch=batch // layout.data)

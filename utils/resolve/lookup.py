@@ -143,6 +143,32 @@ def get(config: Any, path: str) -> Any:
     raise refusal("no-such-path", f"no such field or property{hint}", field=printable(path, 200) or '""')
 
 
+def full_path(config: Any, path: str) -> str:
+    """The path that an ending such as `layers` stands for, as it would in a flag. Any other stays as it is."""
+    if not path or not reach(config, path)[1]:
+        return path
+    from ..sources.flags import FlagNames
+
+    targets = FlagNames(root_of(config)).match(f"--{path}")
+    if len(targets) > 1:
+        paths = ", ".join(dotted(target.path) for target in targets)
+        raise refusal("no-such-path", f"is ambiguous; use one of {paths}", field=printable(path, 200))
+    if targets and not path.startswith("-"):
+        return ".".join(targets[0].path)
+    return path
+
+
+def is_computed(config: Any, path: str) -> bool:
+    """Whether a path leads to a property, or into one."""
+    parts = path.split(".")
+    for length, name in enumerate(parts):
+        owner = reach(config, ".".join(parts[:length]))[0] if length else config
+        owners = owner if type(owner) is tuple else [owner]
+        if any(is_section(one) and name.replace("-", "_") in properties(type(one)) for one in owners):
+            return True
+    return False
+
+
 def _names_in(value: Any) -> tuple[list[str], list[str]]:
     """The names of a value's fields and properties, and its keys, which may hold dots."""
     if isinstance(value, Mapping):

@@ -22,7 +22,7 @@ class Policy(NamedTuple):
 
     allow_unknown: bool = False  # Unknown keys are warnings.
     ignore: frozenset[str] = frozenset()  # The codes of problems that are dropped.
-    enforces: bool = False  # Rules that block are errors.
+    enforces: bool = False  # Rules that block are errors, and cautions are shown.
 
 
 LENIENT = Policy()
@@ -57,6 +57,7 @@ def examine(stack: Stack, policy: Policy = LENIENT) -> Resolved:
         INPUTS.remember(instance, inputs)
     read = _in_reading_order([*stack.problems, *merged.problems, *builder.problems], stack)
     kept, ignored = apply_policy(read, policy, stack.files)
+    trees = trees._replace(dropped=tuple(found.path for found in merged.problems if found.code == "unknown-key"))
     rules = list(constructor_problems(config, trees))
     if stack.complete and stack.dialect.validates:
         rules += validate(config, trees, merged.broken)
@@ -64,7 +65,9 @@ def examine(stack: Stack, policy: Policy = LENIENT) -> Resolved:
         # A rule about a field whose key was misspelt judges a value that nobody meant.
         rules = [problem for problem in rules if merged.misspelt.isdisjoint(problem.fields)]
     kept_rules, ignored_rules = apply_policy(rules, policy, stack.files)
-    return Resolved(config, trees, _shown([*kept, *kept_rules], trees), _shown([*ignored, *ignored_rules], trees))
+    return Resolved(
+        config, trees, without_secrets([*kept, *kept_rules], trees), without_secrets([*ignored, *ignored_rules], trees)
+    )
 
 
 def merge_stack(stack: Stack) -> tuple[Trees, Merged]:
@@ -91,6 +94,8 @@ def apply_policy(problems: Iterable[Problem], policy: Policy, files: Files) -> t
     """The problems that stay, each with its severity, and those that are ignored."""
     kept, ignored = [], []
     for found in problems:
+        if found.is_caution and not policy.enforces:
+            continue
         problem = with_source_lines(found, files)
         if problem.code in policy.ignore or _is_ignored_by_comment(problem):
             ignored.append(problem)
@@ -114,7 +119,7 @@ def _is_ignored_by_comment(problem: Problem) -> bool:
     return any(problem.code in ignored_codes(line) for _, line in problem.source_lines)
 
 
-def _shown(problems: list[Problem], trees: Trees) -> tuple[Problem, ...]:
+def without_secrets(problems: list[Problem], trees: Trees) -> tuple[Problem, ...]:
     """Each problem once, and without any secret."""
     if not problems:
         return ()

@@ -27,6 +27,7 @@ class Trees(NamedTuple):
     final: Table  # The same, with references resolved.
     history: tuple[tuple[KeyPath, Node], ...]  # Every scalar and list that a layer set, in order.
     variables: tuple[Variable, ...] = ()
+    dropped: tuple[str, ...] = ()  # The keys that no field has.
 
 
 class Resolved(NamedTuple):

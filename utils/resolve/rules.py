@@ -18,7 +18,7 @@ class HasRules:
     __slots__ = ()
 
     def validate(self) -> Iterator[Problem]:
-        return broken_rules(self, section_of(type(self)))
+        return (found for found in broken_rules(self, section_of(type(self))) if not found.is_caution)
 
 
 def broken_rules(
@@ -32,7 +32,14 @@ def broken_rules(
         if any(failed(read.value) for read in values):
             continue
         for problem in rule.check(*values):
-            yield amended(problem, code=rule.code, warning=rule.level != "error", blocks=rule.level == "blocks")
+            level = rule.level
+            yield amended(
+                problem,
+                code=rule.code,
+                warning=level != "error",
+                blocks=level == "blocks",
+                is_caution=level == "caution",
+            )
 
 
 def _read(parent: Any, key: str) -> Any:

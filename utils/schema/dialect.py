@@ -18,6 +18,8 @@ class Dialect(NamedTuple):
     """For a variant of a union, keys that choose it whatever else is there."""
 
     # A whole config follows these in the dialect of its root.
+    other_names: Mapping[str, str] = {}
+    """What other tools call a field, with the field's path. A key or a flag of that name is told which to use."""
     null_may_repeat: bool = False
     """A key may be written twice if its first value is null, since nothing is lost."""
     escapes_doubtful_references: bool = True
@@ -31,6 +33,10 @@ class Dialect(NamedTuple):
     """Rules and `validate()` methods run."""
     calls_plain_validate: bool = True
     """If not, only a `validate()` that yields is called."""
+    framework_reads: bool = False
+    """A framework reads the same files, and knows nothing of `extends`, dotted keys or references."""
+    framework_converts: bool = True
+    """If not, it needs each value to be of its field's type as PyYAML reads it."""
 
 
 PLAIN = Dialect()
@@ -41,4 +47,5 @@ FOREIGN = Dialect(
     null_may_repeat=True,
     escapes_doubtful_references=False,
     writes_references=False,
+    framework_reads=True,
 )

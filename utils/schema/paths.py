@@ -144,6 +144,8 @@ def suggest(root: Section, path: Sequence[str], section: Section | None = None) 
     """
     paths = [found for found, _, _ in all_fields(root)]
     key = path[-1].replace("-", "_")
+    if meant := root.dialect.other_names.get(key):
+        return tuple(meant.split("."))
     siblings = []
     if section:
         siblings = section.key_names()

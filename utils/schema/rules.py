@@ -29,13 +29,14 @@ class Rule(NamedTuple):
 
     A key below a null section, or one that the chosen variant lacks, has the value None. The keys are relative to the
     class `section`, or to the system's root. A rule that "blocks" is a warning where a config is only loaded, and an
-    error where it is checked or launched. `source` says whose behaviour the rule follows.
+    error where it is checked or launched. A "caution" is a warning there, and is not shown elsewhere.
+    `source` says whose behaviour the rule follows.
     """
 
     code: str
     summary: str
     check: Callable[..., Iterable[Problem]]
     reads: Sequence[str]
-    level: Literal["error", "blocks", "warning"] = "error"
+    level: Literal["error", "blocks", "warning", "caution"] = "error"
     section: type | None = None
     source: str = ""

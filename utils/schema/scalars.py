@@ -281,6 +281,15 @@ class Members(OneOf):
             return [self.write(member) for member in self.python]
         return list(self.choices)
 
+    def read(self, text: str) -> Any:
+        """A Choice may know further names. Another Enum's `_missing_` might take any typo, so it is not asked."""
+        try:
+            return super().read(text)
+        except Refused:
+            if issubclass(self.python, Choice) and (member := self.python._missing_(text)) is not None:
+                return member
+            raise
+
     def owns(self, value: Any) -> bool:
         return isinstance(value, self.python)
 

@@ -10,7 +10,7 @@ from ..problems import ConfigError, Origin, Problem, printable, refusal
 from ..schema.dialect import PLAIN, Dialect
 from ..schema.sections import Section
 from .limits import DEPTH, Budget, LimitError, too_deep
-from .locate import in_folder, locate, not_found
+from .locate import bundled_folder, find, in_folder, locate, not_found
 from .nodes import Items, Node, Scalar, Table, is_blank
 from .presets import EXTENDS, choose_preset, presets_of
 from .text import read_text
@@ -54,13 +54,27 @@ class Files:
     def locate(self, name: str) -> tuple[str, str]:
         if name not in self._places:
             try:
-                self._places[name] = locate(name)
+                self._places[name] = self._searched(name) or locate(name)
             except ConfigError as error:
                 self._places[name] = error
         place = self._places[name]
         if isinstance(place, ConfigError):
             raise place
         return place
+
+    def _searched(self, name: str) -> tuple[str, str] | None:
+        """A file in a format that has includes is looked for as those are."""
+        if name.lower().endswith(SUFFIXES) or not os.path.splitext(name)[1] or os.path.exists(name) or ":" in name:
+            return None
+        from .search import package_parent, places_of
+
+        path = next(places_of(name, [*self.search_paths, *package_parent(name.partition("/")[0])]), None)
+        return (path, os.path.normpath(path)) if path else None
+
+    def is_example(self, name: str) -> bool:
+        """Whether a name is only found among the bundled configs."""
+        is_bundled = not os.path.isabs(name) and find(name) == os.path.join(bundled_folder(), name)
+        return is_bundled and not self._searched(name)
 
     def forget(self, name: str) -> None:
         place = self._places.pop(name, None)

@@ -153,6 +153,8 @@ class FlagNames:
             return ""
         path = suggest(self.section, name.split("."))
         fields = ["--" + ".".join(path)] if path else []
+        if name.replace("-", "_") in self.section.dialect.other_names:
+            return f"; did you mean {fields[0]}?"
         near = closest(typed, [*self.others, *fields], 0.8) or "".join(fields)
         return f"; did you mean {near}?" if near else ""
 

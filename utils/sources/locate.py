@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import os
+import re
 from collections.abc import Iterable
 
 from ..problems import Origin, did_you_mean, printable, refusal
@@ -48,8 +49,15 @@ def locate(name: str) -> tuple[str, str]:
     path = find(name)
     if path is None:
         message = not_found(name, ["", "configs", bundled_folder()])
+        if _may_be_a_model(name):
+            message += f"; for a model on the Hugging Face Hub, write hf://{name}"
         raise refusal("unreadable-file", message, Origin(printable(name, 300) or '""'))
     return in_folder(path, "<stdin>" if path == STANDARD_INPUT else name)
+
+
+def _may_be_a_model(name: str) -> bool:
+    """`org/name`, without a file's suffix. Models' names often hold a dot, as in `Qwen3-0.6B`."""
+    return bool(re.fullmatch(r"\w[\w.-]*/[\w.-]+", name, re.ASCII)) and not re.search(r"\.[a-z]+$", name)
 
 
 def in_folder(path: str, name: str) -> tuple[str, str]:

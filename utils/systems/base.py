@@ -23,6 +23,8 @@ class Launch(NamedTuple):
     """How a script is given its config."""
 
     arguments: Sequence[str]
+    environment: Mapping[str, str] = {}
+    note: str = ""  # What whoever launches it should know.
 
 
 class System:
@@ -60,6 +62,10 @@ class System:
         message = f"{type(config).__name__} does not describe a model's shape; plan needs one of the bundled systems"
         raise refusal("cannot-plan", message)
 
+    def assumed(self, config: Any, name: str) -> Sequence[str]:
+        """The keys that a computed value, or the plan's "memory", reads and whose defaults are only runcard's guess."""
+        return ()
+
     def overrides(self, config: Any, layout: Layout) -> Mapping[str, object]:
         """The values, by dotted path, that give a config this layout."""
         return {}
@@ -87,7 +93,8 @@ def saved_text(system: System, config: Any, format: str, contents: Contents = EV
     from ..output.computed import computed_comments
 
     dumped = system.write(config, format, contents)
-    return dumped._replace(text=dumped.text + dumped.hide(computed_comments(config, format)))
+    comments = computed_comments(config, format, system.assumed)
+    return dumped._replace(text=dumped.text + dumped.hide(comments))
 
 
 def translated(system: System, stack: Stack) -> Stack:

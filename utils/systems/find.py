@@ -12,6 +12,7 @@ from typing import Any
 
 from ..problems import ConfigError, Origin, did_you_mean, refusal
 from ..schema.adapters import adapter_for
+from ..schema.sections import section_of, sections_in
 from ..sources.locate import not_found
 from .base import System
 from .registry import system_named, system_names, system_of
@@ -22,10 +23,12 @@ _OPTION = Origin("--schema")
 
 
 def find_system(name: str, origin: Origin = _OPTION, folder: str = "") -> System:
-    """`file.py:Class`, `module:A,B`, or the name of a system. Files and modules are looked for in `folder`."""
+    """`file.py`, `file.py:Class`, `module:A,B` or a system's name. Files and modules are looked for in `folder`."""
     names = system_names()
     if name in names:
         return system_named(name)
+    if name.endswith(".py"):
+        name = f"{name}:{_root_class(import_module(name, origin, folder), name, origin)}"
     where, colon, class_name = name.rpartition(":")
     if not colon or not where:
         hint = did_you_mean(name, names) or f"; use file.py:Class, module:Class or one of {', '.join(names)}"
@@ -35,6 +38,25 @@ def find_system(name: str, origin: Origin = _OPTION, folder: str = "") -> System
     system = system_of(classes[0] if len(classes) == 1 else classes)
     system.schema()  # A class that is no schema is refused here, once, and not for each file.
     return system
+
+
+def _root_class(module: ModuleType, where: str, origin: Origin) -> str:
+    """The name of the one class that a file defines and no other of its classes holds or extends."""
+    own = {
+        key: cls
+        for key, cls in vars(module).items()
+        if isinstance(cls, type) and cls.__module__ == module.__name__ and adapter_for(cls)
+    }
+    held = {
+        inner.cls for cls in own.values() for inner in sections_in(section_of(cls).type, set()) if inner.cls is not cls
+    }
+    bases = {base for cls in own.values() for base in cls.__mro__[1:]}
+    roots = [key for key, cls in own.items() if held.isdisjoint(cls.__mro__) and cls not in bases]
+    if len(roots) == 1:
+        return roots[0]
+    if not own:
+        raise _refused(f"{where} defines no dataclass", origin)
+    raise _refused(f"say which class of {where} it is: {' or '.join(f'{where}:{key}' for key in roots or own)}", origin)
 
 
 def _class_in(module: ModuleType, where: str, name: str, origin: Origin) -> Any:

@@ -17,6 +17,12 @@ class Precision(Choice):
     float16 = "float16"
     bfloat16 = "bfloat16"
 
+    @classmethod
+    def _missing_(cls, value: object) -> Precision | None:
+        names = {"fp32": "float32", "fp16": "float16", "half": "float16", "bf16": "bfloat16"}
+        name = str(value).lower().removeprefix("torch.")
+        return cls.__members__.get(names.get(name, name))
+
 
 @dataclass
 class Embedding(Part):
@@ -115,7 +121,7 @@ class Model(Part):
     tie_embeddings: bool | None = None
     """Whether the output layer shares the embedding's weights. Null: the family's usual."""
     precision: Precision = Precision.float16
-    """Number format of the weights."""
+    """Number format of the weights. bf16, fp16 and fp32 will do too."""
     seed: int = 42
     """Seed for the initial weights and the order of the data."""
     embedding: Embedding = field(default_factory=Embedding)
@@ -174,6 +180,25 @@ def shape_of(model: Model) -> shape.Shape:
         experts=experts,
         latent=latent,
     )
+
+
+def shape_keys(model: Model) -> list[str]:
+    """The keys that size this model, except those whose null is what every model of its family has."""
+    family = FAMILIES[model.family]
+    keys = ["family", "layers", "hidden_size", "embedding.vocab_size"]
+    if model.attention.kv_heads or model.attention.head_dim or model.latent or family.positions == "relative":
+        keys.append("attention.heads")
+    if family.gated or family.positions == "relative":
+        keys += ["mlp_size", "tie_embeddings"]
+    if family.gated and not model.latent:
+        keys.append("attention.kv_heads")
+    if family.positions == "learned" and model.embedding.positions is None:
+        keys.append("sequence_length")
+    if model.experts:
+        keys.append("experts.number")
+    if model.latent:
+        keys += [f"latent.{name}" for name in ("query_rank", "kv_rank", "key_rotary_dim", "value_dim")]
+    return [f"model.{key}" for key in keys]
 
 
 def usual_mlp_size(hidden: int, *, gated: bool) -> int:

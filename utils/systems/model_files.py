@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import os
 from collections.abc import Callable
 
 from ..problems import ConfigError, Problem
@@ -12,9 +13,38 @@ from ..schema.sections import section_of
 from ..sources.files import Stack
 from ..sources.nodes import Table
 
+# A config.json says how large its model is. A trainer's file may have a `model_type` too, but says what to do.
+_SHAPE_KEYS = frozenset({
+    "hidden_size", "n_embd", "n_embed", "d_model", "num_hidden_layers", "n_layer", "num_layers", "num_attention_heads",
+    "n_head", "num_heads", "intermediate_size", "vocab_size", "text_config", "vision_config", "llm_config",
+})  # fmt: skip
+_RUN_KEYS = frozenset({
+    "model", "base_model", "model_name", "model_name_or_path", "model_path", "dataset", "datasets", "data",
+    "learning_rate", "lr", "batch_size", "per_device_train_batch_size", "epochs", "num_train_epochs", "max_steps",
+    "optimizer", "trainer", "train", "training", "execution", "output_dir",
+})  # fmt: skip
+
 
 def is_model_file(layer: Table) -> bool:
-    return "model_type" in layer.entries or "architectures" in layer.entries
+    """Whether a layer is a Hugging Face config.json, under whatever name."""
+    keys = layer.entries.keys()
+    if "model_type" not in keys and "architectures" not in keys:
+        return False
+    sizes = len(keys & _SHAPE_KEYS)
+    is_json = layer.origin.source.lower().endswith(".json") or layer.origin.source.startswith("hf://")
+    was_saved = "transformers_version" in keys or "architectures" in keys
+    if not keys.isdisjoint(_RUN_KEYS):  # Some published files keep a few of their trainer's settings.
+        return (was_saved and sizes > 0) or (is_json and sizes > 2)
+    if is_json and os.path.basename(layer.origin.source) == "config.json":
+        return True
+    return was_saved or sizes > 0 or len(keys) == 1 or _has_model_keys(layer)
+
+
+def _has_model_keys(layer: Table) -> bool:
+    """Whether most of its keys are those that the known families read."""
+    from ..models.huggingface import known_keys
+
+    return 2 * len(layer.entries.keys() & known_keys()) > len(layer.entries)
 
 
 def with_model_files(layers: list[Table], problems: list[Problem], translate: Callable[[Table], Table]) -> list[Table]:

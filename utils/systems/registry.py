@@ -1,24 +1,18 @@
-"""Which system a name, a class or some files stand for. A bundled one is imported only when it is needed."""
+"""Which system a name or a class stands for. A bundled one is imported only when it is needed."""
 
 from __future__ import annotations
 
 import copy
 import importlib
-import os
-from collections.abc import Iterable
 from typing import Any, TypeVar
 
-from ..problems import Origin
 from ..schema.sections import Section, sections_in
-from ..sources.files import Files, Stack
-from ..sources.nodes import Table
 from .base import System
-from .bundled import SYSTEMS, own_formats, signs_of
+from .bundled import SYSTEMS, own_formats
 
 S = TypeVar("S", bound=System)
 
 DEFAULT_SYSTEM = next(iter(SYSTEMS))
-_LEAST_CONFIDENCE = 2
 _by_name: dict[str, System] = {}
 _by_root: dict[type, System] = {}
 
@@ -70,41 +64,3 @@ def is_bundled(system: System) -> bool:
 def formats() -> list[str]:
     """The formats that a system reads and writes itself."""
     return list(dict.fromkeys([*own_formats(), *(name for system in _by_name.values() for name in system.formats)]))
-
-
-def _outline(names: Iterable[str], files: Files) -> Stack:
-    """Files as they are before any schema is known. One in a system's own format stands as the key `*.suffix`."""
-
-    def read(path: str, name: str, stack: Stack) -> list[Table] | None:
-        suffix = os.path.splitext(path)[1].lower()
-        nothing = Table({}, Origin(name))
-        if suffix.removeprefix(".") in formats():
-            return [Table({f"*{suffix}": nothing}, Origin(name))]
-        return None
-
-    stack = Stack(None, files, reader=read)
-    stack.add_files(names)
-    return stack
-
-
-def recognise(names: Iterable[str], files: Files) -> System:
-    """The system that files are written for. It is the default one unless another is surer."""
-    names = list(names)
-    keys = _keys_of(_outline(names, files).layers)
-    keys |= {"*" + os.path.splitext(name)[1].lower() for name in names}  # A missing file has a suffix too.
-    # A bundled system is only asked, and so imported, if one of its signs is there.
-    asked = [name for name in system_names() if name not in SYSTEMS or not keys.isdisjoint(signs_of(name))]
-    confidence = {name: system_named(name).recognise(keys) for name in asked}
-    sure = [name for name in asked if confidence[name] >= _LEAST_CONFIDENCE]
-    return system_named(max(sure, key=confidence.__getitem__, default=DEFAULT_SYSTEM))
-
-
-def _keys_of(layers: list[Table]) -> set[str]:
-    """The top-level keys, and the paths of two parts."""
-    keys = set()
-    for layer in layers:
-        for key, node in layer.entries.items():
-            keys |= {key.partition(".")[0], ".".join(key.split(".")[:2])}
-            if isinstance(node, Table):
-                keys |= {f"{key}.{inner.partition('.')[0]}" for inner in node.entries}
-    return keys

@@ -6,7 +6,7 @@ A check never rounds. It names the user's own keys and offers the nearest values
 from __future__ import annotations
 
 import math
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 
 from ..planning.layouts import divisors
 from ..problems import Problem
@@ -79,10 +79,22 @@ def needs(switch: Value, *others: Value) -> Iterator[Problem]:
             yield broken(f"{switch} needs {other} to be set", switch, other)
 
 
+def within(least: float, most: float = math.inf) -> Callable[..., Iterator[Problem]]:
+    """A check of bounds, for a key whose field has to go on taking what a release took."""
+    bounds = f"at least {least}" if most == math.inf else f"from {least} to {most}"
+
+    def check(*numbers: Value) -> Iterator[Problem]:
+        for number in numbers:
+            if number.value is not None and not least <= number.value <= most:
+                yield broken(f"must be {bounds}, not {number.value}", number)
+
+    return check
+
+
 def small(*rates: Value) -> Iterator[Problem]:
-    """A rate or an epsilon above 1 has nearly always lost the minus of its exponent."""
+    """A rate or an epsilon of 1 or more has nearly always lost the minus of its exponent."""
     for rate in rates:
-        if rate.value is not None and rate.value > 1:
+        if rate.value is not None and rate.value >= 1:
             yield broken(f"{rate.value:g} is very large; is a minus sign missing from its exponent?", rate)
 
 

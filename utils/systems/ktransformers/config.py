@@ -129,7 +129,7 @@ class Sample(Part):
 
 @dataclass(kw_only=True)
 class KTransformersConfig(Part):
-    """A KTransformers server."""
+    """The file of the `LLMConfig` class in KTransformers' balance_serve. Its server does not load such a file."""
 
     model: Model
     parallel: Parallel

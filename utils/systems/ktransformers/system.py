@@ -7,8 +7,9 @@ from collections.abc import Iterator
 from ...planning.job import Job, Layout
 from ...problems import ConfigError, Problem
 from ...schema.dialect import FOREIGN
-from ..base import System
+from ..base import Launch, System
 from ..bundled import signs_of
+from ..other_names import other_names
 from ..registry import register
 from ..vocabulary import HeadSplit, Rule, Value, at_most, broken, divides
 from .config import KTransformersConfig, Model, model_file, number_in
@@ -55,7 +56,9 @@ def _split(model_path: Value, tensor: Value) -> HeadSplit:
 
 class _KTransformers(System):
     name = "ktransformers"
-    dialect = FOREIGN
+    dialect = FOREIGN._replace(
+        other_names=other_names(tensor="parallel.tp", pipeline="parallel.pp", layers="model.n_layers")
+    )
     signs = signs_of(name)
     rules = (
         Rule(
@@ -121,6 +124,10 @@ class _KTransformers(System):
 
     def overrides(self, config: KTransformersConfig, layout: Layout) -> dict[str, object]:
         return {"parallel.tp": layout.tensor, "parallel.pp": layout.pipeline}
+
+    def command(self, path: str) -> Launch:
+        note = "none of KTransformers' own entry points loads this format, so the script has to read --config itself"
+        return Launch(["--config", path], note=note)
 
 
 KTRANSFORMERS = register(_KTransformers(KTransformersConfig))

@@ -61,7 +61,7 @@ _RULES = [
     ),
     Rule(
         "expert-grid-not-divided",
-        "Expert parallelism x the experts' tensor parallelism divides those devices too.",
+        "Expert parallelism x the experts' tensor parallelism divides a stage's devices.",
         _grid,
         [_EXPERT_TENSOR, _EXPERTS, _EXPERT, *_STAGE],
         "blocks",
@@ -81,7 +81,13 @@ _RULES = [
         "blocks",
     ),
     Rule("no-experts", "Expert parallelism needs a model with experts.", _has_experts, [_EXPERT, _EXPERTS]),
-    Rule("no-experts", "So does their tensor parallelism.", _has_experts, [_EXPERT_TENSOR, _EXPERTS], "warning"),
+    Rule(
+        "no-experts",
+        "The experts' tensor parallelism has experts to split.",
+        _has_experts,
+        [_EXPERT_TENSOR, _EXPERTS],
+        "warning",
+    ),
     Rule(
         "needs-setting",
         "Training experts with tensor parallelism needs sequence parallelism.",

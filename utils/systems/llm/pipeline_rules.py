@@ -73,7 +73,7 @@ def _whole_rounds(virtual: Value, pipeline: Value, steps: Value, batch: Value, *
         yield broken(f"{virtual} needs {batch} to be a multiple of {multiple}", virtual, batch, *factors, pipeline)
     elif not any(multiple_of(batch, *factors)):
         for problem in multiple_of(batch, *factors, pipeline):
-            yield Problem(f"with {virtual}, {problem.message}", [*problem.fields, virtual.key])
+            yield amended(problem, message=f"with {virtual}, {problem.message}", fields=(*problem.fields, virtual.key))
 
 
 def _shards_gradients(zero_stage: Value, pipeline: Value) -> Iterator[Problem]:

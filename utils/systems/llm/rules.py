@@ -169,7 +169,7 @@ RULES = [
     ),
     Rule(
         "mlp-not-divided",
-        "It divides the family's usual width too.",
+        "Tensor parallelism divides the family's usual feed-forward width.",
         _usual_mlp,
         [_TENSOR, "model.mlp_size", "model.hidden_size", "model.mlp_gated", "model.family", _HEADS],
         "blocks",
@@ -207,5 +207,5 @@ RULES = [
         source=_MEGATRON,
     ),
     *EXPERT_RULES,
-    Rule("large-rate", "The learning rate is at most 1.", small, ["learning_rate"], "warning", Optimizer),
+    Rule("large-rate", "The learning rate is below 1.", small, ["learning_rate"], "warning", Optimizer),
 ]

@@ -5,18 +5,44 @@ from __future__ import annotations
 from ...models.stages import Stages, balanced
 from ...planning.job import Job, Layout, Training
 from ...problems import Problem
+from ...schema.dialect import Dialect
 from ...sources.nodes import Table
 from ..base import System
 from ..bundled import signs_of
-from ..model import Precision, shape_of
+from ..model import Precision, shape_keys, shape_of
 from ..model_files import with_model_files
+from ..other_names import other_names
 from ..registry import register
 from .config import LLMConfig, splits_sequence
 from .rules import RULES
 
+_OTHER_NAMES = other_names(
+    **{axis: f"execution.{axis}_parallel" for axis in (*Layout._fields, "expert_tensor")},
+    virtual="execution.virtual_stages",
+    first_stage="execution.first_stage_layers",
+    last_stage="execution.last_stage_layers",
+    sequence_parallel="execution.sequence_parallel",
+    micro_batch="execution.micro_batch_size",
+    sequence="model.sequence_length",
+    layers="model.layers",
+    hidden="model.hidden_size",
+    heads="model.attention.heads",
+    kv_heads="model.attention.kv_heads",
+    mlp="model.mlp_size",
+    experts="model.experts.number",
+    dtype="model.precision",
+    global_batch="training.global_batch_size",
+    steps="training.steps",
+    recomputation="training.recomputation",
+    rate="training.optimizer.learning_rate",
+    clipping="training.optimizer.gradient_clipping",
+    decay="training.optimizer.weight_decay",
+)
+
 
 class _LLM(System):
     name = "llm"
+    dialect = Dialect(other_names=_OTHER_NAMES)
     rules = RULES
     signs = signs_of(name)
 
@@ -49,6 +75,13 @@ class _LLM(System):
         )
         micro_batches = (given.global_batch_size or 0) // (run.micro_batch_size * layout.data)
         return job._replace(training=training, micro_batches=max(micro_batches, 1))
+
+    def assumed(self, config: LLMConfig, name: str) -> list[str]:
+        if name == "parameters":
+            return shape_keys(config.model)
+        if name == "memory":
+            return ["model.precision", "model.sequence_length"]
+        return []
 
     def overrides(self, config: LLMConfig, layout: Layout) -> dict[str, object]:
         sizes = {f"execution.{axis}_parallel": getattr(layout, axis) for axis in _axes(config)}

@@ -1,4 +1,4 @@
-"""nanotron's rules. Each error is an assertion in nanotron's code."""
+"""nanotron's rules. Those written here are its assertions about a config; the others are gathered from beside it."""
 
 from __future__ import annotations
 
@@ -18,9 +18,12 @@ from ..vocabulary import (
     needs,
     sequence_split,
 )
+from .bugs import BUG_RULES
 from .data import NanosetDatasetsArgs, nanosets
 from .evaluation import LightEvalConfig
 from .models import Decoder, LlamaConfig, MiniCPMConfig, MoEConfig, Qwen2Config, Starcoder2Config
+from .schedule_rules import SCHEDULE_RULES
+from .trainer_rules import TRAINER_RULES
 from .training import OptimizerArgs
 
 _MODEL = "model.model_config"
@@ -82,12 +85,6 @@ def _one_for_each_folder(folders: Value, weights: Value, read_paths: Value) -> I
     for listed in lists:
         if listed.value is not None and len(listed.value) != number:
             yield broken(f"{listed} must be a list with one entry for each of {folders}", listed, folders)
-
-
-def _expert_axis(expert: Value) -> Iterator[Problem]:
-    if expert.value > 1:
-        reason = "nanotron asserts dp x tp x pp x cp processes, then arranges them as if experts were a fifth axis"
-        yield broken(f"{expert} may not start: {reason}", expert)
 
 
 def _heads(heads: Value, kv_heads: Value, starcoder_kv_heads: Value, grouped: Value) -> tuple[Value, Value]:
@@ -239,7 +236,6 @@ _RULES = [
         ["upload_to_wandb", "s3_save_path", "wandb_project", "wandb_entity"],
         section=LightEvalConfig,
     ),
-    Rule("expert-parallel-unsupported", "Expert parallelism may not start.", _expert_axis, [_EXPERT], "warning"),
     Rule("heads-not-grouped", "The KV heads divide the heads.", _groups, _HEADS),
     Rule(
         "heads-not-divided",
@@ -296,4 +292,4 @@ _RULES = [
         ["tokens.train_steps", "profiler"],
     ),
 ]
-RULES = [rule._replace(source="nanotron at 2411b02") for rule in _RULES]
+RULES = [rule._replace(source="nanotron at 2411b02") for rule in (*_RULES, *TRAINER_RULES, *SCHEDULE_RULES, *BUG_RULES)]

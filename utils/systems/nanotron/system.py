@@ -9,6 +9,7 @@ from ...sources.nodes import Table
 from ..base import Launch, System
 from ..bundled import signs_of
 from ..model_files import with_model_files
+from ..other_names import other_names
 from ..registry import register
 from .config import Config
 from .models import LlamaConfig, OtherInit, OtherModel, Qwen2Config, Starcoder2Config
@@ -25,11 +26,28 @@ _MARKERS: dict[type, tuple[str, ...]] = {
     OtherInit: ("n_residuals_per_layer", "rescale_prenorm_residual"),
 }
 _AXIS_KEYS = {"data": "dp", "tensor": "tp", "pipeline": "pp", "context": "context_parallel_size"}
+_OTHER_NAMES = other_names(
+    **{axis: f"parallelism.{key}" for axis, key in _AXIS_KEYS.items()},
+    recomputation="parallelism.recompute_layer",
+    layers="model.model_config.num_hidden_layers",
+    hidden="model.model_config.hidden_size",
+    heads="model.model_config.num_attention_heads",
+    kv_heads="model.model_config.num_key_value_heads",
+    mlp="model.model_config.intermediate_size",
+    dtype="model.dtype",
+    sequence="tokens.sequence_length",
+    micro_batch="tokens.micro_batch_size",
+    accumulation="tokens.batch_accumulation_per_replica",
+    steps="tokens.train_steps",
+    rate="optimizer.learning_rate_scheduler.learning_rate",
+    clipping="optimizer.clip_grad",
+    decay="optimizer.weight_decay",
+)
 
 
 class _Nanotron(System):
     name = "nanotron"
-    dialect = FOREIGN._replace(markers=_MARKERS)
+    dialect = FOREIGN._replace(markers=_MARKERS, other_names=_OTHER_NAMES, framework_converts=False)
     rules = RULES
     signs = signs_of(name)
 
@@ -64,7 +82,9 @@ class _Nanotron(System):
         return {f"parallelism.{_AXIS_KEYS[axis]}": getattr(layout, axis) for axis in _axes(config)}
 
     def command(self, path: str) -> Launch:
-        return Launch(["--config-file", path])
+        return Launch(
+            ["--config-file", path], {"CUDA_DEVICE_MAX_CONNECTIONS": "1"}
+        )  # Its tensor parallelism asserts this.
 
 
 def _axes(config: Config) -> list[str]:

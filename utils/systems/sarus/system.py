@@ -2,19 +2,22 @@
 
 from __future__ import annotations
 
-from collections.abc import Collection, Iterator
+import os
+from collections.abc import Collection, Iterator, Sequence
 
 from ...planning.job import Job, Layout, Training
 from ...problems import Problem, closest
 from ...schema.dialect import FOREIGN
 from ..base import System
 from ..bundled import signs_of
+from ..other_names import other_names
 from ..registry import register
-from ..vocabulary import Rule, Value, broken, needs
-from .config import MODELS, DPConfig, DPOConfig, FinetuningConfig, Run, SamplingConfig, TrainingRun
+from ..vocabulary import Rule, Value, broken, needs, small
+from .config import MODELS, DPConfig, DPOConfig, FinetuningConfig, LrConfig, Run, SamplingConfig, TrainingRun
 
 _ASSUMED_LENGTH = 2048
 _PRIVACY = ["is_dp", "noise_multiplier", "l2_norm_clip"]
+_RATE = Rule("large-rate", "The learning rate is below 1.", small, ["value"], "warning", LrConfig)
 
 
 def _is_private(is_dp: Value, *settings: Value) -> Iterator[Problem]:
@@ -25,6 +28,11 @@ def _is_private(is_dp: Value, *settings: Value) -> Iterator[Problem]:
 
 class _Sarus(System):
     dialect = FOREIGN
+
+    def assumed(self, config: Run, name: str) -> list[str]:
+        if name in ("devices", "global_batch_size") and not os.environ.get("WORLD_SIZE", "").strip():
+            return ["devices"]
+        return []
 
     def overrides(self, config: Run, layout: Layout) -> dict[str, object]:
         return {"devices": layout.data}
@@ -37,6 +45,13 @@ def _replicated(config: Run, batch: int, sequence: int) -> Job:
 
 
 class _Training(_Sarus):
+    dialect = FOREIGN._replace(
+        other_names=other_names(
+            rate="trainer.learning_rate.value", dtype="deepspeed.dtype", micro_batch="deepspeed.physical_batch_size"
+        )
+    )
+    rules: Sequence[Rule] = (_RATE,)
+
     def job(self, config: TrainingRun) -> Job:
         run = config.deepspeed
         job = _replicated(config, run.physical_batch_size, _ASSUMED_LENGTH)
@@ -54,6 +69,7 @@ class _Finetune(_Training):
     name = "sarus-finetune"
     signs = signs_of(name)
     rules = (
+        _RATE,
         Rule(
             "needs-setting",
             "Private training has a noise multiplier and a clipping norm.",

@@ -30,7 +30,7 @@ class T5XConfig(Part):
 
     @property
     def devices(self) -> int:
-        """Those of one replica. T5X makes as many replicas as the devices that it finds allow."""
+        """Those of a mesh that is given whole, else of one replica: T5X makes as many as its devices allow."""
         return self._view().devices()
 
     @property

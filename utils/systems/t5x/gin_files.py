@@ -4,13 +4,20 @@ from __future__ import annotations
 
 import os
 from collections.abc import Iterator
-from typing import Any
+from typing import Any, NamedTuple
 
-from ...problems import Origin, Problem, printable, refusal
+from ...problems import Origin, Problem, amended, printable, refusal
 from ...sources.files import Files
 from ...sources.limits import DEPTH, Budget, too_deep
 from ...sources.nodes import QUOTED, Items, Node, Object, Quoted, Scalar, Table
+from ...sources.search import package_parent, places_of
 from .gin_values import gin_text, measure, statements
+
+
+class _Included(NamedTuple):
+    path: str
+    name: str  # What messages call it.
+    doubt: Problem | None = None  # Why gin would not read this file.
 
 
 class GinReader:
@@ -26,14 +33,21 @@ class GinReader:
         self._measure(path, name, {})
         return list(self._layers(path, name, 0))
 
-    def _find(self, include: str, path: str, name: str) -> tuple[str, str] | None:
-        """The path of an included file, and what messages call it."""
-        beside = (os.path.join(os.path.dirname(path), include), os.path.join(os.path.dirname(name), include))
-        others = (os.path.join(folder, include) for folder in ("", *self.files.search_paths))
-        places = [beside, *((other, other) for other in others)]
-        # `include 'base.gin'` in a file of that name means another one.
-        places.sort(key=lambda place: os.path.isfile(place[0]) and os.path.realpath(place[0]) == os.path.realpath(path))
-        return next(((found, os.path.normpath(shown)) for found, shown in places if os.path.isfile(found)), None)
+    def _find(self, include: str, path: str, name: str) -> _Included | None:
+        """In gin's order. T5X adds the folder that its own package is in."""
+        doubt = None
+        for found in places_of(include, [*self.files.search_paths, *package_parent("t5x")]):
+            if os.path.realpath(found) != os.path.realpath(path):
+                return _Included(found, os.path.normpath(found), doubt)
+            message = f"gin would take the include '{printable(include, 200)}' for this very file, without end"
+            doubt = amended(Problem(message, warning=True, code="bad-include"), blocks=True)
+        beside = os.path.join(os.path.dirname(path), include)
+        if not os.path.isfile(beside):
+            return _Included(path, name) if doubt else None
+        folder = printable(os.path.dirname(path) or ".", 200)
+        message = f"gin does not look for '{printable(include, 200)}' beside this file; add --gin_search_paths={folder}"
+        doubt = doubt or Problem(message, warning=True, code="include-beside-file")
+        return _Included(beside, os.path.normpath(os.path.join(os.path.dirname(name), include)), doubt)
 
     def _text(self, path: str, name: str) -> str:
         if path not in self._texts:
@@ -46,12 +60,12 @@ class GinReader:
         chain = {**chain, os.path.realpath(path): name}
         for include, line in measure(self._text(path, name), Origin(name, 1), self.budget):
             if found := self._find(include, path, name):
-                if os.path.realpath(found[0]) in chain:
-                    cycle = " -> ".join([*chain.values(), found[1]])
+                if os.path.realpath(found.path) in chain:
+                    cycle = " -> ".join([*chain.values(), found.name])
                     raise refusal("bad-include", f"the includes form a cycle: {cycle}", Origin(name, line))
                 if len(chain) >= DEPTH:
                     raise too_deep(Origin(name, line))
-                self._measure(*found, chain)
+                self._measure(found.path, found.name, chain)
 
     def _layers(self, path: str, name: str, depth: int) -> Iterator[Table]:
         if path not in self._statements:
@@ -82,13 +96,15 @@ class GinReader:
     def _include(self, include: str, path: str, origin: Origin, depth: int) -> Iterator[Table]:
         found = self._find(include, path, origin.source)
         if found is None:
-            places = "beside the file, in the working folder or in --gin_search_paths"
+            places = "beside the file, in the working folder or in --gin_search_paths, nor in an installed package"
             message = f"the include '{printable(include, 200)}' is not {places}"
             self.problems.append(Problem(message, origin=origin, code="bad-include"))
         elif depth >= DEPTH:
             raise too_deep(origin)
         else:
-            if found[0] not in self._texts:  # Its name is written in a way that only the parser reads.
-                self._measure(*found, {})
+            if found.path not in self._texts:  # Its name is written in a way that only the parser reads.
+                self._measure(found.path, found.name, {})
             self._included.open_file(origin)
-            yield from self._layers(*found, depth + 1)
+            if found.doubt:
+                self.problems.append(amended(found.doubt, origin=origin))
+            yield from self._layers(found.path, found.name, depth + 1)

@@ -1,4 +1,4 @@
-"""A T5X config as planning sees it. One replica is planned, since the file does not say how many there are."""
+"""A T5X config as planning sees it. One replica is planned, unless the file says how many there are."""
 
 from __future__ import annotations
 
@@ -37,14 +37,15 @@ def job_of(view: View) -> Job:
     is_adafactor = optimizer is None or "adafactor" in optimizer.name.lower()
     recomputes = first(str, network.get("remat_policy", "")) == "full"
 
-    notes = ["The replicas share the batch; `--devices N` plans for more than one."]
+    notes = ["The replicas share the batch; `--devices N` plans for another number of them."]
     if not (batch and lengths):
         notes.append(f"Where the files give none, the batch is 1 and a length is {_ASSUMED_LENGTH}.")
+    replicas = view.devices() // view.partitions()
     return Job(
         view.shape(),
-        Layout(tensor=view.devices()),
+        Layout(data=replicas, tensor=view.partitions()),
         ["data", "tensor"],
-        micro_batch=max((batch or 1) // micro_batches, 1),
+        micro_batch=max((batch or 1) // micro_batches // replicas, 1),
         sequence=length("targets"),
         encoder_sequence=length("inputs"),
         bytes=2 if "16" in (first(str, network.get("dtype", "")) or "") else 4,

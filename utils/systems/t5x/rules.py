@@ -5,22 +5,32 @@ from __future__ import annotations
 import re
 from collections.abc import Callable, Iterator
 from dataclasses import fields
-from typing import Literal
+from typing import Any, Literal
 
 from ...problems import MOST_SUGGESTIONS, ConfigError, Problem, closest, did_you_mean, printable
 from ..vocabulary import Rule, Value, broken, divides
 from .gin_values import Macro, Reference, walk
 from .imports import DYNAMIC, parse_import, split
-from .view import CHECKS, CONFIGS, NETWORKS, Network, Partitioner, View, is_whole
+from .view import CHECKS, CONFIGS, MESH_CHECKS, NETWORKS, Network, Partitioner, View, is_whole
 
 _NETWORK_KEYS = [field.name for field in fields(Network) if not field.name.endswith("_layers")]
 _NETWORK_KEYS += ["dtype", "dropout_rate", "float32_attention_logits", "scale_attn_logits", "remat_policy"]
 _NETWORK_KEYS += ["scan_layers", "param_scan_axis"]
 _DEPTH_KEYS = {"TransformerConfig": ["num_layers"], "T5Config": ["num_encoder_layers", "num_decoder_layers"]}
 _PARTITIONER_KEYS = [field.name for field in fields(Partitioner)]
-_PARTITIONER_KEYS += ["params_on_devices", "backend", "ici_mesh_shape", "dcn_mesh_shape", "logical_axis_rules"]
+_PARTITIONER_KEYS += ["params_on_devices", "backend", "logical_axis_rules"]
 _PARTITIONER_KEYS += ["use_cpu_pjit", "num_expert_partitions", "state_filter_fn"]
 _PARTITIONER_MODULES = ("t5x.partitioning", "partitioning", "")
+# The arguments that only some of T5X's networks have.
+_ONLY_IN = {
+    "float32_attention_logits": ("t5x.examples.t5.network", "t5x.contrib.gpu.t5.network"),
+    "scale_attn_logits": ("t5x.contrib.gpu.t5.network",),
+    **dict.fromkeys(("remat_policy", "scan_layers", "param_scan_axis"), ("t5x.examples.scalable_t5.network",)),
+}
+_NOT_OF_THE_PLAIN_PARTITIONER = {
+    "use_cpu_pjit": "T5X's partitioner no longer has this argument",
+    **dict.fromkeys(("num_expert_partitions", "state_filter_fn"), "only MoePjitPartitioner has this argument"),
+}
 # pjit refuses a parameter that does not divide along its sharded axis. Heads are sharded with their width.
 _SHARDED_AXES = [["mlp_dim"], ["vocab_size"], ["num_heads", "head_dim"]]
 _MOST_NAMES = 1000  # Among which a near miss is looked for.
@@ -62,6 +72,16 @@ def _unknown_keys(view: View) -> Iterator[Problem]:
             yield _at(key, f"unknown class; did you mean {scope}{prefix}.{meant}?")
 
 
+def _keys_of_other_classes(view: View) -> Iterator[Problem]:
+    for key, (_, selector, argument) in view.keys.items():
+        module, cls = view.module_of(selector), selector.rpartition(".")[2]
+        if cls == "PjitPartitioner" and module in _PARTITIONER_MODULES and argument in _NOT_OF_THE_PLAIN_PARTITIONER:
+            yield _at(key, _NOT_OF_THE_PLAIN_PARTITIONER[argument])
+        is_known_network = cls in CONFIGS and module in NETWORKS and module.startswith("t5x.")
+        if is_known_network and module not in _ONLY_IN.get(argument, [module]):
+            yield _at(key, f"{module} has no such argument; only {' and '.join(_ONLY_IN[argument])} takes it")
+
+
 def _doubtful_keys(view: View) -> Iterator[Problem]:
     """A class from elsewhere may have more fields, so only a near miss is reported."""
     for key, (scope, selector, argument) in view.keys.items():
@@ -88,21 +108,53 @@ def _partitions(view: View) -> tuple[Value, Partitioner]:
     if any(_unknown_keys(view)) or any(_values(view)):
         return Value(None), Partitioner()
     try:
-        partitioner = view.typed_partitioner()
+        partitioner, partitions = view.typed_partitioner(), view.partitions()
     except ConfigError:
         return Value(None), Partitioner()
-    if partitioner.model_parallel_submesh:
+    if view.mesh():
+        argument = "ici_mesh_shape"
+    elif partitioner.model_parallel_submesh:
         argument = "model_parallel_submesh"
     else:
         argument = "num_partitions"
     key = view.arguments(view.partitioner).get(argument)
-    return Value(view.devices(), view.follow(key)[1] if key else ""), partitioner
+    holder = view.follow(key)[1] if key else ""
+    if view.mesh():
+        return Value(partitions, description=f"the model axis ({partitions}) of {holder} x dcn_mesh_shape"), partitioner
+    return Value(partitions, holder), partitioner
 
 
 def _no_partitions(view: View) -> Iterator[Problem]:
     devices, partitioner = _partitions(view)
     if not partitioner.model_parallel_submesh and partitioner.num_partitions == 0:
         yield broken("must be at least 1 where there is no model_parallel_submesh", devices)
+
+
+def _null_partitions(view: View) -> Iterator[Problem]:
+    bound = view.arguments(view.partitioner)
+    values = {name: view.follow(key)[0] for name, key in bound.items()}
+    if values.get("num_partitions", 1) is None and not values.get("model_parallel_submesh"):
+        yield _at(bound["num_partitions"], "T5X needs a number here where there is no model_parallel_submesh")
+
+
+def _meshes(view: View) -> Iterator[tuple[str, Any]]:
+    """The key and the value of each of the two mesh shapes that is set."""
+    keys = [key for name, key in view.arguments(view.partitioner).items() if name in MESH_CHECKS]
+    return ((key, value) for key in keys if (value := view.follow(key)[0]) is not None)
+
+
+def _mesh_shapes(view: View) -> Iterator[Problem]:
+    meshes = list(_meshes(view))
+    for key, value in meshes if len(meshes) == 2 else ():
+        is_shape = isinstance(value, (list, tuple)) and len(value) == 3 and all(map(is_whole, value))
+        if not is_shape and not isinstance(value, (Macro, Reference)):
+            yield _at(key, "T5X expects three whole numbers: replica, data and model")
+
+
+def _lone_mesh(view: View) -> Iterator[Problem]:
+    meshes = list(_meshes(view))
+    if len(meshes) == 1:
+        yield _at(meshes[0][0], "T5X ignores this unless both ici_mesh_shape and dcn_mesh_shape are set")
 
 
 def _submesh(view: View) -> Iterator[Problem]:
@@ -123,6 +175,16 @@ def _sharded_axes(view: View) -> Iterator[Problem]:
     devices = _partitions(view)[0]
     for axis in _SHARDED_AXES:
         yield from divides(devices, *(_size(view, name) for name in axis))
+
+
+def _without_mesh(view: View) -> Iterator[Problem]:
+    if len(list(_meshes(view))) < 2:
+        yield from _sharded_axes(view)
+
+
+def _with_mesh(view: View) -> Iterator[Problem]:
+    if len(list(_meshes(view))) == 2:
+        yield from _sharded_axes(view)
 
 
 def _whole_heads(view: View) -> Iterator[Problem]:
@@ -177,7 +239,10 @@ def _unimported(view: View) -> Iterator[Problem]:
 
 
 def _rule(
-    code: str, summary: str, check: Callable[[View], Iterator[Problem]], level: Literal["error", "warning"] = "error"
+    code: str,
+    summary: str,
+    check: Callable[[View], Iterator[Problem]],
+    level: Literal["error", "blocks", "warning"] = "error",
 ) -> Rule:
     """A rule that reads the bindings through their typed view."""
 
@@ -191,6 +256,7 @@ RULES = [
     Rule("bad-syntax", "Each import is an import statement.", _imports, ["imports"], source="gin-config"),
     _rule("bad-syntax", "Each key is the name of a macro or an argument.", _names),
     _rule("unknown-key", "The network and the partitioner have each argument that is bound.", _unknown_keys),
+    _rule("unknown-key", "No argument is one that only a sibling class has.", _keys_of_other_classes, "blocks"),
     _rule(
         "doubtful-key",
         "A network from elsewhere is not given a near miss of T5X's arguments.",
@@ -199,8 +265,12 @@ RULES = [
     ),
     _rule("invalid-value", "The network's and the partitioner's arguments have their types.", _values),
     _rule("out-of-bounds", "There is at least one partition.", _no_partitions),
+    _rule("out-of-bounds", "The partitions are not None, unless there is a submesh.", _null_partitions, "blocks"),
+    _rule("odd-mesh", "The shapes of a mesh have three numbers each.", _mesh_shapes, "blocks"),
+    _rule("setting-ignored", "A mesh has both its shapes.", _lone_mesh, "warning"),
     _rule("odd-submesh", "A submesh has four numbers.", _submesh, "warning"),
-    _rule("axis-not-divided", "The partitions divide mlp_dim, vocab_size and num_heads x head_dim.", _sharded_axes),
+    _rule("axis-not-divided", "The partitions divide mlp_dim, vocab_size and num_heads x head_dim.", _without_mesh),
+    _rule("axis-not-divided", "The model axis of a mesh divides the same.", _with_mesh, "blocks"),
     _rule("heads-not-divided", "The partitions do not cut through a head.", _whole_heads, "warning"),
     _rule("unset-macro", "Each %gin.REQUIRED has been given a value.", _required, "warning"),
     _rule("unset-macro", "Each macro that is used is defined.", _undefined_macros, "warning"),

@@ -7,7 +7,7 @@ from collections.abc import Collection
 
 from ...output.contents import EVERYTHING, Contents, Dump
 from ...planning.job import Job, Layout
-from ...problems import Problem, refusal
+from ...problems import Problem, has_errors, refusal
 from ...schema.dialect import FOREIGN
 from ...sources.files import Stack
 from ...sources.nodes import Table
@@ -24,7 +24,7 @@ from .rules import RULES
 
 class _T5X(System):
     name = "t5x"
-    dialect = FOREIGN
+    dialect = FOREIGN._replace(framework_reads=False)  # Gin files are parsed by gin itself, and the YAML form is ours.
     rules = RULES
     signs = signs_of(name)
     formats = ("gin",)
@@ -42,8 +42,10 @@ class _T5X(System):
             return super().read(path, name, stack)
         reader = GinReader(stack.files, stack.budget)
         layers = reader.read(path, name)
-        if reader.problems:
+        if has_errors(reader.problems):
             stack.refuse(reader.problems)
+        else:
+            stack.problems += reader.problems
         return layers
 
     def layers(self, layers: list[Table], problems: list[Problem]) -> list[Table]:
@@ -52,12 +54,19 @@ class _T5X(System):
     def job(self, config: T5XConfig) -> Job:
         return job_of(config._view())
 
+    def assumed(self, config: T5XConfig, name: str) -> list[str]:
+        if name == "devices" and not any(vars(config.partitioner).values()):
+            return ["partitioner.num_partitions"]
+        return []
+
     def overrides(self, config: T5XConfig, layout: Layout) -> dict[str, object]:
         view = config._view()
         partitioner = view.partitioner or "partitioning.PjitPartitioner"
         values: dict[str, object] = {f"bindings.{partitioner}.num_partitions": layout.tensor}
         if view.typed_partitioner().model_parallel_submesh:
             values[f"bindings.{partitioner}.model_parallel_submesh"] = None
+        if view.mesh():
+            values |= {f"bindings.{partitioner}.{name}_mesh_shape": None for name in ("ici", "dcn")}
         return values
 
     def flag(self, path: str, value: object) -> list[str]:

@@ -45,6 +45,8 @@ class Network:
 class Partitioner:
     num_partitions: int | None = None
     model_parallel_submesh: tuple[int, ...] | None = None
+    ici_mesh_shape: tuple[int, ...] | None = None
+    dcn_mesh_shape: tuple[int, ...] | None = None
 
 
 def is_whole(value: Any, least: int = 1) -> bool:
@@ -53,6 +55,10 @@ def is_whole(value: Any, least: int = 1) -> bool:
 
 _COUNT: tuple[Callable[[Any], bool], str] = (is_whole, "a whole number of at least 1")
 _DEPTH: tuple[Callable[[Any], bool], str] = (lambda value: is_whole(value, 0), "a whole number")
+_MESH: tuple[Callable[[Any], bool], str] = (
+    lambda value: value is None or (isinstance(value, (list, tuple)) and all(map(is_whole, value))),
+    "None or a tuple of whole numbers of at least 1",
+)
 CHECKS: dict[str, tuple[Callable[[Any], bool], str]] = {
     **dict.fromkeys(("vocab_size", "emb_dim", "num_heads", "head_dim", "mlp_dim"), _COUNT),
     **dict.fromkeys(("num_encoder_layers", "num_decoder_layers", "num_layers"), _DEPTH),
@@ -60,11 +66,9 @@ CHECKS: dict[str, tuple[Callable[[Any], bool], str]] = {
     "logits_via_embedding": (lambda value: value in (True, False), "True or False"),
     "dropout_rate": (lambda value: type(value) in (int, float), "a number"),
     "num_partitions": (lambda value: value is None or is_whole(value, 0), "None or a whole number of at least 1"),
-    "model_parallel_submesh": (
-        lambda value: value is None or (isinstance(value, (list, tuple)) and all(map(is_whole, value))),
-        "None or a tuple of whole numbers of at least 1",
-    ),
+    "model_parallel_submesh": _MESH,
 }
+MESH_CHECKS = dict.fromkeys(("ici_mesh_shape", "dcn_mesh_shape"), _MESH)
 
 
 def _class_name(selector: str) -> str:
@@ -127,18 +131,34 @@ class View:
         for argument, key in self.arguments(scoped).items():
             value = self.follow(key)[0]
             if argument in names:
-                if isinstance(value, (Macro, Reference)) or not CHECKS[argument][0](value):
+                if isinstance(value, (Macro, Reference)) or not (CHECKS | MESH_CHECKS)[argument][0](value):
                     raise refusal("not-computed", f"is {value!r}, which has no usable value here", field=key)
                 values[argument] = tuple(value) if isinstance(value, list) else value
         return values
 
     def typed_partitioner(self) -> Partitioner:
         values = self._values(self.partitioner, Partitioner)
-        return Partitioner(values.get("num_partitions"), values.get("model_parallel_submesh"))
+        return Partitioner(*(values.get(field.name) for field in fields(Partitioner)))
 
-    def devices(self) -> int:
+    def mesh(self) -> list[int] | None:
+        """The sizes of the replica, data and model axes, where the files give them for each slice and across slices."""
+        partitioner = self.typed_partitioner()
+        within, across = partitioner.ici_mesh_shape, partitioner.dcn_mesh_shape
+        if within is None or across is None:
+            return None
+        if len(within) != 3 or len(across) != 3:
+            raise refusal("not-computed", "ici_mesh_shape and dcn_mesh_shape need three numbers each")
+        return [inner * outer for inner, outer in zip(within, across, strict=True)]
+
+    def partitions(self) -> int:
+        """The devices of one replica."""
+        if mesh := self.mesh():
+            return mesh[-1]
         partitioner = self.typed_partitioner()
         return math.prod(partitioner.model_parallel_submesh or (partitioner.num_partitions or 1,))
+
+    def devices(self) -> int:
+        return math.prod(self.mesh() or [self.partitions()])
 
     def typed_network(self) -> Network:
         if self.network is None:

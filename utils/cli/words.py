@@ -1,0 +1,60 @@
+"""Other spellings of a command line, put into the one that is read: files without `--config`, and T5X's flags."""
+
+from __future__ import annotations
+
+import os
+import re
+from collections.abc import Sequence
+
+from ..problems import Origin, printable, refusal
+from ..sources.command_line import Option
+from ..sources.files import SUFFIXES
+from ..systems.registry import formats
+
+GIN_FILE = Option("--gin_file", "T5X's name for --config.", "FILE", repeats=True, gives_way=True, destination="config")
+GIN_BINDINGS = Option("--gin_bindings", "T5X's other form of --gin.NAME=VALUE.", "NAME=VALUE", gives_way=True)
+
+
+def has_a_suffix(word: str) -> bool:
+    return word.lower().endswith((*SUFFIXES, *(f".{format}" for format in formats())))
+
+
+def names_a_config(word: str) -> bool:
+    """A file, a model's folder, or a model on the Hub."""
+    return has_a_suffix(word) or "/" in word or os.path.isfile(os.path.join(word, "config.json"))
+
+
+def with_leading_files(words: Sequence[str], *, needs_suffix: bool = False) -> list[str]:
+    """`base.yaml --layers 4` as `--config=base.yaml --layers 4`."""
+    is_file = has_a_suffix if needs_suffix else names_a_config
+    result = list(words)
+    for index, word in enumerate(words):
+        if word.startswith("-"):
+            break
+        if is_file(word) and not ("=" in word and not os.path.exists(word)):
+            result[index] = f"--config={word}"
+    return result
+
+
+def with_bindings_as_flags(words: Sequence[str]) -> list[str]:
+    """`--gin_bindings 'A = 1'` as `--gin.A=1`, in its place among the other bindings."""
+    result: list[str] = []
+    waiting = list(reversed(words))
+    while waiting and waiting[-1] != "--":
+        word = waiting.pop()
+        name, equals, text = word.partition("=")
+        if name.replace("-", "_") != "__gin_bindings":
+            result.append(word)
+        elif equals or (waiting and not waiting[-1].startswith("--")):
+            result += _as_flags(text if equals else waiting.pop())
+        else:
+            raise refusal("usage", "expected one argument", Origin(GIN_BINDINGS.name))
+    return [*result, *reversed(waiting)]
+
+
+def _as_flags(text: str) -> list[str]:
+    """Each line that starts with `NAME =` starts a binding."""
+    before, *parts = re.split(r"(?m)^[ \t]*([\w./]+)[ \t]*=", text)
+    if before.strip():
+        raise refusal("usage", f'"{printable(before.strip())}" is not NAME=VALUE', Origin(GIN_BINDINGS.name))
+    return [f"--gin.{name}={value.strip()}" for name, value in zip(parts[::2], parts[1::2], strict=True)]

@@ -1,0 +1,109 @@
+"""Which system some files are written for. "None of ours" is an answer too."""
+
+from __future__ import annotations
+
+import os
+import re
+from collections.abc import Iterable
+
+from ..problems import ConfigError, Origin, closest, refusal
+from ..sources.files import Files, Stack
+from ..sources.nodes import Table
+from ..sources.presets import EXTENDS
+from .base import System
+from .bundled import SYSTEMS, signs_of
+from .likeness import Likeness
+from .model_files import is_model_file
+from .registry import DEFAULT_SYSTEM, formats, system_named, system_names
+
+NOT_RECOGNISED = "not-recognised"
+_LEAST_CONFIDENCE = 2
+_LEAST_SHARE = 0.5  # Of the files' keys, that their system knows.
+_LEAST_SHARE_WITHOUT_SIGNS = 0.8
+_MOST_GUESSES = 60
+_FEW_GUESSES = 4
+
+
+def recognise(names: Iterable[str], files: Files) -> System:
+    """Raises a ConfigError if the files are no system's. Empty and unreadable ones go to the default system."""
+    names = list(names)
+    layers = [layer for layer in _outline(names, files).layers if not is_model_file(layer)]
+    keys = _keys_of(layers)
+    keys |= {"*" + os.path.splitext(name)[1].lower() for name in names}  # A missing file has a suffix too.
+    # A bundled system is only asked, and so imported, if one of its signs is there.
+    asked = [name for name in system_names() if name not in SYSTEMS or not keys.isdisjoint(signs_of(name))]
+    confidence = {name: system_named(name).recognise(keys) for name in asked}
+    sure = [name for name in asked if confidence[name] >= _LEAST_CONFIDENCE]
+    for name in dict.fromkeys([*sorted(sure, key=confidence.__getitem__, reverse=True), DEFAULT_SYSTEM]):
+        system = system_named(name)
+        if any(f"*.{format}" in keys for format in system.formats) or _fits(system, layers):
+            return system
+    # A file that only overrides a few values may have no sign.
+    shares = {name: Likeness(system_named(name).schema(), layers, _FEW_GUESSES).whole.share for name in system_names()}
+    best = max(shares, key=shares.__getitem__)
+    if shares[best] >= _LEAST_SHARE_WITHOUT_SIGNS:
+        return system_named(best)
+    is_one_line = sum(len(layer.entries) for layer in layers) == 1 and len(_keys_of(layers)) <= 2
+    if is_one_line and not layers[-1].origin.source.lower().endswith((".json", ".toml")):
+        return system_named(DEFAULT_SYSTEM)  # One unknown key says too little, and is one problem either way.
+    raise _not_recognised(layers[-1], None)
+
+
+def _fits(system: System, layers: list[Table]) -> bool:
+    """Raises a ConfigError for a file that is plainly another program's."""
+    if Likeness(system.schema(), layers).whole.share == 1:
+        return True
+    from .others import kind_of
+
+    for layer in layers:
+        kind = kind_of(layer)
+        if kind and Likeness(system.schema(), [layer]).whole.share < _LEAST_SHARE:
+            raise _not_recognised(layer, kind)
+    likeness = Likeness(system.schema(), layers, _MOST_GUESSES)
+    return likeness.whole.share >= _LEAST_SHARE or likeness.has_own_section
+
+
+def _not_recognised(file: Table, kind: str | None) -> ConfigError:
+    reason = "its keys are not those of any system of runcard's"
+    if kind:
+        reason = f"it looks like {kind}, which runcard has no system for"
+    message = f"not recognised: {reason}; --schema names a class or a system to read it by"
+    return refusal(NOT_RECOGNISED, message, Origin(file.origin.source))
+
+
+def may_be_ours(text: str) -> bool:
+    """For a file that cannot be parsed: whether a mistake in one of ours could be the cause."""
+    code = re.sub(r"(?m)^\s*#.*", "", text[:100_000]).strip()
+    keys = set(re.findall(r'(?m)^(?:\{\s*|- ?|\s+(?="))?"?([A-Za-z_][\w-]*)[\w.-]*"?\s*[:=]', code)[:200])
+    if not keys:
+        return not code.startswith(("[", "- "))
+    ours = {key for name in system_names() for key in system_named(name).schema().key_names()}
+    known = [key for key in keys if key == EXTENDS or closest(key, ours, 0.75)]
+    has_signs = any(re.search(rf"\b{word}:", code) for word in ("execution", "hidden_size"))  # As in a preset.
+    return has_signs or len(known) >= _LEAST_SHARE * len(keys)
+
+
+def _outline(names: Iterable[str], files: Files) -> Stack:
+    """Files as they are before any schema is known. One in a system's own format stands as the key `*.suffix`."""
+
+    def read(path: str, name: str, stack: Stack) -> list[Table] | None:
+        suffix = os.path.splitext(path)[1].lower()
+        nothing = Table({}, Origin(name))
+        if suffix.removeprefix(".") in formats():
+            return [Table({f"*{suffix}": nothing}, Origin(name))]
+        return None
+
+    stack = Stack(None, files, reader=read)
+    stack.add_files(names)
+    return stack
+
+
+def _keys_of(layers: list[Table]) -> set[str]:
+    """The top-level keys, and the paths of two parts."""
+    keys = set()
+    for layer in layers:
+        for key, node in layer.entries.items():
+            keys |= {key.partition(".")[0], ".".join(key.split(".")[:2])}
+            if isinstance(node, Table):
+                keys |= {f"{key}.{inner.partition('.')[0]}" for inner in node.entries}
+    return keys

@@ -107,7 +107,7 @@ def test_json():
 def test_json_names_each_system_and_the_file_that_holds_the_line():
     assert [file["system"] for file in report(*(ROOT / "configs" / name for name in EXAMPLES.values()))] == [*EXAMPLES]
     write("configs/under.yaml", "model.attention.heads: 10")
-    (file,) = report("--config", "under.yaml", write("a.yaml", ""), "--tensor_parallel", "4", "--seed", "x")
+    (file,) = report("--config", "under.yaml", write("a.yaml", "training:"), "--tensor_parallel", "4", "--seed", "x")
     assert [(found["file"], found["line"]) for found in file["problems"]] == [(None, None), ("configs/under.yaml", 1)]
 
 
@@ -166,7 +166,11 @@ def test_ignore_on_the_command_line():
     assert codes("a.yaml", "--ignore", "unknown-key") == ["heads-not-divided"]
     both = ["--ignore", "unknown-key,heads-not-divided"]
     assert output("check", "a.yaml", *both) == "1 config checked: 1 passed, 0 failed, 2 problems ignored\n"
-    assert output("--config", "a.yaml", *both, "--get", "devices") == "4\n"
+    assert run("--config", "a.yaml", *both, "--get", "devices") == (
+        0,
+        "4\n",
+        "note: computed values leave out 1 dropped key: typo\n",
+    )
     assert runcard.check("a.yaml", ignore=["unknown-key", "heads-not-divided"])["files"][0]["passed"]
     assert refusal("check", "a.yaml", "--ignore", "unknwon-key") == (
         '--ignore: no problem has the code "unknwon-key"; did you mean unknown-key?'
@@ -222,7 +226,7 @@ def test_a_projects_settings(monkeypatch):
         "runs/jobs/llm*" = "llm"
         """,
     )
-    for name, text in {"old/a": "?", "a.draft": "?", "w": WARNED, "jobs/a": "size: 2", "jobs/llm": "{}"}.items():
+    for name, text in {"old/a": "?", "a.draft": "?", "w": WARNED, "jobs/a": "size: 2", "jobs/llm": "training:"}.items():
         write(f"runs/{name}.yaml", text)
     assert spawn("check", "runs") == (
         0,
@@ -309,11 +313,11 @@ def test_an_excerpt_is_short_and_harmless():
 
 
 def test_rules():
-    assert output("rules", "layers-not-divided") == (
+    assert output("rules", "no-pipeline") == (
         "llm:\n"
-        "  layers-not-divided (error)\n"
-        "      The pipeline's stages divide the layers.\n"
-        "      Reads: execution.pipeline_parallel, model.layers\n"
+        "  no-pipeline (error)\n"
+        "      Virtual stages need a pipeline.\n"
+        "      Reads: execution.virtual_stages, execution.pipeline_parallel\n"
         "      Follows: Megatron-LM\n"
     )
     assert "\nnanotron:\n" in output("rules")

@@ -64,7 +64,7 @@ def test_get(path, text):
 
 def test_get_problems():
     assert refusal("--get", "device") == "device: no such field or property; did you mean devices?"
-    assert refusal("--get", "heads") == "heads: no such field or property; did you mean model.attention.heads?"
+    assert refusal("--get", "haeds") == "haeds: no such field or property; did you mean model.attention.heads?"
     assert refusal("--get", "training.steps") == "training.steps: has no value, since training is null"
     assert refusal("--get", "__class__") == "__class__: no such field or property"
 
@@ -131,7 +131,7 @@ def test_dtype():
     ("flags", "devices"),
     [
         ("--pipeline_parallel 4 --context_parallel 2", 64),
-        ("--kv_heads 2", 8),
+        ("--kv_heads 4", 8),
         ("--hidden_size 4100 --head_dim 128", 8),
         ("--tensor_parallel 64 --attention_tensor_parallel 32", 128),
         ("--vocab_size 50257 --sequence_length 2047 --global_batch_size 6", 8),
@@ -148,7 +148,7 @@ def test_valid_layouts(flags, devices):
         ("--tensor_parallel 5", "execution.tensor_parallel (5, --tensor_parallel) must divide model.attention.heads (32, base.yaml:8); try 4 or 8"),
         ("--kv_heads 5", "model.attention.kv_heads (5, --kv_heads) must divide model.attention.heads (32, base.yaml:8); try 4 or 8"),
         ("--heads 40 --kv_heads 10", "execution.tensor_parallel (4, base.yaml:16) must divide or be a multiple of model.attention.kv_heads (10, --kv_heads); try 2 or 5"),
-        ("--pipeline_parallel 3", "execution.pipeline_parallel (3, --pipeline_parallel) must divide model.layers (32, base.yaml:3); try 2 or 4"),
+        ("--pipeline_parallel 3", "execution.pipeline_parallel (3, --pipeline_parallel) must divide model.layers (32, base.yaml:3); try 2 or 4, or set execution.first_stage_layers 11 and execution.last_stage_layers 10"),
         ("--context_parallel 3", "model.sequence_length (2048, base.yaml:5) must be a multiple of 2 x execution.context_parallel (3, --context_parallel); try 2046 or 2052"),
         ("--global_batch_size 3", "training.global_batch_size (3, --global_batch_size) must be a multiple of execution.micro_batch_size (1, base.yaml:14) x execution.data_parallel (2, base.yaml:15); try 2 or 4"),
         ("--data_parallel 0", '--data_parallel: execution.data_parallel: "0" must be at least 1'),

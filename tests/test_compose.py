@@ -84,8 +84,9 @@ def test_variable_problems(monkeypatch):
     )
     assert run("--get", "model.layers") == (0, "36\n", warning)
     monkeypatch.setenv("RUNCARD_MODEL__SEED", "x")
-    assert refusal() == warning + 'RUNCARD_MODEL__SEED: model.seed: "x" is not a whole number'
-    assert run("check", "base.yaml").err == run("diff", "base.yaml", "base.yaml").err == ""
+    assert refusal("--changed") == warning + 'RUNCARD_MODEL__SEED: model.seed: "x" is not a whole number'
+    base = ROOT / "configs/base.yaml"
+    assert run("check", base).err == run("diff", base, base).err == ""
 
 
 def test_references_resolve_after_merging_and_before_post_init():

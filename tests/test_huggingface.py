@@ -21,15 +21,15 @@ def count(*arguments):
 
 
 def test_the_defaults_are_dolly():
-    assert count() == 11_841_894_400
-    assert "# parameters: 11841894400 (11.8B)\n" in output()
+    assert run("--get", "parameters").out == "11841894400\n"
+    assert "# parameters: 11841894400 (11.8B)\n" in run().out
 
 
 def test_a_file_or_its_folder_is_a_layer():
     assert count("--config", model()) == count("--config", "m") == 2 * LAYER + REST
     assert count("--config", "m", "--layers", "5") == 5 * LAYER + REST
     assert count("--config", "m", "--tie_embeddings") == 2 * LAYER + REST - 6400
-    assert output("--config", "base.yaml", "--config", "m", "--get", "devices") == "8\n"
+    assert output("--config", "base.yaml", "--config", "m", "--tensor_parallel", "2", "--get", "devices") == "4\n"
 
 
 def test_nothing_of_an_earlier_model_is_left():
@@ -78,7 +78,12 @@ def test_quoted_numbers():
 
 def test_expert_rules():
     mixtral = ["--config", "base.yaml", "--config", model(model_type="mixtral", num_local_experts=32)]
-    assert output(*mixtral, "--expert_parallel", "8", "--get", "devices") == "8\n"
+    assert (
+        output(
+            *mixtral, "--kv_heads", "4", "--expert_parallel", "8", "--expert_tensor_parallel", "1", "--get", "devices"
+        )
+        == "8\n"
+    )
     assert "must divide execution.data_parallel (2, base.yaml:15) x" in refusal(*mixtral, "--expert_parallel", "16")
     assert "must divide model.experts.number (32, m/config.json:9); try 2 or 4" in refusal(
         *mixtral, "--expert_parallel", "3"

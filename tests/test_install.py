@@ -24,4 +24,5 @@ def test_wheel_beside_a_utils_package():
     done = subprocess.run(
         command, cwd="project", env={**os.environ, "PYTHONPATH": f"{site}{os.pathsep}."}, capture_output=True, text=True
     )
-    assert (done.stdout, done.stderr) == ("8\n", "")
+    assert done.stdout == "8\n"
+    assert done.stderr == "note: there is no base.yaml here, so runcard's bundled example of that name is used\n"

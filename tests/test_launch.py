@@ -13,7 +13,7 @@ from pathlib import Path
 
 import pytest
 
-from helpers import PRELUDE, ROOT, flag_problems, output, refusal, spawn, write
+from helpers import PRELUDE, ROOT, flag_problems, output, refusal, run, spawn, write
 from runcard import parse
 from runcard.systems.llm import LLMConfig
 
@@ -44,6 +44,7 @@ def test_the_run_folder_and_the_command(stand_in, monkeypatch):
         "--standalone",
         "--nnodes=1",
         "--nproc-per-node=4",
+        "--",
         "train.py",
         AWKWARD,
         "--help",
@@ -120,13 +121,14 @@ def test_the_sbatch_script(stand_in):
     assert directives[1:3] + directives[4:] == [
         ["--nodes=2"],
         ["--ntasks-per-node=1"],
+        ["--open-mode=append"],
         ["--partition=a b"],
         [f"--account={AWKWARD}"],
         ["--gres=gpu:2"],
     ]
     assert json.loads(Path("called.json").read_text())[0][:-2] == [
         "--nnodes=2", "--nproc-per-node=2", "--rdzv-backend=c10d", "--rdzv-id=5", "--rdzv-endpoint=node-1:20005",
-        "train.py", AWKWARD, "two\nlines",
+        "--", "train.py", AWKWARD, "two\nlines",
     ]  # fmt: skip
     assert not os.path.exists("ran")
 
@@ -211,3 +213,71 @@ def test_ctrl_c_leaves_no_process():
     for worker in workers:
         with pytest.raises(ProcessLookupError):
             os.kill(worker, 0)
+
+
+def test_nanotron_alone_gets_its_variable(stand_in):
+    line = "CUDA_DEVICE_MAX_CONNECTIONS=1"
+    nanotron = ["launch", "--config", "nanotron.yaml"]
+    assert output(*nanotron, "--dry-run", "--", "train.py").startswith(f"{line} torchrun ")
+    assert f"\nexport {line}\n" in output(*nanotron, "--slurm", "--dry-run", "--", "train.py")
+    assert "CUDA" not in output(*FOUR, "--dry-run", "--", "train.py")
+    stand_in("torchrun")
+    spawn(*nanotron, "--", "train.py")
+    assert json.loads(Path("called.json").read_text())[1]["CUDA_DEVICE_MAX_CONNECTIONS"] == "1"
+    assert f"{line} exec torchrun" in next(Path("runs").glob("*/command.sh")).read_text()
+
+
+def test_ktransformers_is_launched_with_a_note():
+    status, _, err = run("launch", "--config", "ktransformers.yaml", "--dry-run", "--", "serve.py")
+    assert (status, "none of KTransformers' own entry points loads this format" in err) == (0, True)
+
+
+@pytest.mark.parametrize(
+    ("program", "words", "name"),
+    [
+        ("bin/train.py --run x", "-- bin/train.py --run x", "train"),
+        ("-m pkg.train --log a", "-m -- pkg.train --log a", "pkg.train"),
+        ("--max-restarts 3 --tee=1 --no_python ./go", "--max-restarts 3 --tee=1 --no_python -- ./go", "go"),
+        ("-r 3 --module -- pkg", "-r 3 --module -- pkg", "pkg"),
+    ],
+)
+def test_torchrun_cannot_take_a_scripts_option(program, words, name):
+    printed = output(*FOUR, "--dry-run", "--", *program.split())
+    assert f"--nproc-per-node=4 {words} --config " in printed
+    assert printed.endswith(f"-{name}/config.yaml\n")
+
+
+def batch_script(*options):
+    return run(*FOUR, "--slurm", *(f"--sbatch={option}" for option in options), "--dry-run", "--", "train.py")
+
+
+@pytest.mark.parametrize(
+    ("option", "asks"),
+    [
+        ("--gres=tmpdisk:100G", True),
+        ("--gres-flags=enforce-binding", True),
+        ("--gres=gpumem:20G", True),
+        ("--gres=tmpdisk:100G,gpu:a100:4", False),
+        ("--gres=gpu:a100:2,gpu:v100:2", False),
+        ("--gpus=8", False),
+        ("-G 4", False),
+    ],
+)
+def test_only_a_request_for_gpus_replaces_ours(option, asks):
+    status, out, _ = batch_script(option)
+    assert (status, "#SBATCH --gpus-per-node=4\n" in out) == (0, asks)
+
+
+@pytest.mark.parametrize("option", ["--gres=gpu:a100:3", "--gres=gpu", "--gpus-per-node=a100:2", "--gpus=3", "-G2"])
+def test_too_few_gpus_are_refused(option):
+    status, _, err = batch_script(option)
+    assert (status, "for 4 processes" in err) == (2, True)
+
+
+def test_requeueing_signals_and_exports():
+    script = batch_script("--signal=B:USR1@60", "--export=NONE").out
+    assert "#SBATCH --open-mode=append\n" in script
+    assert "--signals-to-handle=SIGTERM,SIGINT,SIGHUP,SIGQUIT,SIGUSR1 " in script
+    assert "\nexport SLURM_EXPORT_ENV=ALL\n" in script.partition("\nexec srun ")[0]
+    assert batch_script("--open-mode=truncate").out.count("--open-mode") == 1
+    assert "names no signal" in batch_script("--signal=NOPE@1").err

@@ -34,7 +34,7 @@ def test_it_is_planned_and_launched(toy):
     plan = json.loads(spawn("plan", *toy, "--devices", "8", "--format", "json").out)
     assert plan["parameters"] == 2 * (4 * 512 * 512 + 3 * 512 * 2048 + 2 * 512) + 2 * 256 * 512 + 512
     assert [row["layout"]["tensor"] for row in plan["layouts"]] == [1, 2, 4]
-    assert "--nproc-per-node=2 t.py --toy-file " in spawn("launch", *toy, "--dry-run", "--", "t.py").out
+    assert "--nproc-per-node=2 -- t.py --toy-file " in spawn("launch", *toy, "--dry-run", "--", "t.py").out
 
 
 @pytest.mark.parametrize(

@@ -84,7 +84,7 @@ def test_each_systems_rules_decide():
     def layouts(*arguments):
         return {(row["layout"]["tensor"], row["layout"]["pipeline"]) for row in plan(*arguments)["layouts"]}
 
-    assert layouts("--config", "base.yaml", "--devices", "3") == {(1, 1)}
+    assert layouts("--config", "base.yaml", "--layers", "2", "--devices", "3") == {(1, 1)}
     assert layouts("--config", "nanotron.yaml", "--devices", "3") == {(1, 1), (1, 3)}
     assert (8, 1) in layouts("--config", "base.yaml", "--kv_heads", "4", "--devices", "8")
     assert (8, 1) not in layouts("--config", "nanotron.yaml", "--devices", "8")

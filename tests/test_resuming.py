@@ -73,7 +73,7 @@ def test_check_skips_the_toml_of_other_tools_in_a_folder():
     write("p/ruff.toml", "line-length = 120")
     write("p/run.toml", "[model]\nsed = 2")
     status, _, err = run("check", "p")
-    assert (status, err.splitlines()[-1]) == (2, "1 config checked: 0 passed, 1 failed")
+    assert (status, err.splitlines()[-1]) == (2, "1 config checked: 0 passed, 1 failed, 1 file skipped")
 
 
 @pytest.mark.parametrize(

@@ -40,7 +40,9 @@ def test_a_full_disk():
 @pytest.mark.skipif(not os.path.exists("/dev/full"), reason="there is no /dev/full")
 def test_standard_output_on_a_full_disk():
     with open("/dev/full", "w") as full:
-        done = subprocess.run([sys.executable, ROOT / "run.py"], stdout=full, stderr=subprocess.PIPE, text=True)
+        done = subprocess.run(
+            [sys.executable, ROOT / "run.py", "--changed"], stdout=full, stderr=subprocess.PIPE, text=True
+        )
     assert (done.returncode, done.stderr) == (2, "standard output: No space left on device\n")
 
 

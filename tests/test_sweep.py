@@ -1,6 +1,8 @@
 import os
 from pathlib import Path
 
+import pytest
+
 from helpers import output, refusal, spawn, write
 
 BASE = ["sweep", "--config", "base.yaml", "--output", "out"]
@@ -76,3 +78,13 @@ def test_refusals_write_nothing():
         == "a.yaml:1: modle: unknown key; did you mean model?"
     )
     assert os.listdir() == ["a.yaml"]
+
+
+@pytest.mark.parametrize("axis", ["seed=a(,b", "seed=1),2", "seed=[1,2"])
+def test_a_bracket_without_its_partner_is_refused(axis):
+    assert "a bracket without its partner" in refusal("sweep", "--vary", axis, "--output", "g")
+
+
+def test_a_repeated_point_counts_once():
+    arguments = ["--vary", "seed=1,1", "--vary", "layers=2,2", "--zip", "--output", "g"]
+    assert output("sweep", *arguments) == "1 of 1 config written to g\n"

@@ -77,7 +77,7 @@ def test_ktransformers_serves_a_family_that_we_cannot_count():
 
 def test_sarus_devices(monkeypatch):
     example = ["--config", "sarus_finetune.yaml"]
-    assert output(*example, "--get", "devices") == "1\n"
+    assert run(*example, "--get", "devices") == (0, "1\n", "note: devices rests on runcard's default devices = 1\n")
     monkeypatch.setenv("WORLD_SIZE", "4")
     assert output(*example, "--get", "devices") == "4\n"
     text = output(*example, "--devices", "8", "--lora.any.key", "1")

@@ -64,14 +64,15 @@ def test_includes_and_overrides():
     write("lib/base.gin", "A = 1\nB = {'x': 1, 'y': 2}\nf.a = %A\nf.b = %B")
     write("run/near.gin", "A = 2")
     write("run/a.gin", "A = 0\ninclude 'base.gin'\ninclude 'near.gin'\nB = {'x': 3}")
-    arguments = ["--config", "run/a.gin", "--gin_search_paths", "nowhere,lib"]
+    arguments = ["--config", "run/a.gin", "--gin_search_paths", "nowhere,lib,run"]
     assert output(*arguments, "--get", "A") == "2\n"
     assert output(*arguments, "--gin.f.c='x'", "--gin.A=(1, 2)", "--format", "gin").startswith(
         "A = (1, 2)\nB = {'x': 3}\nf.a = %A\nf.b = %B\nf.c = 'x'\n"
     )
     assert (
-        refusal("--config", "run/a.gin")
+        refusal("--config", "run/a.gin").splitlines()[-1]
         == "run/a.gin:2: the include 'base.gin' is not beside the file, in the working folder or in --gin_search_paths"
+        ", nor in an installed package"
     )
     write("run/near.gin", "\n# again\ninclude 'a.gin'")
     assert refusal(*arguments) == "run/near.gin:2: the includes form a cycle: run/a.gin -> run/near.gin -> run/a.gin"

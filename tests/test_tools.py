@@ -7,11 +7,13 @@ import shlex
 import shutil
 import subprocess
 import sys
+from pathlib import Path
 
 import jsonschema
 import pytest
 import yaml
 
+import runcard
 from helpers import EXAMPLES, PRELUDE, ROOT, SHARED, needs_shared, output, refusal, run, spawn, write
 
 TREE = """
@@ -32,7 +34,12 @@ TREE = """
 
 
 def test_check_every_bundled_example():
-    assert output("check", ROOT / "configs") == "9 configs checked: 9 passed, 0 failed\n"
+    """The manual says why nanotron cannot run its MiniCPM."""
+    files = runcard.check(ROOT / "configs", strict=True)["files"]
+    failed = {
+        Path(file["path"]).name: [found["code"] for found in file["problems"]] for file in files if not file["passed"]
+    }
+    assert (len(files), failed) == (9, {"nanotron_minicpm.yaml": ["cannot-train", "bug-model"]})
 
 
 def test_one_bad_file_does_not_hide_the_others():
@@ -55,7 +62,7 @@ def test_one_bad_file_does_not_hide_the_others():
 
 
 def test_check_overlays_and_a_users_schema():
-    write("a.yaml", "parallelism.dp: 3")
+    write("a.yaml", "parallelism: {dp: 3}")
     assert output("check", "--config", "nanotron.yaml", "a.yaml") == "1 config checked: 1 passed, 0 failed\n"
     write("tree.py", TREE)
     status, out, _ = spawn("check", "--schema", "tree.py:Tree", write("t.yaml", "child: {lr: 1}"))
@@ -156,6 +163,13 @@ def completed(line, *arguments):
         ("runcard explain --format ", ["json", "text"]),
         ("runcard check exp", ["exp.yaml"]),
         ("runcard --schema nano", ["nanotron"]),
+        ("runcard --config=ex", ["exp.yaml"]),
+        ("runcard --precision=bf", ["bfloat16"]),
+        ("runcard --hidden", ["--hidden_size"]),
+        ("runcard --layers 4 --config ex", ["exp.yaml"]),
+        ("runcard launch --dry-run -- ex", ["exp.yaml"]),
+        ("runcard diff exp.yaml ex", ["exp.yaml"]),
+        ("runcard completion z", ["zsh"]),
     ],
 )
 def test_bash(line, offers):
@@ -178,12 +192,18 @@ def test_zsh():
         zpty -w shell 'runcard() { print -r -- "GOT:$*:END" }'
         zpty -w shell $'runcard --model.hid\t8 --config ex\t--model.precision bf\t'
         zpty -w shell $'runcard expl\t--format j\t'
+        zpty -w shell $'runcard --config=ex\t--layers 4 --precis\tbf\t'
+        zpty -w shell $'runcard diff ex\tex\t'
+        zpty -w shell $'runcard launch -- ex\t'
         zpty -w shell 'exit'
         zpty -r shell
     """
     shown = subprocess.run(["zsh", "-fc", script], capture_output=True, text=True, timeout=60).stdout
     assert "GOT:--model.hidden_size 8 --config exp.yaml --model.precision bfloat16:END" in shown
     assert "GOT:explain --format json:END" in shown
+    assert "GOT:--config=exp.yaml --layers 4 --precision bfloat16:END" in shown
+    assert "GOT:diff exp.yaml exp.yaml:END" in shown
+    assert "GOT:launch -- exp.yaml:END" in shown
 
 
 def test_a_plain_run_imports_none_of_this():
@@ -195,7 +215,6 @@ def test_a_plain_run_imports_none_of_this():
         "references",
         "placeholders",
         "json_schema",
-        "shtab",
         "tqdm",
         "difflib",
         "docstrings",

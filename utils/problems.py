@@ -61,6 +61,8 @@ class Problem:
     blocks = False
     # A warning that only they show.
     is_caution = False
+    # The keys that its rule read, relative to the rule's section.
+    reads: Sequence[str] = ()
     # Where the other fields were written.
     other_origins: tuple[Origin, ...] = ()
     # The text of each line that it is about, once a config's files are known.

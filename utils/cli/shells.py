@@ -93,7 +93,8 @@ _ZSH = """\
   [[ $values == *%folders* ]] && _files -/
   return 0
 }
-if [[ $zsh_eval_context[-1] == loadautofunc ]]; then @NAME@ "$@"; else compdef @NAME@ @PROG@; fi
+compdef @NAME@ @PROG@
+if [[ $zsh_eval_context[-1] == loadautofunc ]]; then @NAME@ "$@"; fi
 """
 
 

@@ -153,6 +153,7 @@ def _output(shape: Shape, *, shares_embedding: bool) -> list[Tensor]:
     return tensors
 
 
+@functools.lru_cache(maxsize=256)
 def stage_layers(shape: Shape, stage: int, stages: Stages) -> StageLayers:
     """An encoder's layers are dealt evenly, whatever the sizes of the decoder's stages."""
     decoder = stages.spans(shape.layers, stage)

@@ -2,9 +2,12 @@
 
 from __future__ import annotations
 
+import functools
 from typing import NamedTuple
 
 from ..models.parameters import stage_layers, weights
+from ..models.shape import Shape
+from ..models.stages import Stages
 from .activations import activations
 from .job import Job
 
@@ -38,12 +41,17 @@ def optimizer_bytes(job: Job) -> int:
 
 def fullest_device(job: Job) -> tuple[int, Memory]:
     """Its pipeline stage, and its memory."""
-    stages = range(job.layout.pipeline)
-    ends = sorted({*stages[:_STAGES_AT_EACH_END], *stages[-_STAGES_AT_EACH_END:]})
-    # Of the stages with the same layers, the earliest has the most micro-batches in flight.
-    earliest = {stage_layers(job.shape, stage, job.stages): stage for stage in reversed(ends)}
-    measured = [(stage, _memory(job, stage)) for stage in sorted({*earliest.values(), stages[-1]})]
+    measured = [(stage, _memory(job, stage)) for stage in _distinct_stages(job.shape, job.stages)]
     return max(measured, key=lambda pair: pair[1].total)
+
+
+@functools.lru_cache(maxsize=256)
+def _distinct_stages(shape: Shape, stages: Stages) -> list[int]:
+    """The last, and the earliest of those with the same layers, which has the most micro-batches in flight."""
+    numbers = range(stages.number)
+    ends = sorted({*numbers[:_STAGES_AT_EACH_END], *numbers[-_STAGES_AT_EACH_END:]})
+    earliest = {stage_layers(shape, stage, stages): stage for stage in reversed(ends)}
+    return sorted({*earliest.values(), numbers[-1]})
 
 
 def _memory(job: Job, stage: int) -> Memory:

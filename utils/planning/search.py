@@ -11,15 +11,18 @@ from .layouts import arrangements, model_parallelism
 
 
 def candidates(job: Job, devices: int) -> list[Layout]:
-    """Every arrangement along the job's axes, with the least model parallelism first."""
+    """Every arrangement along the job's axes."""
     experts = job.shape.experts.number if job.shape.experts else 1
-    return sorted(arrangements(devices, job.axes, experts), key=model_parallelism)
+    return list(arrangements(devices, job.axes, experts))
 
 
 def valid_layouts(
     layouts: Iterable[Layout], job_with: Callable[[Layout], Job | list[Problem]], devices: int
 ) -> dict[Layout, Job]:
-    """`job_with` gives the problems of a layout that is not valid. If none is, the commonest reasons are raised."""
+    """With the least model parallelism first.
+
+    `job_with` gives the problems of a layout that is not valid. If none is, the commonest reasons are raised.
+    """
     found = {}
     reasons: Counter[str] = Counter()
     for layout in layouts:
@@ -34,7 +37,7 @@ def valid_layouts(
         lines = [f"no layout of {devices} devices is valid, most often because:"]
         lines += [f"  {reason}" for reason, _ in reasons.most_common(3)]
         raise ConfigError(Problem(line, code="cannot-plan") for line in lines)
-    return found
+    return {layout: found[layout] for layout in sorted(found, key=model_parallelism)}
 
 
 def _with_replicas(job: Job, layout: Layout) -> Job | list[Problem]:

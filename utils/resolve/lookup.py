@@ -10,7 +10,7 @@ from typing import Any, NamedTuple
 from ..problems import DEFAULT, ConfigError, Origin, did_you_mean, dotted, printable, refusal
 from ..schema.adapters import adapter_for, is_section
 from ..schema.paths import is_index, suggest, walk
-from ..schema.sections import section_of
+from ..schema.sections import section_of, section_read_for
 from ..sources.nodes import Items, Node, Table
 from .build import Unbuilt
 from .objects import key_text
@@ -65,14 +65,15 @@ def reach(value: Any, path: str) -> tuple[Any, Sequence[str]]:
     parts = path.split(".")
     while parts and _is_plain_field(value, parts[0]):  # Rules read many such paths, which need no search.
         value = getattr(value, parts.pop(0))
+    if not parts or value is None:
+        return value, parts
     found, left = walk(_Found(value), parts, _child_of_value)
     return found.value, left
 
 
 def _is_plain_field(value: Any, name: str) -> bool:
-    cls = type(value)
-    is_stored = hasattr(cls, "__dataclass_fields__") and name in getattr(value, "__dict__", ())
-    return is_stored and is_section(value) and name in section_of(cls).fields
+    section = section_read_for(type(value))
+    return section is not None and name in section.fields and name in getattr(value, "__dict__", ())
 
 
 def _child_of_value(parent: _Found, key: str) -> _Found | None:

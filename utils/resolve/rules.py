@@ -25,17 +25,21 @@ def broken_rules(
     value: Any, section: Section, is_doubtful: Callable[[str], bool] = lambda key: False
 ) -> Iterator[Problem]:
     """The problems of an instance or an Unbuilt. A rule that reads a doubtful key does not run."""
-    for rule in section.rules:
-        if rule.section is None or not issubclass(section.cls, rule.section) or any(map(is_doubtful, rule.reads)):
-            continue
-        values = [Value(_read(value, key), key) for key in rule.reads]
-        if any(failed(read.value) for read in values):
+    known: dict[str, Value | None] = {}  # Many rules read the same keys.
+    for rule in section.rules_in_force:
+        for key in rule.reads:
+            if key not in known:
+                read = _read(value, key)
+                known[key] = None if failed(read) or is_doubtful(key) else Value(read, key)
+        values = [known[key] for key in rule.reads]
+        if not all(values):
             continue
         for problem in rule.check(*values):
             level = rule.level
             yield amended(
                 problem,
                 code=rule.code,
+                reads=tuple(rule.reads),
                 warning=level != "error",
                 blocks=level == "blocks",
                 is_caution=level == "caution",

@@ -45,7 +45,8 @@ class Section:
         self.retired: dict[str, str] = {}  # Each key, with the reason.
         self.is_claimed = False
         self.dialect = PLAIN
-        self.rules: tuple[Rule, ...] = ()
+        self.rules: tuple[Rule, ...] = ()  # All its system's.
+        self.rules_in_force: tuple[Rule, ...] = ()  # Those that are about this class.
         self.markers: frozenset[str] = frozenset()
         for base in cls.__mro__[1:]:
             if base in _sections and _sections[base].is_claimed:
@@ -57,6 +58,7 @@ class Section:
         self.is_claimed = True
         self.dialect = dialect
         self.rules = tuple(rules)
+        self.rules_in_force = tuple(rule for rule in rules if rule.section in self.cls.__mro__)
         marked = (keys for cls, keys in dialect.markers.items() if issubclass(self.cls, cls))
         self.markers = frozenset(next(marked, ()))
 
@@ -166,6 +168,11 @@ def section_for(value: Any, type_: Type) -> Section | None:
 
 def is_union(schema: Any) -> bool:
     return typing.get_origin(schema) in (typing.Union, types.UnionType)
+
+
+def section_read_for(cls: type) -> Section | None:
+    """The schema of a class, if that has been read already."""
+    return _sections.get(cls)
 
 
 def section_of(schema: Any) -> Section:

@@ -18,6 +18,7 @@ _MISSPELT = 0.9
 _MISPLACED = 0.75
 _MISSPELT_AND_MISPLACED = 0.5
 _OTHER_KIND = 0.5  # Its value is a text where a section belongs, or the reverse.
+_BELOW_A_STRAY = 0.6
 
 
 class Tally(NamedTuple):
@@ -93,8 +94,9 @@ class Likeness:
             credit = _MISPLACED
         elif self._guess(key, self._names):
             credit = _MISSPELT_AND_MISPLACED
-        below = node.entries.items() if isinstance(node, Table) else ()
-        return _sum([Tally(1, credit), *(self._of_stray(name, inner) for name, inner in below)])
+        entries = node.entries.items() if isinstance(node, Table) else ()
+        below = _sum(self._of_stray(name, inner) for name, inner in entries)
+        return Tally(1 + below.keys, credit + below.known * _BELOW_A_STRAY)
 
     def _guess(self, key: str, names: Iterable[str]) -> str | None:
         if not self._guesses:

@@ -2,6 +2,9 @@
 
 from __future__ import annotations
 
+import copy
+import itertools
+from collections.abc import Sequence
 from dataclasses import MISSING
 from typing import Any
 
@@ -12,6 +15,7 @@ from ..resolve.build import failed
 from ..resolve.objects import node_of
 from ..resolve.pipeline import Policy, examine
 from ..resolve.provenance import TREES
+from ..resolve.rules import broken_rules
 from ..sources.files import Stack
 from ..sources.nodes import layers_of
 from .base import System, translated
@@ -32,15 +36,16 @@ def job_of(system: System, config: Any) -> Job:
 def with_values(system: System, stack: Stack, values: dict[str, object]) -> Stack:
     """A copy of a stack with values on top. Messages call each by the flag that would set it."""
     origins = {path: Origin(system.flag(path, value)[0].partition("=")[0]) for path, value in values.items()}
-    copy = stack.copy()
-    copy.layers += layers_of((path, node_of(value, origins[path])) for path, value in values.items())
-    return copy
+    changed = stack.copy()
+    changed.layers += layers_of((path, node_of(value, origins[path])) for path, value in values.items())
+    return changed
 
 
 class Rearranger:
     """Puts other layouts to a system, over the stack that `config` came from.
 
-    A rule that has refused some values would refuse them again, so those layouts are not resolved a second time.
+    A search has tens of thousands of layouts, and resolving one takes milliseconds. So where a layout can change no
+    key but its own, the rules are run on a changed copy of the config, and each is asked about the same values once.
     """
 
     def __init__(self, system: System, stack: Stack, config: Any, policy: Policy) -> None:
@@ -49,37 +54,50 @@ class Rearranger:
         self.config = config
         self.policy = policy
         trees = TREES.recall(config)
-        # Through a reference or a user's hook, a layout might change any key that a rule reads.
-        self._can_recall = is_bundled(system) and trees is not None and trees.final is trees.written
-        self._refused: dict[tuple[str, ...], dict[tuple[object, ...], list[Problem]]] = {}
+        # Through a reference or a user's hook, a layout might change any key. A dict's keys may hold dots.
+        has_references = trees is None or trees.final is not trees.written
+        self._is_plain = is_bundled(system) and not has_references and not system.schema().transparent_fields()
+        self._has_valid_layout = False  # Then nothing but the layout can be wrong.
+        self._refusals: dict[tuple[str, Sequence[str]], Problem] = {}  # By the code and the keys of their rule.
+        self._refused: dict[Sequence[str], dict[tuple[object, ...], Problem]] = {}  # By keys, then by their values.
 
     def job(self, layout: Layout) -> Job | list[Problem]:
         """The job under a layout, or the rules that it breaks, those that block included."""
         values = dict(self.system.overrides(self.config, layout))
         for keys, known in self._refused.items():
-            if problems := known.get(_values_at(keys, values)):
-                return problems
-        found = examine(translated(self.system, with_values(self.system, self.stack, values)), self.policy)
-        # What blocks every layout alike, such as a wrong key elsewhere, says nothing about this one.
-        problems = [
-            amended(problem, warning=False)
-            for problem in found.problems
-            if not problem.warning or (problem.blocks and not values.keys().isdisjoint(problem.fields))
-        ]
-        self._remember(problems, values)
-        if problems or failed(found.config):
+            if problem := known.get(_values_at(keys, values)):
+                return [problem]
+        config, problems = self._by_rules(values) or self._by_resolving(values)
+        for problem in problems if self._is_plain else ():
+            if not values.keys().isdisjoint(problem.reads):
+                self._refusals[problem.code, problem.reads] = problem
+                self._refused.setdefault(problem.reads, {})[_values_at(problem.reads, values)] = problem
+        if problems or failed(config):
             return problems
+        self._has_valid_layout = True
         try:
-            return job_of(self.system, found.config)
+            return job_of(self.system, config)
         except ConfigError as error:
             return error.problems
 
-    def _remember(self, problems: list[Problem], values: dict[str, object]) -> None:
-        for problem in problems if self._can_recall else ():
-            rules = [rule for rule in self.system.rules if rule.code == problem.code]
-            keys = tuple(sorted({key for rule in rules for key in rule.reads}))
-            if all(rule.section is None for rule in rules) and not values.keys().isdisjoint(keys):
-                self._refused.setdefault(keys, {})[_values_at(keys, values)] = [problem]
+    def _by_resolving(self, values: dict[str, object]) -> tuple[Any, list[Problem]]:
+        found = examine(translated(self.system, with_values(self.system, self.stack, values)), self.policy)
+        # What blocks every layout alike, such as a wrong key elsewhere, says nothing about this one.
+        problems = [problem for problem in found.problems if not problem.warning or _blocks(problem, values)]
+        return found.config, [amended(problem, warning=False) for problem in problems]
+
+    def _by_rules(self, values: dict[str, object]) -> tuple[Any, list[Problem]] | None:
+        """None if a rule is broken that has not refused a layout yet, since the user may have it ignored."""
+        if not (self._is_plain and self._has_valid_layout):
+            return None
+        config = self.config
+        for path, value in values.items():
+            config = _changed(config, path.split("."), value)
+        found = broken_rules(config, self.system.schema())
+        rules = [(problem.code, problem.reads) for problem in found if not problem.warning or _blocks(problem, values)]
+        if not all(rule in self._refusals for rule in rules):
+            return None
+        return config, [self._refusals[rule] for rule in rules]
 
     def flags(self, layout: Layout) -> str:
         """What a user would type for it."""
@@ -87,5 +105,19 @@ class Rearranger:
         return " ".join(word for path, value in values.items() for word in self.system.flag(path, value))
 
 
-def _values_at(keys: tuple[str, ...], values: dict[str, object]) -> tuple[object, ...]:
-    return tuple([values.get(key, MISSING) for key in keys])
+def _values_at(keys: Sequence[str], values: dict[str, object]) -> tuple[object, ...]:
+    return tuple(map(values.get, keys, itertools.repeat(MISSING)))
+
+
+def _blocks(problem: Problem, values: dict[str, object]) -> bool:
+    return problem.blocks and not values.keys().isdisjoint(problem.fields)
+
+
+def _changed(section: Any, path: list[str], value: object) -> Any:
+    """A copy of a section with one value changed, at any depth."""
+    name, *rest = path
+    if rest:
+        value = _changed(getattr(section, name), rest, value)
+    section = copy.copy(section)
+    setattr(section, name, value)
+    return section

@@ -8,7 +8,7 @@ from collections.abc import Iterable
 
 from ..problems import ConfigError, Origin, closest, refusal
 from ..sources.files import Files, Stack
-from ..sources.nodes import Table
+from ..sources.nodes import Scalar, Table
 from ..sources.presets import EXTENDS
 from .base import System
 from .bundled import SYSTEMS, signs_of
@@ -19,6 +19,7 @@ from .registry import DEFAULT_SYSTEM, formats, system_named, system_names
 NOT_RECOGNISED = "not-recognised"
 _LEAST_CONFIDENCE = 2
 _LEAST_SHARE = 0.5  # Of the files' keys, that their system knows.
+_LEAST_SHARE_AGAINST_A_KIND = 0.7  # Where a file also has the keys of another program.
 _LEAST_SHARE_WITHOUT_SIGNS = 0.8
 _MOST_GUESSES = 60
 _FEW_GUESSES = 4
@@ -43,10 +44,18 @@ def recognise(names: Iterable[str], files: Files) -> System:
     best = max(shares, key=shares.__getitem__)
     if shares[best] >= _LEAST_SHARE_WITHOUT_SIGNS:
         return system_named(best)
-    is_one_line = sum(len(layer.entries) for layer in layers) == 1 and len(_keys_of(layers)) <= 2
-    if is_one_line and not layers[-1].origin.source.lower().endswith((".json", ".toml")):
-        return system_named(DEFAULT_SYSTEM)  # One unknown key says too little, and is one problem either way.
+    if _is_one_line(layers):  # That says too little, and is one problem either way.
+        return system_named(DEFAULT_SYSTEM)
     raise _not_recognised(layers[-1], None)
+
+
+def _is_one_line(layers: list[Table]) -> bool:
+    """Whether YAML files set one single value in all."""
+    nodes = [node for layer in layers for node in layer.entries.values()]
+    while len(nodes) == 1 and isinstance(nodes[0], Table):
+        nodes = list(nodes[0].entries.values())
+    is_yaml = not layers[-1].origin.source.lower().endswith((".json", ".toml"))
+    return is_yaml and len(nodes) == 1 and isinstance(nodes[0], Scalar)
 
 
 def _fits(system: System, layers: list[Table]) -> bool:
@@ -57,7 +66,7 @@ def _fits(system: System, layers: list[Table]) -> bool:
 
     for layer in layers:
         kind = kind_of(layer)
-        if kind and Likeness(system.schema(), [layer]).whole.share < _LEAST_SHARE:
+        if kind and Likeness(system.schema(), [layer]).whole.share < _LEAST_SHARE_AGAINST_A_KIND:
             raise _not_recognised(layer, kind)
     likeness = Likeness(system.schema(), layers, _MOST_GUESSES)
     return likeness.whole.share >= _LEAST_SHARE or likeness.has_own_section

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import math
 from collections.abc import Iterator
 
 from ...problems import Problem
@@ -21,14 +22,14 @@ def _groups(experts: Value, expert: Value, *axes: Value) -> Iterator[Problem]:
 
 def _grid(own: Value, experts: Value, expert: Value, data: Value, tensor: Value, context: Value) -> Iterator[Problem]:
     """A stage's devices are arranged anew for the experts: replicas x expert groups x tensor parallelism."""
-    axes, split = (data, tensor, context), first_set(own, tensor)
+    split = first_set(own, tensor)
     devices = data.value * tensor.value * context.value
     if devices % expert.value or devices % (split.value * expert.value) == 0:
         return
     if experts.value or own.value:
-        stage = " x ".join(map(str, axes))
-        message = f"{expert} x {split} must divide the {devices} devices of a stage, {stage}"
-        yield broken(f"{message}; set {own.key} to a divisor of {devices // expert.value}", expert, split, *axes)
+        message = f"{expert} x {split} must divide the {devices} devices of a pipeline stage"
+        fitting = math.gcd(split.value, devices // expert.value)
+        yield broken(f"{message}; try {own.key} {fitting}", expert, split)
 
 
 def _width(own: Value, tensor: Value, experts: Value, size: Value, mlp_size: Value) -> Iterator[Problem]:

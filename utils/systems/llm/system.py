@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+import functools
+
 from ...models.stages import Stages, balanced
 from ...planning.job import Job, Layout, Training
 from ...problems import Problem
@@ -16,8 +18,10 @@ from ..registry import register
 from .config import LLMConfig, splits_sequence
 from .rules import RULES
 
+_AXIS_KEYS = {axis: f"execution.{axis}_parallel" for axis in Layout._fields}
 _OTHER_NAMES = other_names(
-    **{axis: f"execution.{axis}_parallel" for axis in (*Layout._fields, "expert_tensor")},
+    **_AXIS_KEYS,
+    expert_tensor="execution.expert_tensor_parallel",
     virtual="execution.virtual_stages",
     first_stage="execution.first_stage_layers",
     last_stage="execution.last_stage_layers",
@@ -84,27 +88,30 @@ class _LLM(System):
         return []
 
     def overrides(self, config: LLMConfig, layout: Layout) -> dict[str, object]:
-        sizes = {f"execution.{axis}_parallel": getattr(layout, axis) for axis in _axes(config)}
-        return sizes | _stage_overrides(config, layout.pipeline)
+        run = config.execution
+        sizes: dict[str, object] = {_AXIS_KEYS[axis]: getattr(layout, axis) for axis in _axes(config)}
+        own = Stages(layout.pipeline, run.first_stage_layers, run.last_stage_layers, run.virtual_stages)
+        return sizes | _stage_overrides(own, config.model.layers)
 
 
-def _stage_overrides(config: LLMConfig, number: int) -> dict[str, object]:
-    """The config's own stages are kept if they fit this many. Otherwise only what has to change is set."""
-    run, layers = config.execution, config.model.layers
-    own = Stages(number, run.first_stage_layers, run.last_stage_layers, run.virtual_stages)
-    if number == 1:
+@functools.lru_cache(maxsize=1024)
+def _stage_overrides(own: Stages, layers: int) -> dict[str, object]:
+    """A config's own stages are kept if they fit their new number. Otherwise only what has to change is set."""
+    if own.number == 1:
         chosen = Stages()
     elif own.holds(layers):
         chosen = own
     else:
-        chosen = balanced(layers, number, own.virtual) or own
+        chosen = balanced(layers, own.number, own.virtual) or own
     keys = {"first": "first_stage_layers", "last": "last_stage_layers", "virtual": "virtual_stages"}
     changed = [name for name in keys if getattr(chosen, name) != getattr(own, name)]
     return {f"execution.{keys[name]}": getattr(chosen, name) for name in changed}
 
 
-def _axes(config: LLMConfig) -> list[str]:
-    return [axis for axis in Layout._fields if axis != "expert" or config.model.experts]
+def _axes(config: LLMConfig) -> tuple[str, ...]:
+    if config.model.experts:
+        return Layout._fields
+    return ("data", "tensor", "pipeline", "context")
 
 
 def _from_model_file(file: Table) -> Table:

@@ -1,5 +1,5 @@
 #!/usr/bin/env bash
-# Starts a private one-node Slurm on loopback, and launches a 4-process job on it with `runcard launch --slurm`.
+# Starts a private one-node Slurm on loopback, and launches two jobs on it with `runcard launch --slurm`.
 # Needs root, torchrun and runcard on PATH, and Debian's slurmctld, slurmd, slurm-client and munge.
 set -euo pipefail
 home=$(mktemp -d)
@@ -71,4 +71,24 @@ timeout 300 runcard launch --config base.yaml --tensor_parallel 2 --slurm --no-g
   --job-name "$name" --output "runs 100%j $name" --sbatch=--wait --sbatch="--comment=$name" -- "my train.py" "$name \$\$"
 grep -Fx "ranks agree|$name|$name \$\$" runs*/*/slurm-*.out
 [ ! -e ran ]
-echo "$(sbatch --version): the job ran."
+
+# With --export=NONE the worker still gets what --setup sets. A signal reaches it through the script, srun and torchrun.
+cat > signalled.py <<'END'
+import os, signal, sys, time
+
+signal.signal(signal.SIGUSR1, lambda *_: sys.exit(print("warned", os.environ["MINE"], flush=True)))
+print("ready", flush=True)
+time.sleep(120)
+END
+runcard launch --data_parallel 1 --slurm --no-gpus --job-name signalled --output runs-signalled --time 5 \
+  --sbatch=--export=NONE --sbatch=--signal=B:USR1@60 --setup "export MINE=yes PATH='$PATH' SLURM_CONF='$SLURM_CONF'" \
+  -- signalled.py
+logged() {
+  for _ in $(seq 60); do grep -qsx "$1" runs-signalled/*/slurm-*.out && return; sleep 1; done
+  return 1
+}
+logged ready
+scancel --batch --signal=USR1 --name=signalled
+logged "warned yes"
+for _ in $(seq 60); do [ -z "$(squeue -h)" ] && break; sleep 1; done
+echo "$(sbatch --version): the jobs ran."

@@ -14,6 +14,7 @@ import sys
 from pathlib import Path
 
 import pytest
+import yaml
 
 from helpers import EXAMPLE_NOTE, PRELUDE, ROOT, write
 
@@ -72,3 +73,9 @@ def test_links(page):
 
 def test_the_readme_lists_every_page():
     assert [page.name for page in PAGES[1:] if f"(docs/{page.name})" not in PAGES[0].read_text("utf-8")] == []
+
+
+def test_the_pre_commit_hook_runs_whichever_file_has_changed():
+    (text,) = [body for _, body in BLOCK.findall((ROOT / "docs/check.md").read_text("utf-8")) if "repos:" in body]
+    (hook,) = yaml.safe_load(text)["repos"][0]["hooks"]
+    assert (hook["always_run"], hook["pass_filenames"]) == (True, False)

@@ -140,3 +140,10 @@ def test_a_mesh_gives_the_devices():
         == "4\n"
     )
     assert "rests on runcard's default" in run(write("a.gin", "A = 1"), "--get", "devices").err
+
+
+def test_a_run_file_may_leave_its_partitions_to_another():
+    write("run.gin", "PARTS = None\npartitioning.PjitPartitioner.num_partitions = %PARTS")
+    status, _, err = run("check", "run.gin")
+    assert (status, err.startswith("warning: run.gin:1: PARTS: T5X needs a number")) == (0, True)
+    assert "[out-of-bounds]" in refusal("check", "run.gin", "--gin.network.T5Config.emb_dim=8")

@@ -82,6 +82,8 @@ def test_no_typo_makes_a_stranger_of_our_file(system, name):
         "extend: base.yaml\nmodel.lyers: 2",
         "typo: 1",
         "model: {layers: 2}\nmine: 1\nalso: 2\nmore: 3\nlast: 4",
+        "execution: {data_parallel: 2, tensor_parallel: 2, io_tiles: 0}\nservices: {a: 1, b: 2, c: 3}",
+        "imports: []\nbindings: {A: 1, B: 2}\nmine: {a: 1, b: 2, c: 3}",
         "execution: {data_parallel: 2}\nmodel_type: llama",
         "small: {model: {lyers: 2}}\nlarge: {model: {layers: 4}}",
     ],

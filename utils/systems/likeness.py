@@ -19,6 +19,8 @@ _MISPLACED = 0.75
 _MISSPELT_AND_MISPLACED = 0.5
 _OTHER_KIND = 0.5  # Its value is a text where a section belongs, or the reverse.
 _BELOW_A_STRAY = 0.6
+# Numbers of exact values.
+_CERTAIN, _CERTAIN_IN_OWN_SECTIONS = 6, 3
 
 
 class Tally(NamedTuple):
@@ -53,6 +55,12 @@ class Likeness:
         sections = (part for part in self.parts if part.keys > 1)
         return any(part.share == 1 or (part.exact_values > 1 and part.share > 2 / 3) for part in sections)
 
+    @property
+    def is_certain(self) -> bool:
+        """Whether more values are in their exact places than chance would put there."""
+        in_own_sections = sum(part.exact_values for part in self.parts if part.keys > 1 and part.share == 1)
+        return in_own_sections >= _CERTAIN_IN_OWN_SECTIONS or self.whole.exact_values >= _CERTAIN
+
     def _of_file(self, file: Table) -> list[Tally]:
         presets = presets_of(file, self.root)
         groups = {name.partition(".")[0] for name in presets}
@@ -83,6 +91,8 @@ class Likeness:
         if isinstance(node, Table) and type_.sections:
             inner = (self._of_key(key, one, type_) for key, one in node.entries.items() if key != EXTENDS)
             return _sum([Tally(1, credit), *inner])
+        if isinstance(node, Table) and type_.kind == "dict" and type_.dict_value().kind == "coded":
+            return Tally(1 + len(node.entries), credit + len(node.entries), len(node.entries))  # It takes any key.
         if not _is_of_its_kind(node, type_):
             return Tally(1, credit * _OTHER_KIND)
         return Tally(1, credit, 1 if credit == 1 else 0)

@@ -66,10 +66,11 @@ def _fits(system: System, layers: list[Table]) -> bool:
 
     for layer in layers:
         kind = kind_of(layer)
-        if kind and Likeness(system.schema(), [layer]).whole.share < _LEAST_SHARE_AGAINST_A_KIND:
+        alone = Likeness(system.schema(), [layer])
+        if kind and alone.whole.share < _LEAST_SHARE_AGAINST_A_KIND and not alone.is_certain:
             raise _not_recognised(layer, kind)
     likeness = Likeness(system.schema(), layers, _MOST_GUESSES)
-    return likeness.whole.share >= _LEAST_SHARE or likeness.has_own_section
+    return likeness.whole.share >= _LEAST_SHARE or likeness.has_own_section or likeness.is_certain
 
 
 def _not_recognised(file: Table, kind: str | None) -> ConfigError:

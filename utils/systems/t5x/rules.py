@@ -134,7 +134,23 @@ def _null_partitions(view: View) -> Iterator[Problem]:
     bound = view.arguments(view.partitioner)
     values = {name: view.follow(key)[0] for name, key in bound.items()}
     if values.get("num_partitions", 1) is None and not values.get("model_parallel_submesh"):
-        yield _at(bound["num_partitions"], "T5X needs a number here where there is no model_parallel_submesh")
+        yield _at(view.follow(bound["num_partitions"])[1], "T5X needs a number here, or a model_parallel_submesh")
+
+
+def _is_left_to_fill(view: View) -> bool:
+    """T5X's own run files have no network, and leave the partitions to a macro that another file overrides."""
+    key = view.arguments(view.partitioner).get("num_partitions", "")
+    return view.network is None and isinstance(view.bindings.get(key), Macro)
+
+
+def _partitions_missing(view: View) -> Iterator[Problem]:
+    if not _is_left_to_fill(view):
+        yield from _null_partitions(view)
+
+
+def _partitions_to_come(view: View) -> Iterator[Problem]:
+    if _is_left_to_fill(view):
+        yield from _null_partitions(view)
 
 
 def _meshes(view: View) -> Iterator[tuple[str, Any]]:
@@ -265,7 +281,8 @@ RULES = [
     ),
     _rule("invalid-value", "The network's and the partitioner's arguments have their types.", _values),
     _rule("out-of-bounds", "There is at least one partition.", _no_partitions),
-    _rule("out-of-bounds", "The partitions are not None, unless there is a submesh.", _null_partitions, "blocks"),
+    _rule("out-of-bounds", "The partitions are not None, unless there is a submesh.", _partitions_missing, "blocks"),
+    _rule("unset-macro", "A run file's macro for the partitions is not left None.", _partitions_to_come, "warning"),
     _rule("odd-mesh", "The shapes of a mesh have three numbers each.", _mesh_shapes, "blocks"),
     _rule("setting-ignored", "A mesh has both its shapes.", _lone_mesh, "warning"),
     _rule("odd-submesh", "A submesh has four numbers.", _submesh, "warning"),

@@ -81,6 +81,7 @@ def test_no_typo_makes_a_stranger_of_our_file(system, name):
         "layers: 2\nhidden_size: 80\nlr: 0.1",
         "extend: base.yaml\nmodel.lyers: 2",
         "typo: 1",
+        "model_type: qwen3",
         "model: {layers: 2}\nmine: 1\nalso: 2\nmore: 3\nlast: 4",
         "execution: {data_parallel: 2, tensor_parallel: 2, io_tiles: 0}\nservices: {a: 1, b: 2, c: 3}",
         "imports: []\nbindings: {A: 1, B: 2}\nmine: {a: 1, b: 2, c: 3}",
@@ -97,7 +98,7 @@ def test_a_small_file_of_ours_keeps_its_unknown_keys(text):
     [
         ("config.json", '{"model_type": "gpt2", "anything": 1}'),
         ("saved.json", '{"model_type": "gpt2", "n_layer": 12, "transformers_version": "4", "learning_rate": 1}'),
-        ("copy.yaml", "model_type: gpt2\nn_embd: 768\nactivation_function: gelu"),
+        ("copy.yaml", "model_type: gpt2\nn_embd: 768\nn_layer: 12\nactivation_function: gelu"),
     ],
 )
 def test_a_real_config_json_is_one_under_any_name(name, text):

@@ -62,7 +62,7 @@ def test_the_published_layouts():
         ("--family llama --hidden_size 1536 --heads 24 --tensor_parallel 3", "mlp-not-divided error"),
         ("--kv_heads 2", "kv-heads-repeated warning"),
         ("--zero_stage 2 --pipeline_parallel 2", "zero-with-pipeline warning"),
-        ("--rotary_dim 999", "rotary-not-in-head error,rotary-not-in-head error"),
+        ("--rotary_dim 999", "rotary-not-in-head error"),
         ("--rotary_dim 21", "rotary-not-in-head error"),
         ("--rotary_dim 82", "rotary-not-in-head error"),
         ("--head_dim 16", "rotary-not-in-head error"),

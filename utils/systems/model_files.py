@@ -37,6 +37,8 @@ def is_model_file(layer: Table) -> bool:
         return (was_saved and sizes > 0) or (is_json and sizes > 2)
     if is_json and os.path.basename(layer.origin.source) == "config.json":
         return True
+    if layer.origin.source.lower().endswith((".yaml", ".yml")):  # transformers writes none, so it takes more.
+        return sizes > 1
     return was_saved or sizes > 0 or len(keys) == 1 or _has_model_keys(layer)
 
 

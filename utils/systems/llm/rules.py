@@ -58,14 +58,14 @@ def _rotary(rotary: Value, head_dim: Value, hidden: Value, heads: Value, family:
     """Every dump holds the default, so that value stands for the whole head where the head is narrower."""
     if rotary.value in (None, USUAL_ROTARY_DIM) or FAMILIES[family.value].positions != "computed":
         return
-    if rotary.value % 2:
+    size = head_dim.value or hidden.value // heads.value
+    if rotary.value > size and head_dim.value:
+        yield from at_most(rotary, head_dim)
+    elif rotary.value > size and hidden.value % heads.value == 0:
+        yield broken(f"{rotary} must be at most a head's {size} dimensions, {hidden} / {heads}", rotary, hidden, heads)
+    elif rotary.value % 2:
         hint = nearest(rotary.value, [rotary.value - 1, rotary.value + 1])
         yield broken(f"{rotary} must be even, since dimensions are rotated in pairs{hint}", rotary)
-    if head_dim.value is not None:
-        yield from at_most(rotary, head_dim)
-    elif hidden.value % heads.value == 0 and rotary.value > hidden.value // heads.value:
-        width = f"a head's {hidden.value // heads.value} dimensions, {hidden} / {heads}"
-        yield broken(f"{rotary} must be at most {width}", rotary, hidden, heads)
 
 
 def _usual_mlp(

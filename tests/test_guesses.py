@@ -81,6 +81,8 @@ def test_no_typo_makes_a_stranger_of_our_file(system, name):
         "layers: 2\nhidden_size: 80\nlr: 0.1",
         "extend: base.yaml\nmodel.lyers: 2",
         "typo: 1",
+        "model: {qqq: 1}\nexecution: {zzz: 1}",
+        "model:\ntraining:\nqqq: 1\nzzz: 1",
         "model_type: qwen3",
         "model: {layers: 2}\nmine: 1\nalso: 2\nmore: 3\nlast: 4",
         "execution: {data_parallel: 2, tensor_parallel: 2, io_tiles: 0}\nservices: {a: 1, b: 2, c: 3}",
@@ -103,6 +105,11 @@ def test_a_small_file_of_ours_keeps_its_unknown_keys(text):
 )
 def test_a_real_config_json_is_one_under_any_name(name, text):
     assert output("--config", write(name, text), "--get", "parameters") == "124439808\n"
+
+
+def test_an_overlay_without_a_sign_goes_to_the_system_that_knows_most_of_it():
+    write("a.yaml", "profiler: {wait: 1, warmup: 1, active: 1, qqq: 1}")
+    assert runcard.check("a.yaml")["files"][0]["system"] == "nanotron"
 
 
 def test_a_count_says_which_defaults_it_rests_on():

@@ -110,6 +110,11 @@ def test_a_sound_schedule_draws_nothing(schedule):
     assert problems_of({f"optimizer.learning_rate_scheduler.{key}": value for key, value in schedule.items()}) == []
 
 
+@pytest.mark.parametrize(("token", "fits"), [(-64, True), (63, True), (-65, False), (64, False)])
+def test_the_padding_token_has_the_bounds_of_pytorchs_embedding(token, fits):
+    assert (problems_of({"model.model_config.pad_token_id": token}) == []) == fits
+
+
 def test_megatrons_verdicts():
     """It meets the faults of these codes only as it builds the model or runs it, which the manual explains."""
     later = {

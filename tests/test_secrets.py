@@ -135,3 +135,13 @@ def test_a_field_may_say_that_it_is_no_secret():
         token: str = field("a", secret=False)
 
     assert to_dict(load(Vocabulary, {"token": "b"})) == {"token": "b"}
+
+
+def test_a_secrets_name_hides_only_what_may_be_text():
+    @dataclass
+    class Logins:
+        refresh_token: int = 12345678
+        api_key: tuple[str, int] = ("abcdef", 1)
+
+    flat = to_dict(load(Logins), flat=True)
+    assert (flat["refresh_token"], "abcdef" in str(flat)) == (12345678, False)

@@ -317,3 +317,42 @@ def test_a_family_of_subclasses_that_hold_each_other_is_described_once():
 
 def test_an_unknown_flag_does_not_fall_into_a_dict():
     assert flag_problems(holding(Model | dict[str, int], Model()), "--other", "1") == "--other: unknown flag"
+
+
+def test_a_registered_class_that_is_no_subclass_is_not_offered():
+    @dataclass
+    class Stranger:
+        size: int = 1
+
+    @dataclass
+    class Base:
+        _choice_registry: ClassVar[dict] = {}
+
+        @classmethod
+        def get_known_choices(cls):
+            return {"stranger": Stranger}
+
+    @dataclass
+    class Child(Base):
+        depth: int = 1
+
+    text = help_of(holding(Base, default_factory=Base))
+    assert ("--x.depth" in text, "--x.size" in text) == (True, False)
+
+
+def test_the_subclass_of_a_default_is_a_variant_beside_a_class_without_any():
+    @dataclass
+    class Schedule:
+        steps: int = 1
+
+    @dataclass
+    class Cosine(Schedule):
+        floor: float = 0.0
+
+    @dataclass
+    class Constant:
+        rate: float = 1.0
+
+    cls = holding(Schedule | Constant, default_factory=Cosine)
+    assert from_yaml(cls, "x: {floor: 0.5}").x == Cosine(floor=0.5)
+    assert "--x Cosine|Schedule|Constant" in help_of(cls)

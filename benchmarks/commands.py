@@ -27,7 +27,7 @@ def check(example: str) -> None:
     folder = example.removesuffix(".yaml")
     Path(folder).mkdir()
     for number in range(1000):
-        Path(folder, f"{number}.yaml").write_text(text.replace("2048\n", f"{2048 * (number + 1)}\n", 1))
+        Path(folder, f"{number}.yaml").write_text(text.replace("length: 2048", f"length: {2048 * (number + 1)}"))
     rounds = [(measure("check", f"{folder}/0.yaml")[0], measure("check", folder)[0]) for _ in range(7)]
     one, all_ = (statistics.median(times) for times in zip(*rounds, strict=True))
     print(f"check, files like {example}: one {one:.2f} s, 1,000 {all_:.2f} s, {all_ / one:.1f}x")
@@ -36,10 +36,22 @@ def check(example: str) -> None:
 def sweep(seeds: int) -> None:
     axes = ["model.seed=" + ",".join(map(str, range(seeds))), "model.layers=" + ",".join(map(str, range(1, 101)))]
     seconds, peak = measure(
-        "sweep", "--config", "base.yaml", "--output", f"sweep{seeds}", *(f"--vary={axis}" for axis in axes)
+        "sweep",
+        "--config",
+        str(ROOT / "configs/base.yaml"),
+        "--output",
+        f"sweep{seeds}",
+        *(f"--vary={axis}" for axis in axes),
     )
     points = len(os.listdir(f"sweep{seeds}"))
     print(f"sweep, {points:,} points: {seconds / points * 1000:.2f} ms a point, {peak:.0f} MB at most")
+
+
+def search(devices: int) -> None:
+    times = [
+        measure("plan", "--config", str(ROOT / "configs/base.yaml"), "--devices", str(devices))[0] for _ in range(7)
+    ]
+    print(f"plan, {devices:,} devices: {statistics.median(times):.2f} s")
 
 
 def main() -> None:
@@ -47,6 +59,7 @@ def main() -> None:
         os.chdir(folder)
         check("base.yaml")
         check("nanotron.yaml")
+        search(100_800)
         sweep(10)
         sweep(100)
         os.chdir(ROOT)

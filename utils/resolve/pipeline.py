@@ -26,6 +26,7 @@ class Policy(NamedTuple):
 
 
 LENIENT = Policy()
+_LONGEST_LINE = 100_000  # A longer one is data. Searching it for comments and secrets would take seconds.
 
 
 def resolve(stack: Stack, policy: Policy = LENIENT) -> Resolved:
@@ -110,7 +111,9 @@ def apply_policy(problems: Iterable[Problem], policy: Policy, files: Files) -> t
 
 def with_source_lines(problem: Problem, files: Files) -> Problem:
     lines = ((origin, files.line(origin)) for origin in origins_of(problem))
-    return amended(problem, source_lines=tuple((origin, line) for origin, line in lines if line))
+    return amended(
+        problem, source_lines=tuple((origin, line) for origin, line in lines if 0 < len(line) <= _LONGEST_LINE)
+    )
 
 
 def _is_ignored_by_comment(problem: Problem) -> bool:

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import functools
 from collections.abc import Iterator
 from typing import Any
 
@@ -90,7 +91,7 @@ class OwnSyntax:
     def _spelling(self, node: Scalar, type_: Type, path: KeyPath) -> Iterator[Problem]:
         try:
             ours = convert(node, type_)
-            theirs = yaml.safe_load(node.text) if node.style == PLAIN else node.text
+            theirs = _as_pyyaml_reads(node.text) if node.style == PLAIN else node.text
         except (Refused, yaml.YAMLError, ValueError):
             return
         if not _is_taken_for(theirs, ours):
@@ -99,6 +100,11 @@ class OwnSyntax:
             yield self._cannot(
                 f"use {found}, as which it reads this", node.origin, path, f"write {printable(spelling)}"
             )
+
+
+@functools.lru_cache(maxsize=4096)  # The files of a folder share most of their values.
+def _as_pyyaml_reads(text: str) -> Any:
+    return yaml.safe_load(text)
 
 
 def _is_taken_for(theirs: Any, ours: Any) -> bool:

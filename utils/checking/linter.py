@@ -16,7 +16,7 @@ from ..sources.presets import EXTENDS
 from ..systems.base import System, translated
 from ..systems.model_files import is_model_file
 from ..systems.recognition import NOT_RECOGNISED, may_be_ours
-from ..systems.registry import formats
+from ..systems.registry import suffixes
 from .workspace import Workspace
 
 
@@ -99,14 +99,15 @@ class Linter:
         except ConfigError as error:
             files.forget(name)
             return self._without_system(name, error.problems)
-        if self._is_unreadable_stranger(name):
+        written = self._own_keys(name)
+        if written is None and self._is_unreadable_stranger(name):
             files.forget(name)
             return CheckedFile(name, None, [], {}, "not recognised: it is not a mapping with the keys of any system")
         if self.preset is None and stack.presets:
             stacks = {preset: self.workspace.stack(system, names, preset) for preset in stack.presets}
-            verdicts = [self._verdict(name, system, inner, preset) for preset, inner in stacks.items()]
+            verdicts = [self._verdict(written, system, inner, preset) for preset, inner in stacks.items()]
         else:
-            verdicts = [self._verdict(name, system, stack, None)]
+            verdicts = [self._verdict(written, system, stack, None)]
         sources = {origin.source for verdict in verdicts for found in verdict.problems for origin in origins_of(found)}
         paths = {source: files.paths[source] for source in sources if source in files.paths}
         files.forget(name)
@@ -115,7 +116,7 @@ class Linter:
 
     def _refuse_example(self, name: str) -> None:
         """A bundled example must not pass in place of a file that is missing."""
-        if self.workspace.files.is_example(name) and not self.takes_examples:
+        if not self.takes_examples and self.workspace.files.is_example(name):
             raise refusal("unreadable-file", "no such file", Origin(printable(name, 300)))
 
     def _without_system(self, name: str, problems: list[Problem]) -> CheckedFile:
@@ -135,7 +136,7 @@ class Linter:
 
     def _is_unreadable_stranger(self, name: str) -> bool:
         """Templates, data and the like lie in folders too. A file of ours with a mistake must still fail."""
-        if name in self._named or not name.lower().endswith(SUFFIXES) or self._own_keys(name) is not None:
+        if name in self._named or not name.lower().endswith(SUFFIXES):
             return False
         if self.workspace.given or (self.workspace.project and self.workspace.project.glob_for(name)):
             return False
@@ -145,24 +146,24 @@ class Linter:
         except OSError:
             return False
 
-    def _of_the_file(self, name: str, system: System, trees: Trees) -> Iterator[Problem]:
+    def _of_the_file(self, file: Table, system: System, trees: Trees) -> Iterator[Problem]:
         """What is wrong with a file, though not with the config that it gives."""
-        file = self._own_keys(name)
-        if file is not None and not file.entries:
+        if not file.entries:
             message = "sets nothing, so only defaults or other layers were checked"
             yield Problem(message, origin=Origin(file.origin.source), warning=True, code="empty-file")
-        elif file is not None and trees.dialect.framework_reads and not is_model_file(file):
+        elif trees.dialect.framework_reads and not is_model_file(file):
             from .own_syntax import OwnSyntax
 
             yield from OwnSyntax(system.name, file, trees).problems()
 
-    def _verdict(self, name: str, system: System, stack: Stack, preset: str | None) -> Verdict:
+    def _verdict(self, written: Table | None, system: System, stack: Stack, preset: str | None) -> Verdict:
         try:
             self.add_flags(stack)
             found = examine(translated(system, stack), self.policy)
         except ConfigError as error:
             return Verdict(preset, False, [*error.warnings, *error.problems])
-        own, ignored = apply_policy(self._of_the_file(name, system, found.trees), self.policy, stack.files)
+        of_the_file = self._of_the_file(written, system, found.trees) if written else ()
+        own, ignored = apply_policy(of_the_file, self.policy, stack.files)
         problems = sorted(
             [*without_secrets(own, found.trees), *found.problems], key=lambda problem: not problem.warning
         )
@@ -177,11 +178,11 @@ def _files_in(name: str) -> Iterator[str]:
     if not os.path.isdir(name):
         yield name
         return
-    suffixes = (*SUFFIXES, *(f".{format}" for format in formats()))
+    known = suffixes()
     unreadable: list[OSError] = []
     for folder, folders, files in os.walk(name, onerror=unreadable.append):
         folders[:] = sorted(inner for inner in folders if not inner.startswith("."))
-        files = [file for file in sorted(files) if file.lower().endswith(suffixes) and not file.startswith(".")]
+        files = [file for file in sorted(files) if file.lower().endswith(known) and not file.startswith(".")]
         if "config.json" in files:  # In a model's folder, the other JSON files are its tokenizer and its index.
             files = [file for file in files if file == "config.json" or not file.endswith(".json")]
         yield from (os.path.normpath(os.path.join(folder, file)) for file in files)

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from typing import Any
 
+from ..output.basis import basis_at
 from ..output.dump import to_json
 from ..output.explain import Overridden, Setting, explain
 from ..resolve.lookup import full_path
@@ -21,7 +22,7 @@ def run(request: Request) -> int:
     resolved = request.resolve(system, stack)
     path = full_path(resolved.config, request.options.path or "")
     settings = explain(resolved.config, resolved.trees, path)
-    basis = request.basis(system, resolved.config, path)
+    basis = basis_at(resolved.config, path, system.assumed)
     if request.options.format == "json":
         rows = [_row(s) | {"written": s.written, "overrode": [_row(old) for old in s.overrode]} for s in settings]
         print(to_json([row | basis.data() for row in rows]), end="")

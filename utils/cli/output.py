@@ -94,10 +94,10 @@ def write_out(text: str) -> None:
     """For a user's program, whose standard output may be closed, or unable to encode every character."""
     if sys.stdout is None:
         raise refusal("cannot-write", "standard output: it is closed")
-    encoding = getattr(sys.stdout, "encoding", None) or "utf-8"
     try:
         sys.stdout.write(text)
     except UnicodeEncodeError:
+        encoding = getattr(sys.stdout, "encoding", None) or "utf-8"
         sys.stdout.write(text.encode(encoding, "backslashreplace").decode(encoding))
 
 

@@ -73,11 +73,13 @@ def run(request: Request) -> int:
     if options.devices:
         data["layouts"] = _layouts(Rearranger(system, stack, config, policy), job, options)
         texts.append(layouts_text(data["layouts"], options.devices, shows_all=options.all))
-    assumed = [name for name in ("parameters", "memory", "devices") if name != "devices" or not options.devices]
-    basis = basis_of(config, assumed, system.assumed)
+    figures = ["parameters", "memory"]
+    if not options.devices:
+        figures.append("devices")
+    basis = basis_of(config, figures, system.assumed)
     data |= basis.data()
-    if basis.notes():  # They come first, since every figure below rests on them.
-        texts.insert(0, notes_text(basis.notes()))
+    if notes := basis.notes():  # They come first, since every figure below rests on them.
+        texts.insert(0, notes_text(notes))
     report(
         amended(found, message=f"as the config stands, {found}", warning=True, is_sentence=True) for found in objections
     )

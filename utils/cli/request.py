@@ -3,12 +3,9 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
-from typing import Any
 
 from ..checking.workspace import Workspace
-from ..output.basis import NOTHING, Basis, basis_of
 from ..problems import ConfigError, Origin, Problem, amended
-from ..resolve.lookup import is_computed
 from ..resolve.pipeline import resolve
 from ..resolve.result import Resolved
 from ..schema.sections import Section
@@ -74,12 +71,6 @@ class Request:
         stack.problems += unexpected([word for word in reader.left if word not in COMMANDS])
         stack.problems += map(_with_its_command, reader.problems)
         stack.layers += flag_layers(reader.flags)
-
-    def basis(self, system: System, config: Any, path: str | None) -> Basis:
-        """What the value at a path rests on, if it is a computed one."""
-        if path and is_computed(config, path):
-            return basis_of(config, [path], system.assumed)
-        return NOTHING
 
     def resolve(self, system: System, stack: Stack, *, enforces: bool = False) -> Resolved:
         """The validated config. Its warnings are printed. With `enforces`, rules that block are errors."""

@@ -5,6 +5,7 @@ from __future__ import annotations
 from typing import Any
 
 from .. import __version__
+from ..output.basis import basis_at
 from ..output.contents import FORMATS, Contents
 from ..output.dump import as_text
 from ..output.write import format_for
@@ -42,7 +43,7 @@ def run(request: Request) -> int:
     else:
         path = full_path(config, options.get)
         deliver(_one_value(get(config, path), format), options.output)
-        note(*request.basis(system, config, path).notes())
+        note(*basis_at(config, path, system.assumed).notes())
     return 0
 
 

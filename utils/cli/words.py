@@ -8,25 +8,24 @@ from collections.abc import Sequence
 
 from ..problems import Origin, printable, refusal
 from ..sources.command_line import Option
-from ..sources.files import SUFFIXES
-from ..systems.registry import formats
+from ..systems.registry import suffixes
 
 GIN_FILE = Option("--gin_file", "T5X's name for --config.", "FILE", repeats=True, gives_way=True, destination="config")
 GIN_BINDINGS = Option("--gin_bindings", "T5X's other form of --gin.NAME=VALUE.", "NAME=VALUE", gives_way=True)
 
 
-def has_a_suffix(word: str) -> bool:
-    return word.lower().endswith((*SUFFIXES, *(f".{format}" for format in formats())))
+def _has_a_suffix(word: str) -> bool:
+    return word.lower().endswith(suffixes())
 
 
 def names_a_config(word: str) -> bool:
     """A file, a model's folder, or a model on the Hub."""
-    return has_a_suffix(word) or "/" in word or os.path.isfile(os.path.join(word, "config.json"))
+    return _has_a_suffix(word) or "/" in word or os.path.isfile(os.path.join(word, "config.json"))
 
 
 def with_leading_files(words: Sequence[str], *, needs_suffix: bool = False) -> list[str]:
     """`base.yaml --layers 4` as `--config=base.yaml --layers 4`."""
-    is_file = has_a_suffix if needs_suffix else names_a_config
+    is_file = _has_a_suffix if needs_suffix else names_a_config
     result = list(words)
     for index, word in enumerate(words):
         if word.startswith("-"):
@@ -43,7 +42,7 @@ def with_bindings_as_flags(words: Sequence[str]) -> list[str]:
     while waiting and waiting[-1] != "--":
         word = waiting.pop()
         name, equals, text = word.partition("=")
-        if name.replace("-", "_") != "__gin_bindings":
+        if name.replace("-", "_") != GIN_BINDINGS.name.replace("-", "_"):
             result.append(word)
         elif equals or (waiting and not waiting[-1].startswith("--")):
             result += _as_flags(text if equals else waiting.pop())

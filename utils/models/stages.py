@@ -16,20 +16,23 @@ class Stages(NamedTuple):
     last: int | None = None
     virtual: int = 1
 
+    @property
+    def ends(self) -> list[int]:
+        """The sizes of the ends that have their own."""
+        return [size for size in (self.first, self.last) if size is not None]
+
     def middle(self, layers: int) -> tuple[int, int]:
         """The layers that the sized ends leave, and the stages that share them."""
-        ends = [size for size in (self.first, self.last) if size is not None]
-        return layers - sum(ends), self.number - len(ends)
+        return layers - sum(self.ends), self.number - len(self.ends)
 
     def sizes(self, layers: int) -> list[int] | None:
         """The sizes that its stages have, or None if the layers do not go into them exactly."""
         left, stages = self.middle(layers)
-        ends = [size for size in (self.first, self.last) if size is not None]
         if left == stages == 0:
-            return ends
+            return self.ends
         if left <= 0 or stages <= 0 or left % stages:
             return None
-        return [*ends, left // stages]
+        return [*self.ends, left // stages]
 
     def holds(self, layers: int) -> bool:
         sizes = self.sizes(layers)

@@ -6,7 +6,7 @@ from collections.abc import Callable, Iterable, Sequence
 from typing import Any, NamedTuple
 
 from ..problems import DEFAULT, counted
-from ..resolve.lookup import origin_of, reach
+from ..resolve.lookup import is_computed, origin_of, reach
 from ..resolve.provenance import TREES
 from ..resolve.readable import inline, readable
 
@@ -53,6 +53,13 @@ def basis_of(config: Any, names: Iterable[str], assumed: Assumed) -> Basis:
         if unset:
             defaults[name] = {key: readable(reach(config, key)[0]) for key in unset}
     return Basis(defaults, list(dict.fromkeys(trees.dropped)))
+
+
+def basis_at(config: Any, path: str, assumed: Assumed) -> Basis:
+    """What the value at a path rests on, if it is a computed one."""
+    if path and is_computed(config, path):
+        return basis_of(config, [path], assumed)
+    return NOTHING
 
 
 def joined(*bases: Basis) -> Basis:

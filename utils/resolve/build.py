@@ -242,7 +242,7 @@ def _is_applied_by_class(node: Node, field: Field, section: Section) -> bool:
 
 def is_below(path: KeyPath, others: Collection[KeyPath]) -> bool:
     """Whether a path is one of the others, or leads through one."""
-    return any(path[:length] in others for length in range(len(path) + 1))
+    return bool(others) and any(path[:length] in others for length in range(len(path) + 1))
 
 
 def _registered(type_: Type) -> Custom:

@@ -77,7 +77,7 @@ def _problems_of(
     method = own_validate(section, dialect)
     # A subclass that replaces a system's `validate()` decides for itself whether the rules run.
     if not (method and issubclass(section.cls, HasRules)):
-        yield from broken_rules(value, section, lambda key: bool(broken) and is_below((*path, *key.split(".")), broken))
+        yield from broken_rules(value, section, lambda key: is_below((*path, *key.split(".")), broken))
     if method and not failed(value):
         yield from _reported_by(value)
 

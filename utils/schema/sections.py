@@ -177,8 +177,6 @@ def section_read_for(cls: type) -> Section | None:
 
 def section_of(schema: Any) -> Section:
     """The schema of a class, with every class below it. A tuple of classes shares one level of keys."""
-    if isinstance(schema, type) and schema in _sections:
-        return _sections[schema]
     if isinstance(schema, (tuple, list)):
         return _flat(tuple(schema))
     cls = typing.get_origin(schema) or schema

@@ -9,6 +9,9 @@ from ..problems import Origin, refusal
 from .limits import FILE_BYTES, LimitError
 
 STANDARD_INPUT = "-"
+# What pasting from a web page or a chat leaves behind, in any format.
+PASTED_FENCE = "this line is a Markdown fence; remove it"
+PASTED_SPACE = "this line holds a non-breaking space; use a plain one"
 # UTF-32's little-endian mark begins with UTF-16's, so it is tried first.
 _MARKS = (
     (codecs.BOM_UTF32_LE, "utf-32"),

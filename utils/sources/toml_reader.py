@@ -9,6 +9,7 @@ from typing import Any
 from ..problems import Origin, printable, refusal
 from .limits import DEPTH, Budget, too_deep
 from .nodes import PLAIN, QUOTED, Items, Node, Quoted, Scalar, Table
+from .text import PASTED_FENCE, PASTED_SPACE
 from .yaml_reader import Document
 
 if sys.version_info >= (3, 11):
@@ -50,9 +51,9 @@ def read_toml(text: str, name: str, budget: Budget) -> Document:
         message = printable(message[:1].lower() + message[1:], 200)
         written = "".join(text.split("\n")[line - 1 : line])
         if written.startswith("```"):
-            message = "this line is a Markdown fence; remove it"
+            message = PASTED_FENCE
         elif "\xa0" in written:
-            message = "this line holds a non-breaking space; use a plain one"
+            message = PASTED_SPACE
         raise refusal("bad-syntax", f"not valid TOML: {message}", Origin(name, line)) from None
     root = _node(data, (), scanner.origins, Origin(name, 1))
     return Document(root, [], budget.values - values, budget.characters - characters)

@@ -14,6 +14,7 @@ import yaml
 from ..problems import ConfigError, Origin, Problem, dotted, printable, refusal
 from .limits import DEPTH, Budget, too_deep
 from .nodes import PLAIN, QUOTED, Anchored, Items, Node, Quoted, Scalar, Table, is_blank, is_empty, moved_to
+from .text import PASTED_FENCE, PASTED_SPACE
 
 _TAG = "tag:yaml.org,2002:"
 _SCALAR_TAGS = {"!": QUOTED, _TAG + "str": QUOTED} | {_TAG + name: PLAIN for name in ("int", "float", "bool", "null")}
@@ -248,11 +249,11 @@ def _with_likely_cause(line: int, message: str, text: str) -> tuple[int, str]:
     if "\t" in written[: len(written) - len(written.lstrip())]:
         message = "a tab indents this line; use spaces"
     elif "\xa0" in written + before:
-        message = "this line holds a non-breaking space; use a plain one"
+        message = PASTED_SPACE
         if "\xa0" not in written:
             line -= 1
     elif written.startswith("```"):
-        message = "this line is a Markdown fence; remove it"
+        message = PASTED_FENCE
     elif comment := re.search(r"(?m)^[ \t]*/[/*]", "\n".join(lines[:line])):
         line = comment.string.count("\n", 0, comment.start()) + 1
         message = "this line is a comment in JavaScript's style; remove it"

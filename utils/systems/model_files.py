@@ -35,7 +35,7 @@ def is_model_file(layer: Table) -> bool:
     was_saved = "transformers_version" in keys or "architectures" in keys
     if not keys.isdisjoint(_RUN_KEYS):  # Some published files keep a few of their trainer's settings.
         return (was_saved and sizes > 0) or (is_json and sizes > 2)
-    if is_json and os.path.basename(layer.origin.source) == "config.json":
+    if os.path.basename(layer.origin.source) == "config.json":
         return True
     if layer.origin.source.lower().endswith((".yaml", ".yml")):  # transformers writes none, so it takes more.
         return sizes > 1

@@ -65,10 +65,10 @@ def _fits(system: System, layers: list[Table]) -> bool:
     from .others import kind_of
 
     for layer in layers:
-        kind = kind_of(layer)
-        alone = Likeness(system.schema(), [layer])
-        if kind and alone.whole.share < _LEAST_SHARE_AGAINST_A_KIND and not alone.is_certain:
-            raise _not_recognised(layer, kind)
+        if kind := kind_of(layer):
+            alone = Likeness(system.schema(), [layer])
+            if alone.whole.share < _LEAST_SHARE_AGAINST_A_KIND and not alone.is_certain:
+                raise _not_recognised(layer, kind)
     likeness = Likeness(system.schema(), layers, _MOST_GUESSES)
     return likeness.whole.share >= _LEAST_SHARE or likeness.has_own_section or likeness.is_certain
 
@@ -83,7 +83,7 @@ def _not_recognised(file: Table, kind: str | None) -> ConfigError:
 
 def may_be_ours(text: str) -> bool:
     """For a file that cannot be parsed: whether a mistake in one of ours could be the cause."""
-    code = re.sub(r"(?m)^\s*#.*", "", text[:100_000]).strip()
+    code = re.sub(r"(?m)^\s*#.*", "", text).strip()
     keys = set(re.findall(r'(?m)^(?:\{\s*|- ?|\s+(?="))?"?([A-Za-z_][\w-]*)[\w.-]*"?\s*[:=]', code)[:200])
     if not keys:
         return not code.startswith(("[", "- "))

@@ -7,6 +7,7 @@ import importlib
 from typing import Any, TypeVar
 
 from ..schema.sections import Section, sections_in
+from ..sources.files import SUFFIXES
 from .base import System
 from .bundled import SYSTEMS, own_formats
 
@@ -64,3 +65,8 @@ def is_bundled(system: System) -> bool:
 def formats() -> list[str]:
     """The formats that a system reads and writes itself."""
     return list(dict.fromkeys([*own_formats(), *(name for system in _by_name.values() for name in system.formats)]))
+
+
+def suffixes() -> tuple[str, ...]:
+    """Those of every config file: runcard's own, and the systems'."""
+    return (*SUFFIXES, *(f".{format}" for format in formats()))

@@ -82,9 +82,8 @@ class _Nanotron(System):
         return {f"parallelism.{_AXIS_KEYS[axis]}": getattr(layout, axis) for axis in _axes(config)}
 
     def command(self, path: str) -> Launch:
-        return Launch(
-            ["--config-file", path], {"CUDA_DEVICE_MAX_CONNECTIONS": "1"}
-        )  # Its tensor parallelism asserts this.
+        """Its tensor parallelism asserts the variable."""
+        return Launch(["--config-file", path], {"CUDA_DEVICE_MAX_CONNECTIONS": "1"})
 
 
 def _axes(config: Config) -> list[str]:

@@ -25,6 +25,7 @@ class GinReader:
         self.files = files
         self.budget = budget
         self.problems: list[Problem] = []
+        self._folders = [*files.search_paths, *package_parent("t5x")]  # T5X adds the one that its package is in.
         self._included = Budget()
         self._texts: dict[str, str] = {}
         self._statements: dict[str, list[Any]] = {}
@@ -34,9 +35,9 @@ class GinReader:
         return list(self._layers(path, name, 0))
 
     def _find(self, include: str, path: str, name: str) -> _Included | None:
-        """In gin's order. T5X adds the folder that its own package is in."""
+        """In gin's order."""
         doubt = None
-        for found in places_of(include, [*self.files.search_paths, *package_parent("t5x")]):
+        for found in places_of(include, self._folders):
             if os.path.realpath(found) != os.path.realpath(path):
                 return _Included(found, os.path.normpath(found), doubt)
             message = f"gin would take the include '{printable(include, 200)}' for this very file, without end"

@@ -17,7 +17,11 @@ setup(
     python_requires=">=3.10",
     packages=["runcard", "runcard.configs", *(f"runcard.{name}" for name in find_packages(str(ROOT / "utils")))],
     package_dir={"runcard": "utils", "runcard.configs": "configs"},
-    package_data={"": ["*.signs"], "runcard": ["py.typed"], "runcard.configs": ["*.yaml", "*.gin", "*/config.json"]},
+    package_data={
+        "": ["*.signs", "facts.json"],
+        "runcard": ["py.typed"],
+        "runcard.configs": ["*.yaml", "*.gin", "*/config.json"],
+    },
     install_requires=[
         "simple-parsing>=0.1.7",
         "PyYAML>=6.0",

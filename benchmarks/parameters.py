@@ -1,77 +1,66 @@
-"""Compare parameter counts with transformers, on random models of every family that it has. Needs torch."""
+"""Compare parameter counts with transformers, on fresh random models of every family. Needs torch and transformers 5.
 
+    python benchmarks/parameters.py [--each 20] [--seed 0] [TYPE...]
+
+runcard is not let to ask transformers, so every count is its own. Each model is also dumped and counted again.
+"""
+
+import argparse
 import json
 import random
+import sys
 import tempfile
 import warnings
+from collections import Counter
 from pathlib import Path
 
-import torch
 import transformers
 
-from runcard import load
-from runcard.models.families import FAMILIES
+from runcard import ConfigError, dump, load
+from runcard.models.families import family_names
 from runcard.systems.llm import LLMConfig
 
-MODELS_PER_FAMILY = 40
+sys.path.insert(0, str(Path(__file__).resolve().parents[1] / "tools"))
+from random_models import random_model
+from transformers_models import usual_class
 
 
-def random_config(family: str, draw: random.Random) -> dict[str, object]:
-    """Every key that any family reads. Each optional one is left out half of the time, to test the defaults."""
-    heads, pick = draw.choice([32, 64, 96]), draw.choice
-    hidden, layers = heads * pick([4, 8]), draw.randint(1, 6)
-    names = {"gpt2": "n_embd n_head n_layer", "gptj": "n_embd n_head n_layer", "t5": "d_model num_heads num_layers"}
-    names["bloom"] = pick(["hidden_size n_head n_layer", "n_embed num_attention_heads n_layer"])
-    keys = names.get(family, "hidden_size num_attention_heads num_hidden_layers").split()
-    config = {"model_type": family, "pad_token_id": 0, **dict(zip(keys, (hidden, heads, layers), strict=True))}
-    optional = {
-        key: draw.randint(5, 90) for key in ("vocab_size", "intermediate_size", "n_inner", "d_ff", "d_kv", "v_head_dim")
-    }
-    optional |= {
-        key: draw.randint(5, 90) for key in ("moe_intermediate_size", "shared_expert_intermediate_size", "kv_lora_rank")
-    }
-    optional |= {key: pick([True, False]) for key in ("tie_word_embeddings", "attention_bias", "mlp_bias", "qkv_bias")}
-    optional |= {
-        key: draw.randint(1, 3) for key in ("first_k_dense_replace", "decoder_sparse_step", "n_shared_experts")
-    }
-    optional |= {
-        "num_key_value_heads": pick([1, 2, 8]),
-        "q_lora_rank": pick([None, 24]),
-        "mlp_only_layers": [pick([0, 1, 3])],
-    }
-    optional |= {
-        "qk_nope_head_dim": 12,
-        "qk_rope_head_dim": 6,
-        "type_vocab_size": 3,
-        "relative_attention_num_buckets": 12,
-    }
-    optional |= {"num_decoder_layers": 3, "feed_forward_proj": pick(["relu", "gated-gelu"])} if family == "t5" else {}
-    optional |= {"head_dim": 10} if family not in ("t5", "gpt_neox", "qwen2_moe") and "deepseek" not in family else {}
-    optional["n_positions" if family.startswith("gpt") else "max_position_embeddings"] = 77
-    experts = {"mixtral": "num_local_experts", "qwen2_moe": "num_experts", "qwen3_moe": "num_experts"}
-    config[experts.get(family, "n_routed_experts")] = pick([8, 16])
-    return config | {key: value for key, value in optional.items() if draw.random() < 0.5}
+def outcome(config: dict[str, object], theirs: int, folder: str) -> str:
+    Path(folder, "config.json").write_text(json.dumps(config))
+    try:
+        loaded = load(LLMConfig, folder)
+        if "model_type" in (loaded.model.options or ()):
+            return "declined: it is left to transformers"
+        Path(folder, "dump.yaml").write_text(dump(loaded))
+        counts = {loaded.parameters, load(LLMConfig, Path(folder, "dump.yaml")).parameters}
+    except ConfigError as error:
+        return f"declined: {error}"
+    return "exact" if counts == {theirs} else f"wrong: by {[ours - theirs for ours in counts]}"
 
 
 def main() -> None:
-    transformers.logging.set_verbosity_error()
+    transformers.logging.set_verbosity(transformers.logging.CRITICAL)
     warnings.simplefilter("ignore")
-    draw = random.Random(0)
-    builders = {"bert": transformers.AutoModel, "t5": transformers.AutoModelForSeq2SeqLM}
-    right = total = 0
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("types", nargs="*")
+    parser.add_argument("--each", type=int, default=20)
+    parser.add_argument("--seed", type=int, default=0)
+    options = parser.parse_args()
+    each, seed = options.each, options.seed
+    types = [name for name in options.types or family_names() if usual_class(name)]
+    verdicts: dict[str, Counter[str]] = {name: Counter() for name in types}
     with tempfile.TemporaryDirectory() as folder:
-        for family in (family for family in FAMILIES if family != "minicpm" for _ in range(MODELS_PER_FAMILY)):
-            config = random_config(family, draw)
-            Path(folder, "config.json").write_text(json.dumps(config))
-            with torch.device("meta"):
-                model = builders.get(family, transformers.AutoModelForCausalLM).from_config(
-                    transformers.AutoConfig.from_pretrained(folder)
-                )
-            theirs, ours = sum(p.numel() for p in model.parameters()), load(LLMConfig, folder).parameters
-            total, right = total + 1, right + (ours == theirs)
-            if ours != theirs:
-                print(f"{ours} != {theirs}: {config}")
-    print(f"{right} of {total} counts equal those of transformers {transformers.__version__}")
+        for name in types:
+            draw = random.Random(f"{seed} {name}")
+            for index in range(each):
+                config, theirs = random_model(name, draw, as_saved=index % 2 == 1)
+                found = outcome(config, theirs, folder)
+                verdicts[name][found.partition(":")[0]] += 1
+                if found != "exact":
+                    print(name, found, json.dumps(config), sep="\t", flush=True)
+    exact = [name for name in types if verdicts[name]["exact"] == each]
+    print(f"transformers {transformers.__version__}: {dict(sum(verdicts.values(), Counter()))}")
+    print(f"{len(exact)} of {len(types)} types are exact on every model")
 
 
 if __name__ == "__main__":

@@ -43,7 +43,12 @@ def test_module(path):
         elif isinstance(node, (ast.Call, ast.Attribute)):
             used.add(ast.unparse(getattr(node, "func", node)))
     assert inside - {parts[0]} <= MAY_IMPORT[parts[0]]
-    assert not outside & {"torch", "runcard", "utils"}
+    assert not outside & {"runcard", "utils"}
+    assert not outside & {"torch", "transformers"} or parts == (
+        "models",
+        "borrowed",
+        "child",
+    )  # It is run, not imported.
     if parts[0] not in ("cli", "compat", "__main__"):
         assert "simple_parsing" not in outside or parts == ("output", "help_format")
         assert not used & {"print", "SystemExit", "sys.exit", "sys.stdout", "sys.stderr"}

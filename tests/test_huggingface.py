@@ -3,21 +3,9 @@ import sys
 
 import huggingface_hub
 import pytest
+from model_files import LAYER, LLAMA, REST, count, model
 
 from helpers import SHARED, needs_shared, output, refusal, run, write
-
-LLAMA = {"model_type": "llama", "num_hidden_layers": 2, "hidden_size": 64, "num_attention_heads": 8}
-LLAMA |= {"num_key_value_heads": 2, "intermediate_size": 96, "vocab_size": 100}
-LAYER = 2 * 64 * 64 + 2 * 64 * 16 + 3 * 64 * 96 + 2 * 64
-REST = 2 * 100 * 64 + 64
-
-
-def model(**changes):
-    return write("m/config.json", json.dumps(LLAMA | changes, indent=1))
-
-
-def count(*arguments):
-    return int(output(*arguments, "--get", "parameters"))
 
 
 def test_the_defaults_are_dolly():
@@ -56,9 +44,7 @@ def test_a_file_may_leave_out_the_defaults_of_its_family(family, parameters):
 
 
 def test_problems_name_the_line():
-    assert refusal("--config", model(model_type="mamba")).startswith(
-        'm/config.json:2: model_type: "mamba" is not a known family; the known ones are bert,'
-    )
+    assert refusal("--config", model(model_type=7)) == "m/config.json:2: model_type: must be a name, not 7"
     assert (
         refusal("--config", model(hidden_size=6.5)) == 'm/config.json:4: model.hidden_size: "6.5" is not a whole number'
     )

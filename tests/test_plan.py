@@ -4,8 +4,9 @@ import shlex
 import pytest
 
 from helpers import EXAMPLES, output, refusal, run, write
-from runcard.models.families import LLAMA
-from runcard.models.shape import Shape
+from runcard.models.families.decoder import LLAMA
+from runcard.models.shape import shape_of
+from runcard.models.sizes import Sizes
 from runcard.planning.job import Job, Layout, Training
 from runcard.planning.memory import fullest_device
 
@@ -22,7 +23,9 @@ def memory(flags):
 
 @pytest.mark.parametrize(("stage", "gigabytes"), [(0, 120), (1, 31.4), (2, 16.6), (3, 1.9)])
 def test_figure_1_of_the_zero_paper(stage, gigabytes):
-    shape = Shape(LLAMA._replace(tied=True, final_norm=False), 0, 7500, 1, 1, 1, 1, 1_000_000)  # Exactly 7.5B.
+    shape = shape_of(
+        Sizes(LLAMA._replace(tied=True, final_norm=False), 0, 7500, 1, 1, 1, 1, 1_000_000)
+    )  # Exactly 7.5B.
     found = fullest_device(Job(shape, Layout(data=64), {}, 1, 1, training=Training(zero_stage=stage)))[1]
     assert round((found.weights + found.gradients + found.optimizer) / 1e9, 1) == gigabytes
 

@@ -68,9 +68,9 @@ def test_ktransformers():
     assert "speculative" not in output(*example)
 
 
-def test_ktransformers_serves_a_family_that_we_cannot_count():
-    write("m/config.json", '{"model_type": "glm", "num_attention_heads": 8}')
-    assert '# parameters: unknown ("glm" is not a known family' in output(
+def test_ktransformers_serves_a_family_that_we_cannot_count(no_transformers):
+    write("m/config.json", '{"model_type": "newfangled", "num_attention_heads": 8}')
+    assert '# parameters: unknown ("newfangled" is no family that runcard knows' in output(
         "--config", "ktransformers.yaml", "--model_path", "m"
     )
 

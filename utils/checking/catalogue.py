@@ -51,6 +51,8 @@ _WARNINGS = {
     "empty-file": "A file that is checked sets nothing.",
     "needs-runcard": "Another framework's file has something that runcard reads and the framework does not.",
     "include-beside-file": "A gin include is only found beside its file, where gin does not look.",
+    "unusable-value": "A config.json has a value that cannot be used. It blocks, unless the value can be done without.",
+    "uncounted-model": "A config.json has weights that runcard's own count would leave out.",
     "secret-saved": "A dump holds the value of a secret.",
     "unknown-variable": "An environment variable has the prefix, and names no field.",
 }

@@ -7,6 +7,9 @@ import textwrap
 from collections.abc import Iterator
 from typing import Any
 
+from ..models.families.decoder import PREDICTION_LAYERS
+from ..models.parameters import weights
+from ..models.stages import Stages
 from ..planning.activations import in_flight
 from ..planning.job import Job
 from ..planning.memory import optimizer_bytes
@@ -25,7 +28,7 @@ def _size(count: float) -> str:
 def plan_text(job: Job, data: dict[str, Any], device_memory: int | None) -> str:
     samples = data["global_batch_size"]
     length = job.sequence
-    if job.shape.encoder_layers:
+    if job.shape.encoder.depth:
         length += job.encoder_sequence or 0
     title = f"Memory of the fullest device, {'training' if job.training else 'inference'}"
     if job.layout.pipeline > 1:
@@ -98,10 +101,30 @@ def _assumptions(job: Job, stage: int) -> Iterator[str]:
         yield f"Activations: {kept} for {in_flight(job, stage):g} of {job.micro_batches} micro-batches."
     else:
         tokens = job.cache_tokens or job.micro_batch * job.sequence
-        yield f"{job.weight_bytes:g} bytes a weight, and a KV cache of {tokens:,} tokens at {job.bytes} bytes a number."
+        weight = "an unquantised weight" if job.shape.quantization else "a weight"
+        yield f"{job.weight_bytes:g} bytes {weight}, and a KV cache of {tokens:,} tokens at {job.bytes} bytes a number."
         yield "Activations: one layer's, while a whole prompt is read."
+    yield from _model_notes(job)
     yield from job.notes
     yield "Not counted: the CUDA context, communication buffers, temporary tensors and fragmentation."
+
+
+def _model_notes(job: Job) -> Iterator[str]:
+    shape = job.shape
+    if shape.quantization:
+        stage = weights(shape, 0, Stages())
+        number, size = sum(share.quantized for share in stage), sum(share.quantized_bytes for share in stage)
+        bits = f", at {8 * size / number:.3g} bits each with their scales" if number else ""
+        yield f"{shape.quantization.description} quantises {human_format(number)} weights{bits}."
+        if job.training:
+            yield "Quantised weights have gradients and optimizer state here like the others; LoRA would have none."
+    caches = [cached for layer in shape.layers() for block in layer.blocks for cached in block.cache()]
+    if not job.training and any(cached.tokens_a_row != 1 or cached.most_rows is not None for cached in caches):
+        yield "The cache has what each kind of layer keeps: a window, pooled keys or a recurrent state."
+    if any(tensor.name.startswith("visual.") for tensor in shape.before):
+        yield "The towers' weights are whole on each device of the first stage. Their activations are not counted."
+    if layers := shape.sizes.options.get(PREDICTION_LAYERS):
+        yield f"The weights of {PREDICTION_LAYERS} ({layers}) are not counted; transformers does not build them."
 
 
 def layouts_text(rows: list[dict[str, Any]], devices: int, *, shows_all: bool) -> str:

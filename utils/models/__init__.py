@@ -1,1 +1,1 @@
-"""From a config.json to a shape, and from a shape to its parameters."""
+"""From a config.json to sizes, from sizes to a shape of blocks, and from a shape to its parameters."""

@@ -15,12 +15,17 @@ Assumed = Callable[[Any, str], Sequence[str]]
 _MOST_NAMED = 5
 
 
+class Remark(str):
+    """Among those keys: words that follow the value's name in a note, such as who worked it out."""
+
+
 class Basis(NamedTuple):
     defaults: dict[str, dict[str, Any]]  # For each computed value that rests on any, the defaults by their paths.
     dropped: Sequence[str]
+    remarks: Sequence[str] = ()
 
     def notes(self) -> list[str]:
-        lines = []
+        lines = list(self.remarks)
         for name, values in self.defaults.items():
             listed = ", ".join(f"{path} = {inline(value)}" for path, value in values.items())
             lines.append(f"{name} rests on runcard's {'default' if len(values) == 1 else 'defaults'} {listed}")
@@ -33,10 +38,13 @@ class Basis(NamedTuple):
 
     def data(self) -> dict[str, Any]:
         """To be merged into a JSON object. It is empty if there is nothing to say."""
-        if not self.defaults and not self.dropped:
+        if not self.defaults and not self.dropped and not self.remarks:
             return {}
         defaults = {path: value for values in self.defaults.values() for path, value in values.items()}
-        return {"rests_on": {"defaults": defaults, "dropped_keys": list(self.dropped)}}
+        rests_on = {"defaults": defaults, "dropped_keys": list(self.dropped)}
+        if self.remarks:
+            rests_on["remarks"] = list(self.remarks)
+        return {"rests_on": rests_on}
 
 
 NOTHING = Basis({}, ())
@@ -47,12 +55,14 @@ def basis_of(config: Any, names: Iterable[str], assumed: Assumed) -> Basis:
     names, trees = list(names), TREES.recall(config)
     if trees is None or not names:
         return NOTHING
-    defaults = {}
+    defaults, remarks = {}, []
     for name in names:
-        unset = [key for key in assumed(config, name) if origin_of(trees.written, key) is DEFAULT]
+        keys = assumed(config, name)
+        remarks += [f"{name} {key}" for key in keys if isinstance(key, Remark)]
+        unset = [key for key in keys if not isinstance(key, Remark) and origin_of(trees.written, key) is DEFAULT]
         if unset:
             defaults[name] = {key: readable(reach(config, key)[0]) for key in unset}
-    return Basis(defaults, list(dict.fromkeys(trees.dropped)))
+    return Basis(defaults, list(dict.fromkeys(trees.dropped)), remarks)
 
 
 def basis_at(config: Any, path: str, assumed: Assumed) -> Basis:
@@ -67,4 +77,6 @@ def joined(*bases: Basis) -> Basis:
     for basis in bases:
         for name, values in basis.defaults.items():
             defaults[name] = defaults.get(name, {}) | values
-    return Basis(defaults, list(dict.fromkeys(key for basis in bases for key in basis.dropped)))
+    dropped = dict.fromkeys(key for basis in bases for key in basis.dropped)
+    remarks = dict.fromkeys(remark for basis in bases for remark in basis.remarks)
+    return Basis(defaults, list(dropped), list(remarks))

@@ -8,7 +8,12 @@ from __future__ import annotations
 
 from typing import NamedTuple
 
+from ..models.blocks.attention import Attention, LatentAttention
+from ..models.blocks.base import Block
+from ..models.blocks.feed_forward import Mixture, Mlp
+from ..models.families.decoder import has_head_norms
 from ..models.parameters import stage_layers
+from ..models.sizes import Layer
 from .job import Job
 
 _FLOAT32 = 4
@@ -18,14 +23,12 @@ class _Token:
     """The bytes that each part of a layer keeps for one token."""
 
     def __init__(self, job: Job) -> None:
-        self.shape = job.shape
-        self.family = job.shape.family
+        self.sizes = job.shape.sizes
+        self.family = self.sizes.family
         self.bytes = job.bytes
         self.tensor = job.layout.tensor
-        attention_devices = job.attention_tensor or self.tensor
-        self.heads = job.shape.heads / attention_devices
-        self.kv_heads = max(job.shape.kv_heads / attention_devices, 1)  # A head is repeated, never cut.
-        self.stream: float = job.shape.hidden  # This device's share of the residual stream.
+        self.attention_devices = job.attention_tensor or self.tensor
+        self.stream: float = self.sizes.hidden  # This device's share of the residual stream.
         if job.training and job.training.splits_sequence:
             self.stream /= self.tensor
 
@@ -38,54 +41,82 @@ class _Token:
             return width * (_FLOAT32 + 2 * self.bytes)
         return width * 2 * self.bytes
 
-    def layer_norms(self) -> float:
+    def layer_norms(self, layer: Layer) -> float:
+        norms = self.family.norms if len(layer.blocks) > 1 else 1
         if not self.family.norms_in_float32:
-            return self.family.norms * self.norm(self.stream)
+            return norms * self.norm(self.stream)
         # Each keeps its input and its normalised values in 32 bits. Only the two before a block feed a matrix.
-        return self.stream * (self.family.norms * 2 * _FLOAT32 + 2 * self.bytes)
+        return self.stream * (norms * 2 * _FLOAT32 + 2 * self.bytes)
 
-    def keys_and_values(self) -> float:
-        return 2 * self.kv_heads * self.shape.head_dim * self.bytes
+    def kv_heads(self, block: Attention) -> float:
+        """A head is repeated, never cut."""
+        return max(block.kv_heads / self.attention_devices, 1)
 
-    def attention(self, keys: int, *, makes_keys: bool = True) -> float:
+    def keys_and_values(self, block: Attention) -> float:
+        return self.kv_heads(block) * (block.head_dim + block.value_dim) * self.bytes
+
+    def attention(self, block: Attention, keys: int) -> float:
         """A fused kernel keeps its queries, keys, values and output. `keys` is how many tokens are attended to."""
-        shape, latent = self.shape, self.shape.latent
-        if latent:  # Queries and keys have one width, values and the output another.
-            kept = 2 * self.heads * (shape.head_dim + latent.rotary_dim + latent.value_dim) * self.bytes
-            kept += self.norm(latent.kv_rank + (latent.query_rank or 0))
-        else:
-            queries = self.heads * shape.head_dim * self.bytes
-            kept = (2 + self.family.kept_copies) * queries  # The output is as wide as the queries.
-            if makes_keys:
-                kept += self.keys_and_values()
-        if self.family.head_norms:  # Like an RMS norm, whose output is counted above.
-            kept += (self.heads + self.kv_heads) * shape.head_dim * (_FLOAT32 + self.bytes)
-        if self.family.keeps_scores:
-            kept += self.scores(keys)
-        return kept
+        heads = block.heads / self.attention_devices
+        kept = heads * ((1 + self.family.kept_copies) * block.head_dim + block.value_dim) * self.bytes
+        if block.has_gate:  # The gate, and its product with the output.
+            kept += 2 * heads * block.value_dim * self.bytes
+        if block.makes_keys and not block.crosses:
+            kept += self.keys_and_values(block)
+        if has_head_norms(self.sizes):  # Like an RMS norm, whose output is counted above.
+            kept += (heads + self.kv_heads(block)) * block.head_dim * (_FLOAT32 + self.bytes)
+        return kept + self.scores(heads, keys)
 
-    def scores(self, keys: int) -> float:
+    def latent_attention(self, block: LatentAttention, keys: int) -> float:
+        """Queries and keys have one width, values and the output another."""
+        heads = block.heads / self.attention_devices
+        kept = 2 * heads * (block.plain_dim + block.rotary_dim + block.value_dim) * self.bytes
+        return kept + self.norm(block.kv_rank + (block.query_rank or 0)) + self.scores(heads, keys)
+
+    def scores(self, heads: float, keys: int) -> float:
         """The softmax runs in 32 bits and keeps its result. The product with the values keeps that, cast back."""
-        each = _FLOAT32 if self.bytes == _FLOAT32 else _FLOAT32 + self.bytes
-        return self.heads * keys * each
-
-    def mlp(self, width: int) -> float:
-        tensors = self.family.kept_by_activation
-        if self.family.gated:  # Beside the activation's own, a gate keeps its other factor and the product.
-            tensors = (self.family.kept_by_gated_activation or tensors) + 2
-        return width / self.tensor * self.bytes * tensors
-
-    def mixture(self) -> float:
-        experts = self.shape.experts
-        if experts is None:
+        if not self.family.keeps_scores:
             return 0
-        # Each visit copies the token, and keeps the expert's output before and after the router's weight.
-        visit = self.mlp(experts.size) + 3 * self.stream * self.bytes
-        router = experts.number * _FLOAT32
-        return experts.active * visit + self.mlp(experts.shared_size) + router
+        each = _FLOAT32 if self.bytes == _FLOAT32 else _FLOAT32 + self.bytes
+        return heads * keys * each
 
-    def layer(self, keys: int, feed_forward: float) -> float:
-        return self.layer_norms() + self.attention(keys) + feed_forward
+    def mlp(self, block: Mlp) -> float:
+        tensors = self.family.kept_by_activation
+        if block.gated:  # Beside the activation's own, a gate keeps its other factor and the product.
+            tensors = (self.family.kept_by_gated_activation or tensors) + 2
+        return block.width / self.tensor * self.bytes * tensors
+
+    def mixture(self, block: Mixture) -> float:
+        # Each visit copies the token, and keeps the expert's output before and after the router's weight.
+        visit = self.mlp(block.expert) + 3 * self.stream * self.bytes
+        router = block.number * _FLOAT32
+        shared = self.mlp(block.shared) if block.shared else 0
+        return block.active * visit + shared + router
+
+    def fused(self, block: Block) -> float:
+        """A recurrent or compressed block, in a fused kernel that works out its inner states again.
+
+        What a matrix widens is kept as it comes and after its convolution or norm. What one narrows is kept once.
+        """
+        numbers = 0.0
+        for tensor in block.tensors(self.sizes.hidden):
+            devices = 1 if tensor.split == "whole" else self.attention_devices
+            if tensor.inputs and tensor.is_split_by_inputs:
+                numbers += tensor.inputs / devices
+            elif tensor.inputs:
+                numbers += 2 * tensor.outputs / devices
+        return numbers * self.bytes
+
+    def block(self, block: Block, keys: int) -> float:
+        if isinstance(block, Attention):
+            return self.attention(block, keys)
+        if isinstance(block, LatentAttention):
+            return self.latent_attention(block, keys)
+        if isinstance(block, Mlp):
+            return self.mlp(block)
+        if isinstance(block, Mixture):
+            return self.mixture(block)
+        return self.fused(block)
 
 
 class _Layers(NamedTuple):
@@ -97,23 +128,23 @@ class _Layers(NamedTuple):
 
 
 def _layers(job: Job, stage: int) -> list[_Layers]:
-    shape, token = job.shape, _Token(job)
-    number = stage_layers(shape, stage, job.stages)
-    source_length = job.encoder_sequence or job.sequence
-    tokens, source_tokens = _tokens(job, job.sequence), _tokens(job, source_length)
-    crossing = 0.0
-    if shape.encoder_layers:  # The queries come from the decoder's tokens, the keys and values from the encoder's.
-        crossing = tokens * (token.norm(token.stream) + token.attention(source_length, makes_keys=False))
-        crossing += source_tokens * token.keys_and_values()
-    dense = tokens * token.layer(job.sequence, token.mlp(shape.mlp)) + crossing
-    sparse = tokens * token.layer(job.sequence, token.mixture()) + crossing
-    encoder = source_tokens * token.layer(source_length, token.mlp(shape.mlp))
-    stream = token.stream * job.bytes
-    return [
-        _Layers(number.decoder - number.sparse, dense, tokens * stream),
-        _Layers(number.sparse, sparse, tokens * stream),
-        _Layers(number.encoder, encoder, source_tokens * stream),
-    ]
+    token, found = _Token(job), stage_layers(job.shape, stage, job.stages)
+    kinds = []
+    for layers, length in ((found.decoder, job.sequence), (found.encoder, job.source_sequence)):
+        each_input = _tokens(job, length) * token.stream * job.bytes
+        kinds += [_Layers(number, _layer(job, token, layer, length), each_input) for layer, number in layers]
+    return kinds
+
+
+def _layer(job: Job, token: _Token, layer: Layer, length: int) -> float:
+    each_token, from_source = token.layer_norms(layer), 0.0
+    for block in layer.blocks:
+        if isinstance(block, Attention) and block.crosses:  # Its keys and values come from the encoder's tokens.
+            each_token += token.norm(token.stream) + token.attention(block, job.source_sequence)
+            from_source += _tokens(job, job.source_sequence) * token.keys_and_values(block)
+        else:
+            each_token += token.block(block, length)
+    return _tokens(job, length) * each_token + from_source
 
 
 def _tokens(job: Job, length: int) -> float:
@@ -126,8 +157,8 @@ def activations(job: Job, stage: int) -> int:
     largest = max((kind.kept for kind in kinds if kind.number), default=0)
     is_last = stage == job.layout.pipeline - 1
     logits = 0.0  # Of one token. The loss takes them in 32 bits.
-    if is_last and job.shape.family.head != "pooler":
-        logits = job.shape.vocab / job.layout.tensor * _FLOAT32
+    if is_last and job.shape.logits:
+        logits = job.shape.sizes.vocab / job.layout.tensor * _FLOAT32
     if not job.training:  # One layer at a time, and logits for the last token only.
         return round(largest + job.micro_batch * logits)
     head = 0.0

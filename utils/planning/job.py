@@ -55,6 +55,11 @@ class Job(NamedTuple):
         return Stages(self.layout.pipeline, self.first_stage, self.last_stage, self.virtual_stages)
 
     @property
+    def source_sequence(self) -> int:
+        """The tokens of an encoder."""
+        return self.encoder_sequence or self.sequence
+
+    @property
     def weight_bytes(self) -> float:
         if self.weight_bits:
             return self.weight_bits / 8

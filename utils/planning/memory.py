@@ -5,10 +5,11 @@ from __future__ import annotations
 import functools
 from typing import NamedTuple
 
-from ..models.parameters import stage_layers, weights
+from ..models.parameters import Share, stage_layers, weights
 from ..models.shape import Shape
 from ..models.stages import Stages
 from .activations import activations
+from .cache import cache_bytes
 from .job import Job
 
 # Beyond this many stages only the first and last few are looked at. One of those is the fullest, or within a layer.
@@ -54,48 +55,42 @@ def _distinct_stages(shape: Shape, stages: Stages) -> list[int]:
     return sorted({*earliest.values(), numbers[-1]})
 
 
+def _devices(job: Job, share: Share) -> int:
+    """How many share some parameters, before ZeRO."""
+    layout = job.layout
+    if share.split == "tensor":
+        return layout.tensor
+    if share.split == "heads":
+        devices = job.attention_tensor or layout.tensor
+        return min(devices, share.pieces or devices)
+    if share.split == "experts":  # Those of a stage are spread over at most all its devices.
+        return min((job.expert_tensor or layout.tensor) * layout.expert, layout.devices // layout.pipeline)
+    return 1
+
+
+def _shards(job: Job, share: Share) -> float:
+    """How many ZeRO divides them among."""
+    replicas = job.layout.data
+    if job.training and job.training.shards_over_context:
+        replicas *= job.layout.context
+    if share.split == "experts":  # Spreading the experts has used up some of the replicas.
+        return max(replicas * job.layout.tensor / _devices(job, share), 1)
+    return replicas
+
+
 def _memory(job: Job, stage: int) -> Memory:
-    layout, training = job.layout, job.training
-    found = weights(job.shape, stage, job.stages)
-    attention = job.attention_tensor or layout.tensor
-    dense = (
-        found.whole
-        + found.split / layout.tensor
-        + found.query / attention
-        + found.kv / min(attention, job.shape.kv_heads)
-    )
-    # The experts of a stage are spread over at most all its devices.
-    spread = min((job.expert_tensor or layout.tensor) * layout.expert, layout.devices // layout.pipeline)
-    experts = found.experts / spread
-    replicas = layout.data
-    if training and training.shards_over_context:
-        replicas *= layout.context
-    # Spreading the experts has used up some of the replicas, and only the rest can shard them.
-    sharded = dense / replicas + experts / max(replicas * layout.tensor / spread, 1)
-
-    def state(bytes_each: float, from_stage: int) -> int:
-        return round(bytes_each * (sharded if training and training.zero_stage >= from_stage else dense + experts))
-
+    zero_stage = job.training.zero_stage if job.training else 0
+    stored = gradients = optimizer = 0.0
+    for share in weights(job.shape, stage, job.stages):
+        devices, shards = _devices(job, share), _shards(job, share)
+        plain_bytes = (share.parameters - share.quantized) * job.weight_bytes
+        stored += (plain_bytes + share.quantized_bytes) / devices / (shards if zero_stage >= 3 else 1)
+        gradients += share.parameters / devices / (shards if zero_stage >= 2 else 1)
+        optimizer += share.parameters / devices / (shards if zero_stage >= 1 else 1)
     return Memory(
-        weights=state(job.weight_bytes, 3),
-        gradients=state(job.weight_bytes, 2) if training else 0,
-        optimizer=state(optimizer_bytes(job), 1),
+        weights=round(stored),
+        gradients=round(gradients * job.weight_bytes) if job.training else 0,
+        optimizer=round(optimizer * optimizer_bytes(job)),
         activations=activations(job, stage),
-        kv_cache=0 if training else _kv_cache(job, stage),
+        kv_cache=0 if job.training else cache_bytes(job, stage),
     )
-
-
-def _kv_cache(job: Job, stage: int) -> int:
-    shape, layout = job.shape, job.layout
-    if shape.family.head == "pooler":  # It generates nothing.
-        return 0
-    layers = stage_layers(shape, stage, job.stages).decoder
-    if shape.latent:  # The compressed form is shared by all heads, so every device has it.
-        width: float = shape.latent.kv_rank + shape.latent.rotary_dim
-    else:
-        width = 2 * shape.head_dim * max(shape.kv_heads / (job.attention_tensor or layout.tensor), 1)
-    length = job.sequence
-    if shape.encoder_layers:  # The keys and values of the encoder's tokens are cached too.
-        length += job.encoder_sequence or job.sequence
-    tokens = job.cache_tokens or job.micro_batch * length
-    return round(tokens / layout.context * layers * width * job.bytes)

@@ -12,7 +12,7 @@ from .layouts import arrangements, model_parallelism
 
 def candidates(job: Job, devices: int) -> list[Layout]:
     """Every arrangement along the job's axes."""
-    experts = job.shape.experts.number if job.shape.experts else 1
+    experts = job.shape.sizes.experts.number if job.shape.sizes.experts else 1
     return list(arrangements(devices, job.axes, experts))
 
 

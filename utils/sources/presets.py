@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from ..problems import Origin, closest, printable, refusal
 from ..schema.sections import Section
-from .nodes import Anchored, Node, Table
+from .nodes import Anchored, Node, Scalar, Table
 
 EXTENDS = "extends"
 
@@ -18,7 +18,7 @@ def presets_of(file: Table, section: Section) -> dict[str, Table]:
     def is_preset(node: Table) -> bool:
         return is_config(node) or EXTENDS in node.entries
 
-    if is_config(file):
+    if is_config(file) or isinstance(file.entries.get("model_type"), Scalar):  # That is a model's config.json.
         return {}
     alone: dict[str, Table] = {}
     grouped: dict[str, Table] = {}

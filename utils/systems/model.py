@@ -3,11 +3,11 @@
 from __future__ import annotations
 
 from dataclasses import dataclass
+from typing import Any
 
-from ..models import shape
-from ..models.families import FAMILIES
+from ..models.sizes import Task
 from ..schema.declare import Choice, field
-from .parts import Part, count
+from .parts import OMIT_NULL, Part, count
 
 USUAL_ROTARY_DIM = 32
 
@@ -40,8 +40,8 @@ class Embedding(Part):
 class Attention(Part):
     """The attention of every layer."""
 
-    heads: int = count(40)
-    """Query heads."""
+    heads: int | None = count(40)
+    """Query heads. Null only in a model without attention."""
     kv_heads: int | None = count(None)
     """Key and value heads, for grouped-query attention. Null: one for each query head."""
     head_dim: int | None = count(None)
@@ -86,7 +86,7 @@ class Latent(Part):
     """Width of the compressed query. Null: it is not compressed."""
     kv_rank: int = count(512)
     """Width of the compressed keys and values."""
-    key_rotary_dim: int = count(64)
+    key_rotary_dim: int = field(64, ge=0)
     """Width of the rotated part of a key."""
     value_dim: int = count(128)
     """Width of one head's value."""
@@ -104,8 +104,8 @@ class Encoder(Part):
 class Model(Part):
     """The shape of the transformer."""
 
-    family: str = field("gpt_neox", metadata={"choices": list(FAMILIES)})
-    """The architecture, by its Hugging Face model_type. It decides the norms, biases and positions."""
+    family: str = "gpt_neox"
+    """The architecture, by its Hugging Face model_type, such as llama, qwen3_moe or gemma3."""
     layers: int = count(36)
     """Transformer layers; those of the decoder, where there is an encoder too."""
     hidden_size: int = count(5120)
@@ -129,6 +129,18 @@ class Model(Part):
     experts: Experts | None = None
     latent: Latent | None = None
     encoder: Encoder | None = None
+    task: Task | None = field(None, metadata=OMIT_NULL)
+    """The head on the last layer; embedding is none. Null: language, or embedding for bert."""
+    labels: int | None = count(None, metadata=OMIT_NULL)
+    """The classes of a classifier. Null: 2."""
+    max_length: int | None = count(None, metadata=OMIT_NULL)
+    """The longest sequence that the model was made for, after rope scaling."""
+    checkpoint_precision: Precision | None = field(None, metadata=OMIT_NULL)
+    """The number format that its weights were saved in."""
+    options: dict[str, Any] | None = field(None, metadata=OMIT_NULL)
+    """What only some families have, under its name in a config.json: sliding_window, layer_types, vision_config."""
+    quantization: dict[str, Any] | None = field(None, metadata=OMIT_NULL)
+    """How the weights are stored, as a config.json's quantization_config says it."""
 
     @property
     def dtype(self) -> str:
@@ -138,72 +150,3 @@ class Model(Part):
     @dtype.setter
     def dtype(self, value: object) -> None:
         self.precision = Precision(str(getattr(value, "name", value)).rpartition(".")[2])
-
-
-def shape_of(model: Model) -> shape.Shape:
-    attention, hidden = model.attention, model.hidden_size
-    chosen = {
-        "gated": model.mlp_gated,
-        "tied": model.tie_embeddings,
-        "attention_bias": attention.bias,
-        "mlp_bias": model.mlp_bias,
-    }
-    family = FAMILIES[model.family]._replace(**{key: on for key, on in chosen.items() if on is not None})  # type: ignore[arg-type]
-    mlp = model.mlp_size or usual_mlp_size(hidden, gated=family.gated)
-    experts = latent = None
-    if given := model.experts:
-        width = given.size or mlp
-        shared = given.shared * (width if given.shared_size is None else given.shared_size)
-        experts = shape.Experts(
-            given.number, given.active, width, shared, given.first_layer, given.every, frozenset(given.dense_layers)
-        )
-    if model.latent:
-        latent = shape.Latent(
-            model.latent.query_rank, model.latent.kv_rank, model.latent.key_rotary_dim, model.latent.value_dim
-        )
-    token_types = model.embedding.token_types
-    if token_types is None:
-        token_types = 2 if family.head == "pooler" else 0
-    return shape.Shape(
-        family,
-        model.layers,
-        hidden,
-        attention.heads,
-        attention.kv_heads or attention.heads,
-        attention.head_dim or hidden // attention.heads,
-        mlp,
-        model.embedding.vocab_size,
-        positions=model.embedding.positions or model.sequence_length,
-        token_types=token_types,
-        buckets=attention.position_buckets,
-        encoder_layers=(model.encoder.layers or model.layers) if model.encoder else 0,
-        experts=experts,
-        latent=latent,
-    )
-
-
-def shape_keys(model: Model) -> list[str]:
-    """The keys that size this model, except those whose null is what every model of its family has."""
-    family = FAMILIES[model.family]
-    keys = ["family", "layers", "hidden_size", "embedding.vocab_size"]
-    if model.attention.kv_heads or model.attention.head_dim or model.latent or family.positions == "relative":
-        keys.append("attention.heads")
-    if family.gated or family.positions == "relative":
-        keys += ["mlp_size", "tie_embeddings"]
-    if family.gated and not model.latent:
-        keys.append("attention.kv_heads")
-    if family.positions == "learned" and model.embedding.positions is None:
-        keys.append("sequence_length")
-    if model.experts:
-        keys.append("experts.number")
-    if model.latent:
-        keys += [f"latent.{name}" for name in ("query_rank", "kv_rank", "key_rotary_dim", "value_dim")]
-    return [f"model.{key}" for key in keys]
-
-
-def usual_mlp_size(hidden: int, *, gated: bool) -> int:
-    """A gated block has three matrices for two, so Llama takes 2/3 of 4 x hidden, rounded up to a multiple of 256."""
-    if not gated:
-        return 4 * hidden
-    step = 3 * 256
-    return (8 * hidden + step - 1) // step * 256

@@ -23,6 +23,11 @@ _RUN_KEYS = frozenset({
     "learning_rate", "lr", "batch_size", "per_device_train_batch_size", "epochs", "num_train_epochs", "max_steps",
     "optimizer", "trainer", "train", "training", "execution", "output_dir",
 })  # fmt: skip
+_MORE_MODEL_KEYS = frozenset({
+    "model_type", "feed_forward_proj", "rope_theta", "rope_parameters", "rotary_emb_base", "partial_rotary_factor",
+    "rotary_pct", "rotary_dim", "n_positions", "qkv_bias", "shared_expert_intermediate_size", "sliding_window",
+    "layer_types", "quantization_config", "dtype", "torch_dtype",
+})  # fmt: skip
 
 
 def is_model_file(layer: Table) -> bool:
@@ -44,27 +49,30 @@ def is_model_file(layer: Table) -> bool:
 
 def _has_model_keys(layer: Table) -> bool:
     """Whether most of its keys are those that the known families read."""
-    from ..models.huggingface import known_keys
+    from ..models.huggingface.other import COMMON_NAMES
+    from ..models.huggingface.text import NAMES
 
-    return 2 * len(layer.entries.keys() & known_keys()) > len(layer.entries)
+    known = {name for names in NAMES.values() for name in names} | set(" ".join(COMMON_NAMES.values()).split())
+    return 2 * len(layer.entries.keys() & (known | _MORE_MODEL_KEYS)) > len(layer.entries)
 
 
-def with_model_files(layers: list[Table], problems: list[Problem], translate: Callable[[Table], Table]) -> list[Table]:
+def with_model_files(
+    layers: list[Table], problems: list[Problem], translate: Callable[[Table, list[Problem]], Table]
+) -> list[Table]:
     """The layers, with each config.json translated into a system's own keys."""
     translated = []
     for layer in layers:
         try:
-            translated.append(translate(layer) if is_model_file(layer) else layer)
+            translated.append(translate(layer, problems) if is_model_file(layer) else layer)
         except ConfigError as error:
             problems += error.problems
     return translated
 
 
-def read_model(file: Table) -> Resolved:
-    """A config.json as a Model, for the systems that take no more than its shape."""
-    from ..models.huggingface import model_layer
+def read_model(layer: Table) -> Resolved:
+    """The layer of a config.json as a Model, for the systems that take no more than its shape."""
     from .model import Model
 
     stack = Stack(section_of(Model), dialect=Dialect(has_references=False, validates=False))
-    stack.layers.append(model_layer(file))
+    stack.layers.append(layer)
     return resolve(stack)

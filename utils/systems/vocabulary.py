@@ -124,7 +124,7 @@ class HeadSplit:
             yield broken(f"{self.tensor} must {verb} {self.kv_heads}{self._hint()}", self.tensor, self.kv_heads)
 
     def repeated(self) -> Iterator[Problem]:
-        if self.tensor.value > self.kv_heads.value and not [*self.of_heads(), *self.of_kv_heads()]:
+        if self.heads.value and self.tensor.value > self.kv_heads.value and not [*self.of_heads(), *self.of_kv_heads()]:
             message = f"{self.tensor} is above {self.kv_heads}, so several devices each keep a copy of one KV head"
             yield broken(message, self.tensor, self.kv_heads)
 

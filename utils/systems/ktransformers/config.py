@@ -7,16 +7,16 @@ import functools
 from dataclasses import dataclass
 from typing import Any
 
-from ...models.huggingface import value_of
-from ...models.parameters import parameters
-from ...models.shape import Shape
+from ...models.huggingface.layer import model_layer
+from ...models.huggingface.view import text_section, value_of
 from ...problems import ConfigError
 from ...schema.declare import field
 from ...schema.rules import Value
 from ...sources.files import Stack
 from ...sources.nodes import Table
-from ..model import shape_of
+from ..model import Model as Described
 from ..model_files import read_model
+from ..model_shape import parameters_of
 from ..parts import OMIT_NULL, Part, count
 
 
@@ -33,6 +33,7 @@ def _hub_file(name: str) -> Table:
 
 def number_in(file: Table, name: str) -> Value:
     """A count in a config.json of any family. Its value is None if the file has none."""
+    file = text_section(file)
     value = value_of(file, name)
     if not isinstance(value, int) or value < 1:
         return Value(None)
@@ -76,7 +77,7 @@ class Model(Part):
         with contextlib.suppress(ConfigError):  # A rule reports it.
             depth = number_in(self._file(), "num_hidden_layers").value
             if self.n_layers is None:  # KTransformers needs a number here, so a dump has one.
-                self.n_layers = depth or self._shape().layers
+                self.n_layers = depth or self._described().layers
 
     def _file(self) -> Table:
         """It is kept, so that the count does not depend on the working folder of the moment."""
@@ -85,9 +86,11 @@ class Model(Part):
             self._read_from: str = self.model_path
         return self._config_json
 
-    def _shape(self) -> Shape:
-        shape = shape_of(read_model(self._file()).config)
-        return shape._replace(layers=self.n_layers or shape.layers)
+    def _described(self) -> Described:
+        """The model of its config.json, with the layers that are loaded."""
+        described: Described = read_model(model_layer(self._file(), [])).config
+        described.layers = self.n_layers or described.layers
+        return described
 
     def __getstate__(self) -> dict[str, Any]:
         return {key: value for key, value in vars(self).items() if key not in ("_config_json", "_read_from")}
@@ -147,7 +150,7 @@ class KTransformersConfig(Part):
 
     @property
     def parameters(self) -> int:
-        return parameters(self.model._shape())
+        return parameters_of(self.model._described())
 
     @property
     def cache_tokens(self) -> int:

@@ -9,6 +9,7 @@ from ...problems import ConfigError, Problem
 from ...schema.dialect import FOREIGN
 from ..base import Launch, System
 from ..bundled import signs_of
+from ..model_shape import planned_shape, who_counted
 from ..other_names import other_names
 from ..registry import register
 from ..vocabulary import HeadSplit, Rule, Value, at_most, broken, divides
@@ -111,16 +112,22 @@ class _KTransformers(System):
 
     def job(self, config: KTransformersConfig) -> Job:
         quant = config.model.quant
+        bits = quant.num_bits if quant.algorithm else None
         return Job(
-            config.model._shape(),
+            planned_shape(config.model._described(), is_quantized=not bits),
             Layout(tensor=config.parallel.tp, pipeline=config.parallel.pp),
             ["tensor", "pipeline"],
             micro_batch=1,
             sequence=config.attn.max_batch_token,
-            weight_bits=quant.num_bits if quant.algorithm else None,
+            weight_bits=bits,
             cache_tokens=config.cache_tokens,
             notes=("All weights are on the devices; what the optimize rules move to the CPU is not subtracted.",),
         )
+
+    def assumed(self, config: KTransformersConfig, name: str) -> list[str]:
+        if name == "parameters":
+            return who_counted(config.model._described())
+        return []
 
     def overrides(self, config: KTransformersConfig, layout: Layout) -> dict[str, object]:
         return {"parallel.tp": layout.tensor, "parallel.pp": layout.pipeline}

@@ -5,9 +5,9 @@ from __future__ import annotations
 from dataclasses import dataclass
 from typing import Literal
 
-from ...models.parameters import parameters
 from ...schema.declare import field, flag
-from ..model import Model, shape_of
+from ..model import Model
+from ..model_shape import parameters_of
 from ..parts import Part, count
 
 
@@ -103,7 +103,7 @@ class LLMConfig(Part):
 
     @property
     def parameters(self) -> int:
-        return parameters(shape_of(self.model))
+        return parameters_of(self.model)
 
 
 def splits_sequence(switch: bool | None, tensor: int, *, trains_experts: bool) -> bool:

@@ -4,9 +4,9 @@ from __future__ import annotations
 
 from collections.abc import Iterator
 
-from ...models.families import FAMILIES
 from ...problems import Problem, amended
-from ..model import USUAL_ROTARY_DIM, Experts, Model, usual_mlp_size
+from ..model import USUAL_ROTARY_DIM, Experts, Model
+from ..model_shape import family_of, usual_mlp_size
 from ..vocabulary import (
     HeadSplit,
     Rule,
@@ -22,6 +22,7 @@ from ..vocabulary import (
 )
 from .config import Optimizer, splits_sequence
 from .expert_rules import EXPERT_RULES
+from .model_rules import MODEL_RULES
 from .pipeline_rules import PIPELINE_RULES
 
 _MEGATRON = "Megatron-LM"
@@ -39,14 +40,16 @@ def _hidden_size(hidden: Value, heads: Value, head_dim: Value) -> Iterator[Probl
         yield from multiple_of(hidden, heads)
 
 
-def _positions(sequence: Value, positions: Value, family: Value) -> Iterator[Problem]:
-    if FAMILIES[family.value].positions == "learned":
+def _positions(sequence: Value, positions: Value, family: Value, options: Value) -> Iterator[Problem]:
+    record = family_of(family.value, options.value)
+    if record and record.positions == "learned":
         yield from at_most(sequence, positions)
 
 
-def _usual_sections(family: Value, *sections: Value) -> Iterator[Problem]:
+def _usual_sections(family: Value, options: Value, *sections: Value) -> Iterator[Problem]:
+    record = family_of(family.value, options.value)
     for section in sections:
-        if section.value is None and section.key in FAMILIES[family.value].sections:
+        if section.value is None and record and section.key in record.sections:
             yield broken(f"{family} is counted without its usual {section}", family, section)
 
 
@@ -54,9 +57,12 @@ def _split(heads: Value, kv_heads: Value, attention_tensor: Value, tensor: Value
     return HeadSplit(heads, kv_heads, first_set(attention_tensor, tensor), repeats_kv=True)
 
 
-def _rotary(rotary: Value, head_dim: Value, hidden: Value, heads: Value, family: Value) -> Iterator[Problem]:
+def _rotary(
+    rotary: Value, head_dim: Value, hidden: Value, heads: Value, family: Value, options: Value
+) -> Iterator[Problem]:
     """Every dump holds the default, so that value stands for the whole head where the head is narrower."""
-    if rotary.value in (None, USUAL_ROTARY_DIM) or FAMILIES[family.value].positions != "computed":
+    record = family_of(family.value, options.value)
+    if rotary.value in (None, USUAL_ROTARY_DIM) or not heads.value or not record or record.positions != "computed":
         return
     size = head_dim.value or hidden.value // heads.value
     if rotary.value > size and head_dim.value:
@@ -69,11 +75,14 @@ def _rotary(rotary: Value, head_dim: Value, hidden: Value, heads: Value, family:
 
 
 def _usual_mlp(
-    tensor: Value, size: Value, hidden: Value, gated: Value, family: Value, heads: Value
+    tensor: Value, size: Value, hidden: Value, gated: Value, family: Value, options: Value, heads: Value
 ) -> Iterator[Problem]:
     """Only once the heads divide, since tp has to change otherwise."""
-    if size.value is None and heads.value % tensor.value == 0 and hidden.value % heads.value == 0:
-        is_gated = FAMILIES[family.value].gated if gated.value is None else gated.value
+    record = family_of(family.value, options.value)
+    if size.value is not None or not record or not heads.value:
+        return
+    if heads.value % tensor.value == 0 and hidden.value % heads.value == 0:
+        is_gated = record.gated if gated.value is None else gated.value
         width = usual_mlp_size(hidden.value, gated=is_gated)
         yield from divides(tensor, Value(width, description=f"the usual {size.key} of {width}"))
 
@@ -92,6 +101,7 @@ def _has_tensor(switch: Value, tensor: Value) -> Iterator[Problem]:
 
 
 RULES = [
+    *MODEL_RULES,
     Rule(
         "too-many-active-experts",
         "A token visits at most all the experts.",
@@ -111,7 +121,7 @@ RULES = [
         "sequence-too-long",
         "A sequence fits the table of learned positions.",
         _positions,
-        ["sequence_length", "embedding.positions", "family"],
+        ["sequence_length", "embedding.positions", "family", "options"],
         "warning",
         Model,
     ),
@@ -119,7 +129,7 @@ RULES = [
         "usual-section-missing",
         "A family has the experts, latent attention or encoder of its published models.",
         _usual_sections,
-        ["family", "experts", "latent", "encoder"],
+        ["family", "options", "experts", "latent", "encoder"],
         "warning",
         Model,
     ),
@@ -127,7 +137,7 @@ RULES = [
         "rotary-not-in-head",
         "The rotated dimensions are even, and no more than a head has.",
         _rotary,
-        ["attention.rotary_dim", "attention.head_dim", "hidden_size", "attention.heads", "family"],
+        ["attention.rotary_dim", "attention.head_dim", "hidden_size", "attention.heads", "family", "options"],
         "blocks",
         Model,
     ),
@@ -171,7 +181,7 @@ RULES = [
         "mlp-not-divided",
         "Tensor parallelism divides the family's usual feed-forward width.",
         _usual_mlp,
-        [_TENSOR, "model.mlp_size", "model.hidden_size", "model.mlp_gated", "model.family", _HEADS],
+        [_TENSOR, "model.mlp_size", "model.hidden_size", "model.mlp_gated", "model.family", "model.options", _HEADS],
         "blocks",
         source=_MEGATRON,
     ),

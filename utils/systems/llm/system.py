@@ -8,11 +8,12 @@ from ...models.stages import Stages, balanced
 from ...planning.job import Job, Layout, Training
 from ...problems import Problem
 from ...schema.dialect import Dialect
-from ...sources.nodes import Table
+from ...sources.nodes import Table, is_blank
 from ..base import System
 from ..bundled import signs_of
-from ..model import Precision, shape_keys, shape_of
+from ..model import Precision
 from ..model_files import with_model_files
+from ..model_shape import planned_shape, shape_keys
 from ..other_names import other_names
 from ..registry import register
 from .config import LLMConfig, splits_sequence
@@ -51,13 +52,14 @@ class _LLM(System):
     signs = signs_of(name)
 
     def layers(self, layers: list[Table], problems: list[Problem]) -> list[Table]:
-        return with_model_files(layers, problems, _from_model_file)
+        translated = with_model_files(layers, problems, _from_model_file)
+        return _precision_below(translated) + translated
 
     def job(self, config: LLMConfig) -> Job:
         run, model, given = config.execution, config.model, config.training
         layout = Layout(*(getattr(run, f"{axis}_parallel") for axis in Layout._fields))
         job = Job(
-            shape_of(model),
+            planned_shape(model),
             layout,
             _axes(config),
             micro_batch=run.micro_batch_size,
@@ -114,10 +116,25 @@ def _axes(config: LLMConfig) -> tuple[str, ...]:
     return ("data", "tensor", "pipeline", "context")
 
 
-def _from_model_file(file: Table) -> Table:
-    from ...models.huggingface import model_layer
+class _ModelLayer(Table):
+    """One that was made from a config.json."""
 
-    return Table({"model": model_layer(file)}, file.origin)
+
+def _from_model_file(file: Table, problems: list[Problem]) -> Table:
+    from ...models.huggingface.layer import model_layer
+
+    return _ModelLayer({"model": model_layer(file, problems)}, file.origin)
+
+
+def _precision_below(layers: list[Table]) -> list[Table]:
+    """The last config.json's dtype, as a layer for below all others."""
+    models = [layer.entries["model"] for layer in layers if isinstance(layer, _ModelLayer)]
+    if not models or not isinstance(models[-1], Table):
+        return []
+    dtype = models[-1].entries["checkpoint_precision"]
+    if is_blank(dtype):
+        return []
+    return [Table({"model": Table({"precision": dtype}, dtype.origin)}, dtype.origin)]
 
 
 LLM = register(_LLM(LLMConfig))

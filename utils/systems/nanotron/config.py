@@ -5,12 +5,12 @@ from __future__ import annotations
 from dataclasses import InitVar, dataclass
 
 from ...models import parameters
-from ...models.shape import Shape
+from ...models.shape import Shape, shape_of
 from ...schema.declare import field
 from ..parts import CODE_ONLY, Part
 from .data import DataArgs, DatasetStageArgs, nanosets
 from .evaluation import LightEvalConfig
-from .models import ModelArgs, shape_of
+from .models import ModelArgs, sizes_of
 from .training import (
     CheckpointsArgs,
     GeneralArgs,
@@ -79,4 +79,4 @@ class Config(Part):
 
     def _shape(self) -> Shape:
         vocabularies = [dataset.vocab_size for dataset in nanosets(self.data_stages).values()]
-        return shape_of(self.model.model_config, next(iter(vocabularies), None))
+        return shape_of(sizes_of(self.model.model_config, next(iter(vocabularies), None)))

@@ -5,8 +5,8 @@ from __future__ import annotations
 from dataclasses import dataclass
 from typing import Any, Literal
 
-from ...models.families import FAMILIES, LLAMA
-from ...models.shape import Experts, Shape
+from ...models.families.decoder import LLAMA
+from ...models.sizes import Experts, Sizes
 from ...problems import refusal
 from ...resolve.objects import UNKNOWN
 from ...schema.declare import field
@@ -269,7 +269,7 @@ class ModelArgs(Part):
     """Megabytes of gradients that the replicas exchange at once."""
 
 
-def shape_of(model: object, dataset_vocabulary: int | None) -> Shape:
+def sizes_of(model: object, dataset_vocabulary: int | None) -> Sizes:
     """Raises a ConfigError for a model that cannot be counted."""
     reason = None
     if not isinstance(model, Decoder):
@@ -284,16 +284,17 @@ def shape_of(model: object, dataset_vocabulary: int | None) -> Shape:
         )
     family, experts = LLAMA, None
     if isinstance(model, Qwen2Config):
-        family = FAMILIES["qwen2_moe"]._replace(attention_bias=model.attention_bias)
+        family = LLAMA._replace(
+            attention_bias=model.attention_bias, output_bias=False, shared_expert_gate=True, kept_copies=1
+        )
         if moe := model.moe_config:
+            shared = None
             if moe.enable_shared_expert:
-                shared = moe.shared_expert_intermediate_size
-            else:
-                shared = 0
+                shared = moe.shared_expert_intermediate_size or None
             only = None if moe.layers == [-1] else frozenset(moe.layers)
             experts = Experts(moe.num_experts, moe.top_k, moe.moe_intermediate_size, shared, only=only)
     heads = model.num_attention_heads
-    return Shape(
+    return Sizes(
         family._replace(tied=model.tie_word_embeddings),
         model.num_hidden_layers,
         model.hidden_size,

@@ -2,37 +2,48 @@
 
 from __future__ import annotations
 
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
-from ...problems import Problem, problem_at, refusal
+from ...models.sizes import Sizes
+from ...problems import Problem, amended, printable, problem_at, refusal
 from ...resolve.convert import is_null
 from ...resolve.lookup import origin_of
 from ...resolve.objects import node_of
 from ...sources.nodes import QUOTED, Items, Node, Scalar, Table
 
+if TYPE_CHECKING:
+    from ...models.huggingface.view import View
+
 _MARKERS = {"llama": "is_llama_config", "mistral": "is_llama_config", "phi3": "is_llama_config", "minicpm": ""}
 _MARKERS |= dict.fromkeys(("qwen2", "qwen2_moe", "mixtral"), "is_qwen2_config")
-_COPIED = ("hidden_act", "rms_norm_eps", "rope_theta", "max_position_embeddings", "bos_token_id", "eos_token_id")
+_COPIED = ("hidden_act", "rms_norm_eps", "max_position_embeddings", "bos_token_id", "eos_token_id")
 
 
-def from_model_file(file: Table) -> Table:
-    from ...models.huggingface import value_of
-    from ..model import shape_of
+def from_model_file(file: Table, problems: list[Problem]) -> Table:
+    from ...models.huggingface.layer import as_layer, size_entries
+    from ...models.huggingface.parts import model_type, parts_of
+    from ...models.huggingface.positions import rotary_base
+    from ...models.huggingface.view import value_of
     from ..model_files import read_model
+    from ..model_shape import sizes_of
 
-    resolved = read_model(file)
-    model, shape = resolved.config, shape_of(resolved.config)
-    implied = origin_of(resolved.trees.written, "family")
-    marker = _MARKERS.get(model.family)
+    name, implied = model_type(file), file.entries.get("model_type", file).origin
+    if name not in _MARKERS:
+        raise refusal(
+            "unknown-model", f"nanotron has no model for {printable(name)}; it takes {', '.join(_MARKERS)}", implied
+        )
+    parts, marker = parts_of(file, name, problems), _MARKERS[name]
+    resolved = read_model(as_layer({**size_entries(parts, problems), "family": node_of(name, implied)}, file))
+    model, shape = resolved.config, sizes_of(resolved.config)
     lacking = {
-        f"{model.family}; it takes {', '.join(_MARKERS)}": marker is None,
         "a head size other than hidden_size / heads": shape.head_dim * shape.heads != shape.hidden,
         "these biases": shape.family.mlp_bias or (shape.family.attention_bias and shape.family.output_bias),
-        "MiniCPM with experts": model.family == "minicpm" and shape.experts,
+        "MiniCPM with experts": name == "minicpm" and shape.experts,
     }
     for what, is_needed in lacking.items():
         if is_needed:
             raise refusal("unknown-model", f"nanotron has no model for {what}", implied)
+    problems += _not_carried(parts.text, shape)
 
     def node(value: Any, key: str) -> Node:
         return node_of(value, origin_of(resolved.trees.written, key))
@@ -54,20 +65,44 @@ def from_model_file(file: Table) -> Table:
         entries["moe_config"] = node(_moe_config(shape), "experts.number")
     copied = (*_COPIED, *(() if marker else ("scale_emb", "dim_model_base", "scale_depth")))
     entries |= {name: file.entries[name] for name in copied if value_of(file, name) is not None}
+    if base := rotary_base(parts.text, []):
+        entries["rope_theta"] = base
     return Table({"model": Table({"model_config": Table(entries, implied)}, implied)}, file.origin)
 
 
-def _moe_config(shape: Any) -> dict[str, Any] | None:
+def _not_carried(file: View, shape: Sizes) -> list[Problem]:
+    """What the model of a config.json has, and nanotron's will not."""
+    from ...models.huggingface.positions import rope_table, scaling_of
+
+    rope = rope_table(file)
+    lost = {}
+    if rope and scaling_of(rope) not in (None, "default"):
+        lost[f"{scaling_of(rope)} scaling of its rotary positions"] = rope.origin
+    if shape.rotary_dim is not None:
+        lost["rotation of only a part of each head"] = file.origin("partial_rotary_factor")
+    if file.node("sliding_window") and shape.options.get("sliding_window"):
+        lost["sliding window"] = file.origin("sliding_window")
+    if file.get("quantization_config"):
+        lost["quantisation"] = file.origin("quantization_config")
+    messages = {f"nanotron's model does not get this model's {what}": origin for what, origin in lost.items()}
+    warnings = [
+        problem_at("setting-ignored", origin, (), message, warning=True) for message, origin in messages.items()
+    ]
+    return [amended(warning, is_caution=True) for warning in warnings]
+
+
+def _moe_config(shape: Sizes) -> dict[str, Any] | None:
     if not (experts := shape.experts):
         return None
-    everywhere = experts.among(0, shape.layers) == shape.layers
+    numbers = range(min(shape.layers, 100_000))
+    layers = [number for number in numbers if experts.are_in(number)]
     return {
         "num_experts": experts.number,
         "top_k": experts.active,
         "moe_intermediate_size": experts.size,
-        "enable_shared_expert": experts.shared_size > 0,
-        "shared_expert_intermediate_size": experts.shared_size,
-        "layers": [-1] if everywhere else [n for n in range(min(shape.layers, 100_000)) if experts.among(n, n + 1)],
+        "enable_shared_expert": bool(experts.shared_size),
+        "shared_expert_intermediate_size": experts.shared_size or 0,
+        "layers": [-1] if len(layers) == len(numbers) else layers,
     }
 
 

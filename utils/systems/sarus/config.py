@@ -6,18 +6,19 @@ import os
 from dataclasses import dataclass
 from typing import Any
 
-from ...models.families import FAMILIES
+from ...models.families.decoder import LLAMA
 from ...models.parameters import parameters
-from ...models.shape import Shape
+from ...models.shape import shape_of
+from ...models.sizes import Sizes
 from ...schema.declare import field
 from ..parts import Part, count
 
 # The published shapes. Mistral 7B is taken to be v0.3; v0.1 has 768 fewer tokens.
 MODELS = {
-    "llama3-8b": Shape(FAMILIES["llama"], 32, 4096, 32, 8, 128, 14336, 128256),
-    "open_mistral_7b": Shape(FAMILIES["mistral"], 32, 4096, 32, 8, 128, 14336, 32768),
-    "llama3-70b": Shape(FAMILIES["llama"], 80, 8192, 64, 8, 128, 28672, 128256),
-    "phi_3_mini": Shape(FAMILIES["phi3"], 32, 3072, 32, 32, 96, 8192, 32064),
+    "llama3-8b": Sizes(LLAMA, 32, 4096, 32, 8, 128, 14336, 128256),
+    "open_mistral_7b": Sizes(LLAMA, 32, 4096, 32, 8, 128, 14336, 32768),
+    "llama3-70b": Sizes(LLAMA, 80, 8192, 64, 8, 128, 28672, 128256),
+    "phi_3_mini": Sizes(LLAMA, 32, 3072, 32, 32, 96, 8192, 32064),
 }
 
 
@@ -137,7 +138,7 @@ class Run(Part):
     @property
     def parameters(self) -> int:
         """Those of the foundation model, without adapters."""
-        return parameters(MODELS[self.foundation_model_name])
+        return parameters(shape_of(MODELS[self.foundation_model_name]))
 
 
 @dataclass(kw_only=True)

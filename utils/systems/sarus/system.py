@@ -5,6 +5,7 @@ from __future__ import annotations
 import os
 from collections.abc import Collection, Iterator, Sequence
 
+from ...models.shape import shape_of
 from ...planning.job import Job, Layout, Training
 from ...problems import Problem, closest
 from ...schema.dialect import FOREIGN
@@ -40,7 +41,7 @@ class _Sarus(System):
 
 def _replicated(config: Run, batch: int, sequence: int) -> Job:
     note = "LoRA and quantization are not modelled: every weight counts in full."
-    shape = MODELS[config.foundation_model_name]
+    shape = shape_of(MODELS[config.foundation_model_name])
     return Job(shape, Layout(data=config.devices or 1), ["data"], batch, sequence, notes=(note,))
 
 

@@ -8,8 +8,9 @@ from collections.abc import Callable
 from dataclasses import dataclass, fields
 from typing import Any
 
-from ...models.families import FAMILIES
-from ...models.shape import Shape
+from ...models.families.encoders import FAMILIES
+from ...models.shape import Shape, shape_of
+from ...models.sizes import Sizes
 from ...problems import refusal
 from .gin_values import Macro, Reference
 from .imports import full_name, modules_of, split
@@ -195,4 +196,4 @@ class View:
             network.mlp_dim,
             network.vocab_size,
         )
-        return Shape(family, network.num_decoder_layers, *sizes, encoder_layers=network.num_encoder_layers)
+        return shape_of(Sizes(family, network.num_decoder_layers, *sizes, encoder_layers=network.num_encoder_layers))

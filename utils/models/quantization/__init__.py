@@ -1,0 +1,1 @@
+"""How a `quantization_config` stores each matrix."""

@@ -36,3 +36,11 @@ def test_a_load_imports_little():
     code += "print({'pathlib', 'argparse', 'json', 'difflib'} & (set(sys.modules) - before))"
     os.symlink(ROOT / "utils", "runcard")
     assert python("-c", code) == (0, "set()\n", "")
+
+
+@pytest.mark.parametrize("words", [["--config", "base.yaml", "--get", "devices"], ["check", "run.yaml"]])
+def test_plain_options_need_no_parser(words):
+    with open("run.yaml", "w") as file:
+        file.write("model: {layers: 2}\n")
+    code = f"import sys\nfrom runcard.cli.main import main\nprint(main({words}), 'simple_parsing' in sys.modules)"
+    assert python("-c", PRELUDE + code)[1].endswith("0 False\n")

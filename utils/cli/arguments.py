@@ -46,14 +46,20 @@ def early_values(line: CommandLine, early: Sequence[Option]) -> SimpleNamespace:
 
 
 def option_values(line: CommandLine, early: Sequence[Option] = CONFIG_OPTIONS) -> SimpleNamespace:
-    """The value of each option. A parser reads those that are not `early`, and the positional arguments."""
-    values = early_values(line, early)
+    """The value of each option. A parser reads those that have a type or choices, since importing it takes time."""
+    plain = [option for option in line.options if not (option.convert or option.choices)]
+    values = early_values(line, [*early, *plain])
     left = list(line.positionals)
+    places = [option for option in plain if option.is_positional]
+    if len(places) == 1 and places[0].repeats and not any(word.startswith("-") for word in left):
+        setattr(values, places[0].key, left)
+        left = []
     for option, value in line.given:
-        if option not in early:
+        if option not in early and option not in plain:
             left.append(option.name if value is None else f"{option.name}={value}")
     if left:
-        parser_for(line.options).parse_args(left, values)
+        named = [option for option in line.options if not (option.is_positional and getattr(values, option.key))]
+        parser_for(named).parse_args(left, values)
     return values
 
 

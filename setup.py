@@ -18,9 +18,9 @@ setup(
     packages=["runcard", "runcard.configs", *(f"runcard.{name}" for name in find_packages(str(ROOT / "utils")))],
     package_dir={"runcard": "utils", "runcard.configs": "configs"},
     package_data={
-        "": ["*.signs", "facts.json"],
+        "": ["*.signs", "*.keys", "facts.json"],
         "runcard": ["py.typed"],
-        "runcard.configs": ["*.yaml", "*.gin", "*/config.json"],
+        "runcard.configs": ["*.yaml", "*.json", "*.gin", "*/config.json"],
     },
     install_requires=[
         "simple-parsing>=0.1.7",

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import os
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from typing import NamedTuple
 
 from ..problems import ConfigError, Origin, Problem, has_errors, origins_of, printable, refusal
@@ -28,6 +28,7 @@ class Verdict(NamedTuple):
     problems: Sequence[Problem]
     ignored: int = 0
     is_partial: bool = False  # It passed only because an error was ignored that kept some rules from running.
+    not_checked: Mapping[str, str] = {}  # What was left out, and why.
 
 
 class CheckedFile(NamedTuple):
@@ -154,7 +155,7 @@ class Linter:
         elif trees.dialect.framework_reads and not is_model_file(file):
             from .own_syntax import OwnSyntax
 
-            yield from OwnSyntax(system.name, file, trees).problems()
+            yield from OwnSyntax(system.name, system.schema(), file, trees).problems()
 
     def _verdict(self, written: Table | None, system: System, stack: Stack, preset: str | None) -> Verdict:
         try:
@@ -171,7 +172,8 @@ class Linter:
             passed = not problems
         else:
             passed = not has_errors(problems)
-        return Verdict(preset, passed, problems, len(found.ignored) + len(ignored), passed and failed(found.config))
+        is_partial, left_out = passed and failed(found.config), system.not_checked(found.config)
+        return Verdict(preset, passed, problems, len(found.ignored) + len(ignored), is_partial, left_out)
 
 
 def _files_in(name: str) -> Iterator[str]:

@@ -13,6 +13,7 @@ from ..resolve.convert import convert
 from ..resolve.readable import inline
 from ..resolve.result import Trees
 from ..schema.paths import REMOVE, REPLACE, UNQUOTED, follow
+from ..schema.sections import Section
 from ..schema.types import Refused, Type
 from ..sources.nodes import PLAIN, Anchored, Items, Node, Object, Scalar, Table, may_refer
 from ..sources.presets import EXTENDS, presets_of
@@ -21,7 +22,8 @@ from ..sources.presets import EXTENDS, presets_of
 class OwnSyntax:
     """`file` is one file as it was written, and `trees` are those of the config that it is a part of."""
 
-    def __init__(self, framework: str, file: Table, trees: Trees) -> None:
+    def __init__(self, framework: str, schema: Section, file: Table, trees: Trees) -> None:
+        self.schema = schema
         self.framework = framework
         self.file = file
         self.trees = trees
@@ -30,8 +32,11 @@ class OwnSyntax:
     def problems(self) -> Iterator[Problem]:
         if self.source.lower().endswith(".toml"):
             yield self._cannot("read TOML", Origin(self.source), ())
-        elif presets_of(self.file, self.trees.root):
+        elif presets_of(self.file, self.schema):
             yield self._cannot("read a file of presets", Origin(self.source), ())
+        elif self.schema is not self.trees.root:  # Its system has read every other key as the framework does.
+            for key in sorted(self.file.entries.keys() & {EXTENDS, REPLACE, REMOVE}):
+                yield self._cannot(f"read `{key}`", self.file.entries[key].origin, (key,))
         else:
             yield from self._keys(self.file, self.trees.root.type, ())
             yield from self._values(self.trees.written, self.trees.final, self.trees.root.type, ())

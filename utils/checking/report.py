@@ -19,11 +19,15 @@ class ProblemData(TypedDict):
     fields: list[str]
 
 
-class FileData(TypedDict):
+class _File(TypedDict):
     path: str
     system: str | None
     passed: bool
     problems: list[ProblemData]
+
+
+class FileData(_File, total=False):
+    not_checked: list[str]
 
 
 class SkippedData(TypedDict):
@@ -51,8 +55,23 @@ def skipped_lines(files: Iterable[CheckedFile]) -> list[str]:
     return [f"{printable(file.name, 300)}: skipped, {file.skipped}" for file in files if file.skipped]
 
 
+def not_checked_lines(files: Iterable[CheckedFile]) -> list[str]:
+    """One for each kind of thing that was left out, with the reason of the first file."""
+    reasons: dict[str, dict[str, str]] = {}
+    for file in files:
+        for verdict in file.verdicts:
+            for subject, reason in verdict.not_checked.items():
+                reasons.setdefault(subject, {})[file.name] = reason
+    lines = []
+    for subject, by_file in reasons.items():
+        name, reason = next(iter(by_file.items()))
+        others = f" (and in {counted(len(by_file) - 1, 'other file')})" if len(by_file) > 1 else ""
+        lines.append(f"{printable(name, 300)}: {subject}: {reason}{others}")
+    return lines
+
+
 def _file_data(file: CheckedFile) -> FileData:
-    return {
+    data: FileData = {
         "path": file.name,
         "system": file.system,
         "passed": all(verdict.passed for verdict in file.verdicts),
@@ -60,6 +79,10 @@ def _file_data(file: CheckedFile) -> FileData:
             _problem_data(problem, verdict, file) for verdict in file.verdicts for problem in verdict.problems
         ],
     }
+    left_out = {f"{subject}: {reason}" for verdict in file.verdicts for subject, reason in verdict.not_checked.items()}
+    if left_out:
+        data["not_checked"] = sorted(left_out)
+    return data
 
 
 def _problem_data(problem: Problem, verdict: Verdict, file: CheckedFile) -> ProblemData:

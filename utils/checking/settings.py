@@ -31,6 +31,8 @@ class Settings:
     """For each glob, what `--schema` would be. The last that matches wins."""
     systems: list[str] = field(default_factory=list)
     """Files or modules that register systems of their own."""
+    releases: dict[str, str] = field(default_factory=dict)
+    """For a framework's package, the version that its files are checked against."""
 
 
 class Project:

@@ -8,12 +8,13 @@ import re
 from collections.abc import Sequence
 from typing import TYPE_CHECKING
 
-from ..problems import Origin
+from ..problems import Origin, did_you_mean, printable, refusal
 from ..resolve.pipeline import Policy
 from ..sources.files import Files, Stack
 from ..sources.limits import FILE_BYTES
 from ..sources.locate import find
 from ..systems.base import System, new_stack
+from ..systems.bundled import PACKAGES
 from ..systems.recognition import recognise
 from ..systems.registry import is_bundled, system_of
 
@@ -30,6 +31,9 @@ class Workspace:
         self.files = Files(search_paths)
         self.project = _find_project()
         self._by_glob: dict[str, System] = {}
+        self._configured: dict[System, System] = {}
+        self._releases: dict[str, str] = {}
+        self._is_online = False
         if self.project:
             _register_systems(self.project)
         self.given = _given_system(schema)
@@ -38,6 +42,24 @@ class Workspace:
         if self.project:
             listed = enumerate(self.project.settings.ignore)
             self._project_codes = {code: self.project.origin(f"ignore.{index}") for index, code in listed}
+            for package, version in self.project.settings.releases.items():
+                self._name_release(package, version, self.project.origin(f"releases.{package}"))
+
+    def use(self, releases: Sequence[str], *, is_online: bool) -> None:
+        """Each of the releases is `package=version`, or several of those with commas."""
+        self._is_online = is_online
+        for named in (named for text in releases for named in text.split(",")):
+            package, _, version = named.partition("=")
+            self._name_release(package.strip(), version.lstrip("= "), Origin("--release"))
+
+    def _name_release(self, written: str, version: str, origin: Origin) -> None:
+        package = written.lower().replace("-", "")
+        if package not in PACKAGES:
+            hint = did_you_mean(package, PACKAGES) or f"; the packages are {', '.join(PACKAGES)}"
+            raise refusal("usage", f'runcard knows no releases of "{printable(written)}"{hint}', origin)
+        if not re.fullmatch(r"v?\d{1,9}\.\d{1,9}[\w.+-]*", version):
+            raise refusal("usage", f"{package} needs a version with two numbers or more, as in {package}=1.2", origin)
+        self._releases[package] = version.removeprefix("v")
 
     def ignore(self, lists: Sequence[str]) -> None:
         """Leave out the project's codes and these, each of which may be several with commas.
@@ -58,6 +80,14 @@ class Workspace:
 
     def system_for(self, names: Sequence[str]) -> System:
         """The one that was given, else that of the last file which has a glob, else the one that the files are for."""
+        system = self._chosen(names)
+        if not self._releases and not self._is_online:
+            return system
+        if system not in self._configured:
+            self._configured[system] = system.configured(self._releases, is_online=self._is_online)
+        return self._configured[system]
+
+    def _chosen(self, names: Sequence[str]) -> System:
         if self.given:
             return self.given
         for name in reversed(names):

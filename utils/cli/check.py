@@ -11,7 +11,7 @@ import sys
 from collections.abc import Sequence
 
 from ..checking.linter import CheckedFile, Linter, Verdict
-from ..checking.report import as_lines, github_annotations, report_of, skipped_lines, summary
+from ..checking.report import as_lines, github_annotations, not_checked_lines, report_of, skipped_lines, summary
 from ..output.dump import to_json
 from ..problems import ConfigError, refusal
 from ..sources.command_line import Option
@@ -58,7 +58,7 @@ def run(request: Request) -> int:
 
 
 def _print(files: Sequence[CheckedFile], format: str, last_line: str, *, passed: bool) -> None:
-    note(*skipped_lines(files))
+    note(*skipped_lines(files), *not_checked_lines(files))
     if format == "github":
         for line in github_annotations(report_of(files)):
             print(line)

@@ -34,8 +34,20 @@ _EXAMPLES = """examples:
   runcard check runs/"""
 _ENDINGS = "An ending of a field's path will do for its flag: --hidden_size is --model.hidden_size."
 SCHEMA = Option(
-    "--schema", f"file.py:Class, module:Class, or one of {', '.join(SYSTEMS)}. Without it, the files decide.", "SCHEMA"
+    "--schema",
+    f"file.py:Class, module:Class, or one of {', '.join(SYSTEMS)}. Without it, the files decide. "
+    "trainer,script.py adds a script's classes to a framework's keys.",
+    "SCHEMA",
+    repeats=True,
 )
+RELEASE = Option(
+    "--release",
+    "Check against this release of a framework, as in axolotl=0.19, and not against the installed one.",
+    "NAME=VERSION",
+    repeats=True,
+    gives_way=True,
+)
+ONLINE = Option("--online", "Download the config.json of a model that a framework's file names.", gives_way=True)
 IGNORE = Option(
     "--ignore", "Leave out the problems with this code; repeat it for more.", "CODE", repeats=True, gives_way=True
 )
@@ -47,7 +59,7 @@ def command_module(name: str) -> ModuleType:
 
 
 def command_options(name: str) -> list[Option]:
-    return [*CONFIG_OPTIONS, GIN_FILE, GIN_BINDINGS, SCHEMA, IGNORE, *command_module(name).OPTIONS]
+    return [*CONFIG_OPTIONS, GIN_FILE, GIN_BINDINGS, SCHEMA, RELEASE, ONLINE, IGNORE, *command_module(name).OPTIONS]
 
 
 def commands_with(option: str) -> list[str]:

@@ -60,7 +60,7 @@ def run(request: Request) -> int:
         return 0
     start = job.prepare(options.output)
     print(f"run folder: {printable(start.folder, 1000)}", file=sys.stderr)
-    report(job.dump.warnings(os.path.join(start.folder, "config.yaml")))
+    report(job.dump.warnings(os.path.join(start.folder, job.file_name)))
     return _become(start, job.dump.text)
 
 

@@ -6,7 +6,7 @@ import sys
 from collections.abc import Sequence
 
 from ..problems import did_you_mean, refusal
-from ..systems.base import translated
+from ..systems.base import with_own_keys
 from .commands import COMMANDS, OTHER_NAMES, command_module, command_parser
 from .output import discard_output, exit_on_problems, note, replace_closed_streams
 from .request import Request
@@ -50,7 +50,7 @@ def _run(argv: list[str]) -> int:
         if request.options.help:
             from .help import show_help
 
-            show_help(command_parser(name, request.line.options)[1], translated(*request.file_layers()))
+            show_help(command_parser(name, request.line.options)[1], with_own_keys(*request.file_layers()))
         status: int = command_module(name).run(request)
         sys.stdout.flush()
     except BrokenPipeError:

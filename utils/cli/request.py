@@ -15,6 +15,7 @@ from ..sources.files import Stack
 from ..sources.flag_reader import FlagReader
 from ..sources.flags import flag_layers
 from ..systems.base import System, translated
+from ..systems.bundled import SYSTEMS, WITH_TABLES
 from .arguments import CONFIG_OPTIONS, early_values, given_way, option_values
 from .commands import COMMANDS, SCHEMA, command_options, commands_with
 from .output import note_examples, report
@@ -28,7 +29,9 @@ class Request:
         # The schema has to be known before the command's own options, since some give way to its fields.
         options = command_options(command)
         first = early_values(CommandLine(argv, options), _READ_FIRST)
-        self.workspace = Workspace(first.schema, allow_unknown=first.allow_unknown, search_paths=first.search_paths)
+        self.workspace = Workspace(
+            _schema(first.schema), allow_unknown=first.allow_unknown, search_paths=first.search_paths
+        )
         if self.workspace.given and self.workspace.has_users_class:
             options = given_way(options, self.workspace.given.schema())
         if GIN_BINDINGS in options:
@@ -38,6 +41,7 @@ class Request:
         self.names: list[str] = self.options.config
         note_examples(self.names, self.workspace.files)
         self.workspace.ignore(self.options.ignore)
+        self.workspace.use(self.options.release, is_online=self.options.online)
 
     def section_alone(self) -> Section:
         """The schema, for a command that takes no values."""
@@ -77,6 +81,14 @@ class Request:
         resolved = resolve(translated(system, stack), self.workspace.policy._replace(enforces=enforces))
         report(resolved.problems)
         return resolved
+
+
+def _schema(given: Sequence[str]) -> str | None:
+    """The last one counts, except that a script's classes may be given beside a framework's name."""
+    systems = SYSTEMS.keys() & given
+    if len(systems) == 1 and systems.issubset(WITH_TABLES):
+        return ",".join(given)
+    return given[-1] if given else None
 
 
 def _with_its_command(problem: Problem) -> Problem:

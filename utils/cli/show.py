@@ -22,7 +22,11 @@ from .request import Request
 USAGE = "[COMMAND] [--config FILE]... [--FIELD VALUE]..."
 OPTIONS = [
     Option("--get", "Print one field or computed value, bare.", "PATH"),
-    Option("--format", "The default is yaml, or what the suffix of --output says.", choices=[*FORMATS, *formats()]),
+    Option(
+        "--format",
+        "The default is yaml, json for DeepSpeed, or what the suffix of --output says.",
+        choices=[*FORMATS, *formats()],
+    ),
     Option("--changed", "Print only what differs from the defaults."),
     INPUTS,
     Option("--output", "Write to this file, atomically, instead of printing.", "FILE"),
@@ -37,7 +41,8 @@ def run(request: Request) -> int:
         return 0
     system, stack = request.stack()
     config = request.resolve(system, stack).config
-    format = options.format or format_for(options.output or "", [*FORMATS, *formats()])
+    usual = system.usual_format if options.get is None else "yaml"
+    format = options.format or format_for(options.output or "", [*FORMATS, *formats()], usual)
     if options.get is None:
         deliver_dump(saved_text(system, config, format, Contents(options.changed, options.inputs)), options.output)
     else:

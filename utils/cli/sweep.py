@@ -25,7 +25,7 @@ OPTIONS = [
     ),
     Option("--zip", "Pair the first values of all axes, then the second, and so on, instead of combining them."),
     Option("--output", "The folder for the files. A file with other contents is never overwritten.", "DIR"),
-    Option("--format", "The default is yaml.", choices=[*FORMATS, *formats()], default="yaml"),
+    Option("--format", "The default is yaml, or json for DeepSpeed.", choices=[*FORMATS, *formats()]),
     Option("--changed", "Write only what differs from the defaults."),
     INPUTS,
 ]
@@ -44,7 +44,10 @@ def run(request: Request) -> int:
     total, points = points_of(options.vary, names, zipped=options.zip)
     sweep = Sweep(system, stack, policy)
     sweep.write(
-        progress(points, total, "point"), options.output, options.format, Contents(options.changed, options.inputs)
+        progress(points, total, "point"),
+        options.output,
+        options.format or system.usual_format,
+        Contents(options.changed, options.inputs),
     )
     report(sweep.warnings.values())
     summary = f"{sweep.written:,} of {counted(total, 'config')} written to {printable(options.output, 300)}"

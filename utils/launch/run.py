@@ -41,7 +41,8 @@ class Run:
         self.note = system.command("").note  # A system that torchrun cannot start says so first.
         self.system = system
         self.devices = _devices(config)
-        self.dump = saved_text(system, config, "yaml")
+        self.dump = saved_text(system, config, system.usual_format)
+        self.file_name = f"config.{system.usual_format}"
         self.program = program
         self.cluster = cluster
         self.name = name or program.name or "run"
@@ -56,7 +57,7 @@ class Run:
         self._check_programs()
         make_folder(parent)
         start = self._start(next(folder for folder in self._folders(parent) if _claim(folder)))
-        write_file(os.path.join(start.folder, "config.yaml"), self.dump.text, is_private=bool(self.dump.exposed))
+        write_file(os.path.join(start.folder, self.file_name), self.dump.text, is_private=bool(self.dump.exposed))
         again = f"#!/bin/sh\ncd {shlex.quote(os.getcwd())} && {start.line('exec ')}\n"
         write_file(os.path.join(start.folder, "command.sh"), again)
         if start.batch_script:
@@ -64,7 +65,7 @@ class Run:
         return start
 
     def _start(self, folder: str) -> Start:
-        launch = self.system.command(os.path.join(folder, "config.yaml"))
+        launch = self.system.command(os.path.join(folder, self.file_name))
         worker = self.program.words(launch.arguments)
         if self.cluster:
             script = slurm.script(self.cluster, self.name, folder, self.devices, worker, launch.environment)

@@ -8,7 +8,7 @@ from typing import Any, NamedTuple
 
 from ..problems import DEFAULT, KeyPath, Origin, printable
 from ..resolve.build import Builder, failed
-from ..resolve.lookup import get
+from ..resolve.lookup import Implies, get, is_computed
 from ..resolve.merge import Merger
 from ..resolve.objects import alike, key_text, same
 from ..resolve.readable import inline, readable
@@ -72,7 +72,9 @@ def explain(config: Any, trees: Trees, path: str | None = None) -> Explanation:
     value = get(config, path)
     settings = [setting for setting in settings if _is_asked_for(setting.path, path, trees.root)]
     if not settings:
-        return Explanation([_masked(Setting(path, readable(value), Origin("computed"), []), secrets)])
+        is_implied = isinstance(config, Implies) and not is_computed(config, path)
+        origin = DEFAULT if is_implied else Origin("computed")
+        return Explanation([_masked(Setting(path, readable(value), origin, []), secrets)])
     return Explanation([setting for setting in settings if setting.origin is not DEFAULT] or settings)
 
 
@@ -187,6 +189,8 @@ class _Explainer:
     def _origin(self, place: _Place) -> Origin:
         """The node's origin, unless the value is no longer what the node says."""
         value, node, type_, _, path = place
+        if not self.trees.dialect.runs_code:
+            return node.origin if node else DEFAULT
         if node is None:
             return CODE
         if isinstance(node, Standing):

@@ -47,7 +47,9 @@ class _Writer:
             name = self.names.setdefault(section, f"{re.sub(r'[^A-Za-z0-9]', '_', section.name)}{len(self.names)}")
             return {"$ref": f"#/definitions/{name}"}
         self.above.append(section)
-        properties = {name: self.field(section, field) for name, field in section.fields.items()}
+        properties = {
+            name: self.field(section, field) for name, field in section.fields.items() if not field.is_flag_only
+        }
         for part in section.parts:
             properties = {**properties[part.name]["properties"], **properties}
         self.above.pop()

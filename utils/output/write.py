@@ -13,10 +13,12 @@ from ..problems import ConfigError, Origin, printable, refusal
 _MOST_LINKS = 40
 
 
-def format_for(path: str | os.PathLike[str], formats: Collection[str]) -> str:
-    """The one of these formats that a file's suffix names, else YAML."""
+def format_for(path: str | os.PathLike[str], formats: Collection[str], usual: str = "yaml") -> str:
+    """The one of these formats that a file's suffix names, else the usual one."""
     suffix = os.path.splitext(path)[1].lower().removeprefix(".")
-    return suffix if suffix in formats else "yaml"
+    if suffix == "yml":
+        return "yaml"
+    return suffix if suffix in formats else usual
 
 
 def write_file(path: str | os.PathLike[str], text: str, *, is_private: bool = False) -> None:

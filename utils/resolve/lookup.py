@@ -17,6 +17,14 @@ from .objects import key_text
 from .provenance import root_of
 
 
+class Implies:
+    """A config that holds only what was set, and knows the defaults of its other keys."""
+
+    def implied(self, path: str) -> Any:
+        """The value at a dotted path, or MISSING if there is no such key."""
+        raise NotImplementedError
+
+
 def properties(cls: type) -> list[str]:
     """The public computed values of a class, in the order of their definition."""
     bases = [base for base in reversed(cls.__mro__) if not base.__module__.startswith("pydantic.")]
@@ -113,6 +121,8 @@ def _child_of_section(instance: Any, key: str) -> _Found | None:
             return _Found(getattr(instance, field.name))
         if found := _child_of_value(_Found(getattr(instance, field.name)), key):
             return found
+    if isinstance(instance, Implies) and (value := instance.implied(key)) is not MISSING:
+        return _Found(value)
     return None
 
 

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Iterable, Sequence
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 from ..problems import DEFAULT, ConfigError, Problem, amended, has_errors, origins_of
 from ..sources.files import Files, Stack
@@ -47,7 +47,10 @@ def examine(stack: Stack, policy: Policy = LENIENT) -> Resolved:
     try:
         trees, merged = merge_stack(stack)
         builder = Builder(merged.broken, constructs=stack.complete)
-        config: Any = builder.value(merged.tree, stack.section.type, ())
+        if stack.build:
+            config, builder.problems = stack.build(stack, merged.tree)
+        else:
+            config = builder.value(merged.tree, stack.section.type, ())
     except LimitError as error:
         return _stopped(stack, error.problems)
     except RecursionError:

@@ -21,7 +21,7 @@ class Dialect(NamedTuple):
     other_names: Mapping[str, str] = {}
     """What other tools call a field, with the field's path. A key or a flag of that name is told which to use."""
     null_may_repeat: bool = False
-    """A key may be written twice if its first value is null, since nothing is lost."""
+    """A key may be written twice if its first value is null or the same, since nothing is lost."""
     escapes_doubtful_references: bool = True
     """A dump writes `$${a.b}` for text that names no field. If not, it leaves such text to the file's other readers."""
     writes_references: bool = True
@@ -31,6 +31,8 @@ class Dialect(NamedTuple):
     converts_defaults: bool = True
     validates: bool = True
     """Rules and `validate()` methods run."""
+    runs_code: bool = True
+    """If not, no class or program changes a value, so each comes from a layer."""
     calls_plain_validate: bool = True
     """If not, only a `validate()` that yields is called."""
     framework_reads: bool = False

@@ -33,6 +33,7 @@ class Field:
     omit_null = False  # Left out of dumps while null, for a framework that refuses null here.
     transparent = False  # Paths leave out this field's name, and go straight on to the keys in it.
     flag_prefix = ""  # With "x", the flag `--x.KEY=VALUE` sets one key of this dict, in its Codec's notation.
+    is_flag_only = False  # No file may hold it.
     settled = False  # See `is_settled`. It is set once the whole field has been read.
     # The rest is simple-parsing's, and is set in simple_parsing_fields.py.
     action = "store"

@@ -31,6 +31,9 @@ class Rule(NamedTuple):
     class `section`, or to the system's root. A rule that "blocks" is a warning where a config is only loaded, and an
     error where it is checked or launched. A "caution" is a warning there, and is not shown elsewhere.
     `source` says whose behaviour the rule follows.
+
+    A system whose keys come from tables gives `check` all its values at once, if a key in `reads` is set or the rule
+    `runs_always`, and if the release is one of `releases`.
     """
 
     code: str
@@ -40,3 +43,5 @@ class Rule(NamedTuple):
     level: Literal["error", "blocks", "warning", "caution"] = "error"
     section: type | None = None
     source: str = ""
+    releases: str = ""
+    runs_always: bool = False

@@ -5,6 +5,7 @@ from __future__ import annotations
 import os
 import re
 from collections.abc import Callable, Iterable
+from typing import Any
 
 from ..problems import ConfigError, Origin, Problem, printable, refusal
 from ..schema.dialect import PLAIN, Dialect
@@ -134,6 +135,8 @@ class Stack:
         self.problems: list[Problem] = []
         self.presets: list[str] = []  # Those of the last file that had any.
         self.complete = True  # False once a file could not be read: what it would have set is unknown.
+        # Makes the config from the merged layers, with its problems, where no classes do.
+        self.build: Callable[[Stack, Table], tuple[Any, list[Problem]]] | None = None
         self._applied: set[str] = set()
 
     def copy(self) -> Stack:
@@ -142,6 +145,7 @@ class Stack:
         other.layers = list(self.layers)
         other.problems = list(self.problems)
         other.complete = self.complete
+        other.build = self.build
         return other
 
     def refuse(self, problems: Iterable[Problem]) -> None:

@@ -23,7 +23,7 @@ _MERGE = "<<"
 
 
 class Duplicate(Problem):
-    """A key that is written twice. `lost` says whether its first value was anything but null."""
+    """A key that is written twice. `lost` says whether its first value was anything but null or the second."""
 
     lost = True
 
@@ -212,7 +212,8 @@ class _Reader:
         else:
             also = ""
         problem = Duplicate(f"duplicate key{also}", dotted(path), origin=second.origin, code="duplicate-key")
-        problem.lost = not is_blank(first)
+        is_same = isinstance(first, Scalar) and isinstance(second, Scalar) and first.text == second.text
+        problem.lost = not is_blank(first) and not is_same
         self.duplicates.append(problem)
 
     def refuse_tag(self, tag: str, origin: Origin) -> ConfigError:

@@ -35,6 +35,7 @@ class System:
     rules: Sequence[Rule] = ()
     signs: Collection[str] = ()  # Keys of one or two parts, and suffixes as `*.suffix`, that speak for it.
     formats: Sequence[str] = ()  # Those that it reads and writes itself, by their suffix without its dot.
+    usual_format = "yaml"
 
     def __init__(self, root: Any) -> None:
         self.root = root  # A class, or a tuple of classes.
@@ -57,6 +58,13 @@ class System:
         """The layers in its own keys of today. An error among `problems` means that a layer is missing."""
         return layers
 
+    def prepare(self, stack: Stack) -> None:
+        """The last change to a stack of its own, before that is resolved."""
+
+    def configured(self, releases: Mapping[str, str], *, is_online: bool) -> System:
+        """The same system, for these releases of packages. It may download a model's config.json if `is_online`."""
+        return self
+
     def job(self, config: Any) -> Job:
         """The config as `plan` sees it."""
         message = f"{type(config).__name__} does not describe a model's shape; plan needs one of the bundled systems"
@@ -73,6 +81,10 @@ class System:
     def flag(self, path: str, value: object) -> list[str]:
         """The words that set a value on the command line."""
         return [f"--{path}", "null" if value is None else str(value)]
+
+    def not_checked(self, config: Any) -> Mapping[str, str]:
+        """What a check of this config had to leave out, each with its reason."""
+        return {}
 
     def write(self, config: Any, format: str, contents: Contents) -> Dump:
         from ..output.dump import dump
@@ -98,7 +110,14 @@ def saved_text(system: System, config: Any, format: str, contents: Contents = EV
 
 
 def translated(system: System, stack: Stack) -> Stack:
-    """A copy of a stack, with its layers as the system reads them. It is then ready to be resolved."""
+    """A copy of a stack that is ready to be resolved."""
+    copy = with_own_keys(system, stack)
+    system.prepare(copy)
+    return copy
+
+
+def with_own_keys(system: System, stack: Stack) -> Stack:
+    """A copy of a stack, with its layers as the system reads them."""
     problems: list[Problem] = []
     copy = stack.copy()
     copy.layers = system.layers(copy.layers, problems)

@@ -14,7 +14,24 @@ SYSTEMS = {
     "sarus-finetune": ("sarus", "FINETUNE"),
     "sarus-dpo": ("sarus", "DPO"),
     "sarus-sample": ("sarus", "SAMPLE"),
+    "vllm": ("vllm", "VLLM"),
+    "accelerate": ("accelerate", "ACCELERATE"),
+    "deepspeed": ("deepspeed", "DEEPSPEED"),
+    "llamafactory": ("llamafactory", "LLAMAFACTORY"),
+    "axolotl": ("axolotl", "AXOLOTL"),
+    "trainer": ("trainer", "TRAINER"),
 }
+# Each package whose keys are in a table, and the system in whose folder that lies.
+PACKAGES = {
+    "vllm": "vllm",
+    "accelerate": "accelerate",
+    "deepspeed": "deepspeed",
+    "llamafactory": "llamafactory",
+    "axolotl": "axolotl",
+    "transformers": "trainer",
+    "trl": "trainer",
+}
+WITH_TABLES = list(dict.fromkeys(PACKAGES.values()))
 
 
 @functools.cache

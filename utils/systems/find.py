@@ -15,6 +15,7 @@ from ..schema.adapters import adapter_for
 from ..schema.sections import section_of, sections_in
 from ..sources.locate import not_found
 from .base import System
+from .bundled import WITH_TABLES
 from .registry import system_named, system_names, system_of
 
 _PACKAGE = __name__.rpartition(".systems.")[0]
@@ -27,6 +28,9 @@ def find_system(name: str, origin: Origin = _OPTION, folder: str = "") -> System
     names = system_names()
     if name in names:
         return system_named(name)
+    pieces = [piece.strip() for piece in name.split(",")]
+    if framework := next((piece for piece in pieces if piece in WITH_TABLES), None):
+        return _with_script(framework, [piece for piece in pieces if piece != framework], origin, folder)
     if name.endswith(".py"):
         name = f"{name}:{_root_class(import_module(name, origin, folder), name, origin)}"
     where, colon, class_name = name.rpartition(":")
@@ -40,8 +44,33 @@ def find_system(name: str, origin: Origin = _OPTION, folder: str = "") -> System
     return system
 
 
+def _with_script(framework: str, pieces: list[str], origin: Origin, folder: str) -> System:
+    """Each piece is `file.py`, for all its classes, or `file.py:Class`, or one more class of the same file."""
+    from .tables.system import TableSystem
+
+    classes, module, where = [], None, ""
+    for piece in pieces:
+        if ":" in piece or piece.endswith(".py"):
+            where, _, piece = piece.rpartition(":") if not piece.endswith(".py") else (piece, "", "")
+            module = import_module(where, origin, folder)
+        if module is None:
+            raise _refused(f'beside {framework}, "{piece}" is to be file.py, file.py:Class or module:Class', origin)
+        names = [piece] if piece else _root_classes(module, where, origin)
+        classes += [_class_in(module, where, name, origin) for name in names]
+    system = system_named(framework)
+    assert isinstance(system, TableSystem)
+    return system.with_script(classes) if classes else system
+
+
 def _root_class(module: ModuleType, where: str, origin: Origin) -> str:
-    """The name of the one class that a file defines and no other of its classes holds or extends."""
+    roots = _root_classes(module, where, origin)
+    if len(roots) > 1:
+        raise _refused(f"say which class of {where} it is: {' or '.join(f'{where}:{key}' for key in roots)}", origin)
+    return roots[0]
+
+
+def _root_classes(module: ModuleType, where: str, origin: Origin) -> list[str]:
+    """The names of the classes that a file defines, and that no other of its classes holds or extends."""
     own = {
         key: cls
         for key, cls in vars(module).items()
@@ -52,11 +81,9 @@ def _root_class(module: ModuleType, where: str, origin: Origin) -> str:
     }
     bases = {base for cls in own.values() for base in cls.__mro__[1:]}
     roots = [key for key, cls in own.items() if held.isdisjoint(cls.__mro__) and cls not in bases]
-    if len(roots) == 1:
-        return roots[0]
     if not own:
         raise _refused(f"{where} defines no dataclass", origin)
-    raise _refused(f"say which class of {where} it is: {' or '.join(f'{where}:{key}' for key in roots or own)}", origin)
+    return roots or list(own)
 
 
 def _class_in(module: ModuleType, where: str, name: str, origin: Origin) -> Any:

@@ -19,13 +19,7 @@ _KINDS = [
     ("a config of verl", "actor_rollout_ref ray_kwargs"),
     ("a config of NeMo", "exp_manager"),
     ("a config of torchtitan", "job", "parallelism training"),
-    ("a config of Axolotl", "base_model", "datasets sequence_len adapter pretraining_dataset"),
-    ("a config of LLaMA-Factory", "model_name_or_path", "stage finetuning_type template"),
     ("a config of ms-swift", "tuner_type train_type rlhf_type infer_backend sampler_type split_dataset_ratio"),
-    ("a config of accelerate", "compute_environment distributed_type"),
-    ("a config of DeepSpeed", "zero_optimization train_micro_batch_size_per_gpu"),
-    ("a config of transformers' Trainer or of TRL", "model_name_or_path", "output_dir learning_rate dataset_name"),
-    ("a config of vLLM", "model", "tensor-parallel-size gpu-memory-utilization max-model-len served-model-name"),
 ]
 # The packages whose classes a file names under `_target_` or `_component_`.
 _PACKAGES = {"torchtune": "torchtune", "verl": "verl", "nemo": "NeMo"}

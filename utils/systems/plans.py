@@ -56,7 +56,9 @@ class Rearranger:
         trees = TREES.recall(config)
         # Through a reference or a user's hook, a layout might change any key. A dict's keys may hold dots.
         has_references = trees is None or trees.final is not trees.written
-        self._is_plain = is_bundled(system) and not has_references and not system.schema().transparent_fields()
+        self._is_plain = (
+            is_bundled(system) and trees is not None and not has_references and not trees.root.transparent_fields()
+        )
         self._has_valid_layout = False  # Then nothing but the layout can be wrong.
         self._refusals: dict[tuple[str, Sequence[str]], Problem] = {}  # By the code and the keys of their rule.
         self._refused: dict[Sequence[str], dict[tuple[object, ...], Problem]] = {}  # By keys, then by their values.

@@ -11,7 +11,7 @@ from ..sources.files import Files, Stack
 from ..sources.nodes import Scalar, Table
 from ..sources.presets import EXTENDS
 from .base import System
-from .bundled import SYSTEMS, signs_of
+from .bundled import SYSTEMS, WITH_TABLES, signs_of
 from .likeness import Likeness
 from .model_files import is_model_file
 from .registry import DEFAULT_SYSTEM, formats, system_named, system_names
@@ -21,6 +21,7 @@ _LEAST_CONFIDENCE = 2
 _LEAST_SHARE = 0.5  # Of the files' keys, that their system knows.
 _LEAST_SHARE_AGAINST_A_KIND = 0.7  # Where a file also has the keys of another program.
 _LEAST_SHARE_WITHOUT_SIGNS = 0.8
+_SURE_RIVAL = 0.7  # A share that keeps files from a system with a table.
 _MOST_GUESSES = 60
 _FEW_GUESSES = 4
 
@@ -32,7 +33,10 @@ def recognise(names: Iterable[str], files: Files) -> System:
     keys = _keys_of(layers)
     keys |= {"*" + os.path.splitext(name)[1].lower() for name in names}  # A missing file has a suffix too.
     # A bundled system is only asked, and so imported, if one of its signs is there.
-    asked = [name for name in system_names() if name not in SYSTEMS or not keys.isdisjoint(signs_of(name))]
+    with_classes = [name for name in system_names() if name not in WITH_TABLES]
+    asked = [name for name in with_classes if name not in SYSTEMS or not keys.isdisjoint(signs_of(name))]
+    if with_a_table := _with_a_table(layers, keys, asked):
+        return with_a_table
     confidence = {name: system_named(name).recognise(keys) for name in asked}
     sure = [name for name in asked if confidence[name] >= _LEAST_CONFIDENCE]
     for name in dict.fromkeys([*sorted(sure, key=confidence.__getitem__, reverse=True), DEFAULT_SYSTEM]):
@@ -40,13 +44,38 @@ def recognise(names: Iterable[str], files: Files) -> System:
         if any(f"*.{format}" in keys for format in system.formats) or _fits(system, layers):
             return system
     # A file that only overrides a few values may have no sign.
-    shares = {name: Likeness(system_named(name).schema(), layers, _FEW_GUESSES).whole.share for name in system_names()}
+    shares = {name: Likeness(system_named(name).schema(), layers, _FEW_GUESSES).whole.share for name in with_classes}
     best = max(shares, key=shares.__getitem__)
     if shares[best] >= _LEAST_SHARE_WITHOUT_SIGNS:
         return system_named(best)
+    from .tables.recognition import without_signs
+
+    if with_a_table := without_signs(layers):
+        return with_a_table
     if _is_one_line(layers):  # That says too little, and is one problem either way.
         return system_named(DEFAULT_SYSTEM)
     raise _not_recognised(layers[-1], None)
+
+
+def _with_a_table(layers: list[Table], keys: set[str], rivals: list[str]) -> System | None:
+    """A system with a table, unless one of the `rivals` or the default system knows the files as well."""
+    spellings = keys | {key.replace("-", "_") for key in keys}
+    if all(spellings.isdisjoint(signs_of(name)) for name in WITH_TABLES):
+        return None
+    from .tables.recognition import best_claim
+
+    claim = best_claim(layers, keys)
+    if claim is None:
+        return None
+    if claim.is_sure:  # No bundled class has those signs, though a user's own system may.
+        rivals = [name for name in rivals if name not in SYSTEMS]
+    else:
+        rivals = [*rivals, DEFAULT_SYSTEM]
+    for system in map(system_named, rivals):
+        is_asked = system.name in SYSTEMS or system.recognise(keys) >= _LEAST_CONFIDENCE
+        if is_asked and Likeness(system.schema(), layers, _FEW_GUESSES).whole.share >= min(claim.share, _SURE_RIVAL):
+            return None
+    return claim.system
 
 
 def _is_one_line(layers: list[Table]) -> bool:
@@ -87,7 +116,10 @@ def may_be_ours(text: str) -> bool:
     keys = set(re.findall(r'(?m)^(?:\{\s*|- ?|\s+(?="))?"?([A-Za-z_][\w-]*)[\w.-]*"?\s*[:=]', code)[:200])
     if not keys:
         return not code.startswith(("[", "- "))
-    ours = {key for name in system_names() for key in system_named(name).schema().key_names()}
+    if any(len(keys & signs_of(name)) > 1 for name in WITH_TABLES):
+        return True
+    with_classes = [name for name in system_names() if name not in WITH_TABLES]
+    ours = {key for name in with_classes for key in system_named(name).schema().key_names()}
     known = [key for key in keys if key == EXTENDS or closest(key, ours, 0.75)]
     has_signs = any(re.search(rf"\b{word}:", code) for word in ("execution", "hidden_size"))  # As in a preset.
     return has_signs or len(known) >= _LEAST_SHARE * len(keys)

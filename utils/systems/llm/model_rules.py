@@ -11,7 +11,7 @@ from ...problems import ConfigError, Problem, closest, did_you_mean, printable
 from ...resolve.lookup import reach
 from ..model import Model, Precision
 from ..model_shape import family_of, is_kept_whole, planned_shape, sizes_of
-from ..vocabulary import Rule, Value, broken, divides, first_set, nearest
+from ..vocabulary import Rule, Value, broken, divides, first_set
 
 _TENSOR = "execution.tensor_parallel"
 _ATTENTION_TENSOR = "execution.attention_tensor_parallel"
@@ -115,20 +115,10 @@ def _whole_groups(model: Value, tensor: Value, attention_tensor: Value, expert_t
     axes = {"tensor": tensor, "heads": first_set(attention_tensor, tensor), "experts": first_set(expert_tensor, tensor)}
     if not model.value.quantization or all(axis.value == 1 for axis in axes.values()):
         return
-    from ...models.quantization.groups import grouped_widths
-    from ...planning.layouts import divisors
+    from ..quantization_rules import split_groups
 
-    shape = _shape(model.value)
-    widths = grouped_widths(shape) if shape else []
-    for axis in dict.fromkeys(axes.values()):
-        own = [width for width in widths if axes[width.split] == axis]
-        if cut := next((width for width in own if width.is_cut_inside(axis.value)), None):
-            whole = divisors(cut.width // cut.group)
-            fitting = [devices for devices in whole if all(width.suits(devices) for width in own)]
-            part = cut.width // cut.parts(axis.value)
-            message = f"{axis} cuts the {cut.width} channels of {cut.name} into parts of {part}"
-            message += f", which splits a quantisation group of {cut.group}{nearest(axis.value, fitting)}"
-            yield broken(message, axis, _at("model.quantization"))
+    if _shape(model.value):
+        yield from split_groups(model.value, axes, _at("model.quantization"))
 
 
 def _other_heads(family: Value, options: Value, attention_tensor: Value, tensor: Value) -> Iterator[Problem]:

@@ -1,0 +1,26 @@
+"""The parser of `vllm serve`, its own checks, and `create_engine_config`, without the CPU platform's own limits."""
+
+import yaml
+from frameworks.vllm_keys import serve_parser
+
+PARSER = serve_parser()
+
+from vllm.engine.arg_utils import AsyncEngineArgs  # noqa: E402
+from vllm.entrypoints.common import cli_args  # noqa: E402
+from vllm.model_executor.models import registry  # noqa: E402
+from vllm.platforms import current_platform  # noqa: E402
+
+registry._run_in_subprocess = lambda function: function()  # A child would lack the stand-ins.
+type(current_platform).check_and_update_config = classmethod(lambda cls, config: None)
+type(current_platform).uses_standalone_cpu_model_runner = classmethod(lambda cls: False)
+NEEDS_MORE = ("CUDA", "platform", "not installed", "not available", "Invalid repository", "Ray", "on CPU", "offline")
+OPTIONS = next(action for action in PARSER._actions if action.choices).choices["serve"]._option_string_actions
+
+
+def judge(path, devices):
+    args = PARSER.parse_args(["serve", "--config", path])
+    cli_args.validate_parsed_serve_args(args)
+    cli_args.validate_api_server_args(args)
+    AsyncEngineArgs.from_cli_args(args).create_engine_config(headless=args.headless)
+    with open(path) as file:
+        return [key for key, value in yaml.safe_load(file).items() if value is False and f"--no-{key}" not in OPTIONS]

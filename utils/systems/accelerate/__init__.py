@@ -1,0 +1,1 @@
+"""The file that `accelerate launch --config_file` reads."""

@@ -1,0 +1,73 @@
+"""Axolotl's rules, and the values that it derives before it applies them."""
+
+from __future__ import annotations
+
+from ...schema.rules import Value
+from ..tables.common_rules import product
+from ..tables.linked import zero_stage
+from ..tables.view import View
+from ..tables.vocabulary import Rulebook, bare
+from . import memory_rules, training_rules
+
+_AXES = ("dp_replicate_size", "dp_shard_size", "tensor_parallel_size", "context_parallel", "expert_parallel_size")
+
+
+def _attention(view: View) -> Value:
+    for key, implementation in training_rules.OLD_ATTENTION.items():
+        if view[key] and not view["attn_implementation"]:
+            return view.own(key)._replace(value=implementation)
+    return view.own("attn_implementation")
+
+
+def _accumulation(view: View) -> Value:
+    if view["batch_size"] and not view.is_given("gradient_accumulation_steps"):
+        return view.own("batch_size")._replace(value=view["batch_size"] // (view["micro_batch_size"] or 1))
+    steps = view.own("gradient_accumulation_steps")
+    return steps._replace(value=steps.value or 1)
+
+
+def _parallel_sizes(view: View) -> Value:
+    sizes = [size for size in map(view.value, _AXES) if (size.value or 1) > 1]
+    described = (f"{size.key} ({size.value}, {view.origin_of(size)})" for size in sizes)
+    return Value(product(view, *_AXES), description=" x ".join(described))
+
+
+def _devices(view: View) -> Value:
+    """With both sizes of data parallelism, nothing is left to fill the other devices."""
+    if view["dp_shard_size"] and view["dp_replicate_size"] and view.beside.devices is None:
+        return view.value("parallel_sizes")
+    return view.given_devices()
+
+
+def _global_batch(view: View) -> Value:
+    replicas = max(view["devices"] // product(view, "tensor_parallel_size", "context_parallel"), 1)
+    return Value(product(view, "micro_batch_size", "accumulation") * replicas)
+
+
+def _splits_layers(view: View) -> Value:
+    sizes = map(view.value, _AXES[2:])
+    return next((size for size in sizes if (size.value or 1) > 1), Value(False))
+
+
+def _uses_fsdp_2(view: View) -> Value:
+    version = view.first("fsdp_version", "fsdp_config.fsdp_version").value
+    return bare(version == 2 or (version is None and view.is_release("axolotl", "0.20..")))
+
+
+RULEBOOK = Rulebook(
+    [*training_rules.RULES, *memory_rules.RULES],
+    {
+        "attention": _attention,
+        "accumulation": _accumulation,
+        "context_parallel": lambda view: view.first(
+            "context_parallel_size", "sequence_parallel_degree", "context_parallel.size"
+        ),
+        "model_name": lambda view: view.own("base_model")._replace(value=str(view.own("base_model").value).lower()),
+        "fsdp_2": _uses_fsdp_2,
+        "parallel_sizes": _parallel_sizes,
+        "splits_layers": _splits_layers,
+        "zero_stage": zero_stage,
+        "devices": _devices,
+        "global_batch_size": _global_batch,
+    },
+)

@@ -1,0 +1,77 @@
+"""Axolotl's keys, with those of the plugins that a file lists."""
+
+from __future__ import annotations
+
+from typing import TYPE_CHECKING, Any
+
+from ...sources.nodes import Items, Scalar, Table
+from ..base import Launch
+from ..tables.levels import Level, Part
+from ..tables.system import Successor, TableSystem
+from ..tables.table import Group
+from ..tables.view import View
+
+if TYPE_CHECKING:
+    from ...planning.job import Job, Layout
+
+_PLUGIN = "Plugin_"  # It starts the name of each plugin's group, and the plugin's folder follows.
+
+
+class _Axolotl(TableSystem):
+    name = "axolotl"
+    title = "Axolotl"
+    packages = ("axolotl",)
+    model_keys = ("base_model_config", "base_model")
+    revision_key = "revision_of_model"
+    successors = {
+        "fsdp": Successor("axolotl", "write fsdp_config alone"),
+        "flash_attn_fuse_qkv": Successor("axolotl", "remove it"),
+        "relora_steps": Successor("axolotl", "write relora: true and jagged_restart_steps"),
+        "relora_warmup_steps": Successor("axolotl", "write jagged_restart_warmup_steps"),
+        "unsloth_lora_mlp": Successor("axolotl", "write lora_mlp_kernel"),
+        "unsloth_lora_qkv": Successor("axolotl", "write lora_qkv_kernel"),
+        "unsloth_lora_o": Successor("axolotl", "write lora_o_kernel"),
+    }
+
+    def _plugins(self) -> dict[str, Group]:
+        groups = self.table().groups
+        return {name.removeprefix(_PLUGIN): group for name, group in groups.items() if name.startswith(_PLUGIN)}
+
+    def all_parts(self) -> list[Part]:
+        return [(group,) for group in (self.table().groups["Root"], *self._plugins().values())]
+
+    def parts_for(self, file: Table) -> list[Part]:
+        listed = file.entries.get("plugins")
+        names = [item.text for item in listed.items if isinstance(item, Scalar)] if isinstance(listed, Items) else []
+        folders = {name.removeprefix("axolotl.integrations.").partition(".")[0] for name in names}
+        used = [group for folder, group in self._plugins().items() if folder in folders] if folders else []
+        return [(group,) for group in (self.table().groups["Root"], *used)]
+
+    def why_unused(self, key: str, root: Level) -> str:
+        for folder, group in self._plugins().items():
+            if key in group.names:
+                return f"is ignored unless plugins lists that of axolotl.integrations.{folder}"
+        return ""
+
+    def job_for(self, view: View) -> Job:
+        from ..tables.jobs import decline_if_set, fine_tuning_job
+
+        decline_if_set(view, "adapter", "rl", "unfrozen_parameters", "fp8", "activation_offloading", "splits_layers")
+        return fine_tuning_job(
+            view,
+            micro_batch="micro_batch_size",
+            accumulation="accumulation",
+            sequence=view["sequence_len"],
+            optimizer=view["optimizer"] or "adamw",
+            recomputes=bool(view["gradient_checkpointing"]),
+            shards=bool(view["fsdp_config"]),
+        )
+
+    def overrides(self, config: Any, layout: Layout) -> dict[str, object]:
+        return {"devices": layout.devices}
+
+    def command(self, path: str) -> Launch:
+        return Launch([path])
+
+
+AXOLOTL = _Axolotl()

@@ -1,0 +1,35 @@
+"""DeepSpeed's keys. Those of an optimizer's or a scheduler's `params` depend on its `type`."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+
+from ...sources.nodes import Table
+from ..base import Launch
+from ..tables.levels import Level, Part
+from ..tables.system import Successor, TableSystem, text_at
+
+
+class _DeepSpeed(TableSystem):
+    name = "deepspeed"
+    title = "DeepSpeed"
+    packages = ("deepspeed",)
+    usual_format = "json"
+    successors = {"amp": Successor("deepspeed", "write torch_autocast")}
+
+    def all_parts(self) -> list[Part]:
+        return [(self.table().groups["Root"],)]
+
+    def chosen_level(self, path: Sequence[str], parent: Table) -> Level | None:
+        if path not in (("optimizer", "params"), ("scheduler", "params")):
+            return None
+        kind = text_at(parent, "type")
+        group = self.table().groups.get("ParamsOfAdam" if kind.lower() in ("adam", "adamw") else f"ParamsOf{kind}")
+        return self.levels.of([(group,)]) if group else None
+
+    def command(self, path: str) -> Launch:
+        note = "the file is passed as --deepspeed_config, which deepspeed.add_config_arguments adds to a parser"
+        return Launch(["--deepspeed", "--deepspeed_config", path], note=note)
+
+
+DEEPSPEED = _DeepSpeed()

@@ -1,0 +1,105 @@
+"""LLaMA-Factory has one set of classes to train, one to serve or export, one to evaluate, and its v1."""
+
+from __future__ import annotations
+
+import functools
+from typing import TYPE_CHECKING, Any
+
+from ...sources.nodes import Table
+from ..base import Launch
+from ..tables.levels import Level, Part
+from ..tables.system import Successor, TableSystem
+from ..tables.table import Group
+from ..tables.view import View
+from ..trainer.successors import TRANSFORMERS_SUCCESSORS
+
+if TYPE_CHECKING:
+    from ...planning.job import Job, Layout
+
+# With USE_MCA=1 a package of Megatron's adds keys, which are in no table of ours.
+_MEGATRON_KEYS = ("tensor_model_parallel_size", "pipeline_model_parallel_size", "expert_model_parallel_size", "use_mca")
+
+
+def mode_of(root: Level) -> str:
+    names = {group.name for group in root.groups}
+    modes = {"V1": "v1", "EvaluationArguments": "evaluation", "TrainingArguments": "training"}
+    return next((mode for name, mode in modes.items() if name in names), "inference")
+
+
+class _LlamaFactory(TableSystem):
+    name = "llamafactory"
+    title = "LLaMA-Factory"
+    packages = ("llamafactory", "transformers")
+    usual_releases = {"transformers": "5.6"}
+    yaml_loader = "omegaconf"
+    model_keys = ("model_name_or_path", "model")
+    revision_key = "model_revision"
+    successors = TRANSFORMERS_SUCCESSORS | {
+        "new_special_tokens": Successor("llamafactory", "write add_special_tokens"),
+        "use_cache": Successor("llamafactory", "write use_kv_cache"),
+        "dpo_beta": Successor("llamafactory", "write pref_beta"),
+        "dpo_ftx": Successor("llamafactory", "write pref_ftx"),
+        "dpo_loss": Successor("llamafactory", "write pref_loss"),
+        "image_resolution": Successor("llamafactory", "write image_max_pixels"),
+        "visual_inputs": Successor("llamafactory", "remove it"),
+    }
+
+    @functools.cached_property
+    def _training(self) -> list[Group]:
+        inherited = (
+            self.table("transformers").groups[name] for name in ("Seq2SeqTrainingArguments", "TrainingArguments")
+        )
+        return [
+            self.table().groups["TrainingArguments"],
+            *(group.read_as("refuses", "arguments") for group in inherited),
+        ]
+
+    @functools.cached_property
+    def _megatron(self) -> Group:
+        return Group(self.table(), "Megatron", "passes", "arguments")
+
+    def all_parts(self) -> list[Part]:
+        own = self.table().groups
+        return [(group,) for group in (own["Root"], *self._training, own["EvaluationArguments"], own["V1"])]
+
+    def parts_for(self, file: Table) -> list[Part]:
+        own, keys = self.table().groups, file.entries.keys()
+        groups = [own["Root"]]
+        if "model_name_or_path" not in keys and not keys.isdisjoint(("model", "train_dataset", "peft_config")):
+            groups = [own["V1"]]
+        elif "task" in keys:
+            groups.append(own["EvaluationArguments"])
+        elif "export_dir" not in keys or "do_train" in keys:
+            trains = any(key in group.names for key in keys - own["Root"].names.keys() for group in self._training)
+            groups += self._training if trains else []
+            groups += [self._megatron] if not keys.isdisjoint(_MEGATRON_KEYS) else []
+        return [(group,) for group in groups]
+
+    def why_unused(self, key: str, root: Level) -> str:
+        if root.unknown == "passes" or not self.whole_level().match(key):
+            return ""
+        kind = {"v1": "its v1", "inference": "serving or exporting"}.get(mode_of(root), mode_of(root))
+        return f"LLaMA-Factory refuses this key in a file for {kind}"
+
+    def job_for(self, view: View) -> Job:
+        from ..tables.jobs import decline_if_set, fine_tuning_job
+
+        decline_if_set(view, "is_not_full_tuning", "pure_bf16", "use_galore", "use_apollo", "use_badam", "use_muon")
+        return fine_tuning_job(
+            view,
+            micro_batch="per_device_train_batch_size",
+            accumulation="gradient_accumulation_steps",
+            sequence=view["cutoff_len"],
+            optimizer=view["optim"],
+            recomputes=not view["disable_gradient_checkpointing"],
+            shards=bool(view["fsdp"]),
+        )
+
+    def overrides(self, config: Any, layout: Layout) -> dict[str, object]:
+        return {"devices": layout.devices}
+
+    def command(self, path: str) -> Launch:
+        return Launch([path])
+
+
+LLAMAFACTORY = _LlamaFactory()

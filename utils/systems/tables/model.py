@@ -1,0 +1,120 @@
+"""The model that a file names: from `--config`, a local folder, the Hugging Face cache or, if asked, the Hub."""
+
+from __future__ import annotations
+
+import functools
+import os
+import re
+from typing import TYPE_CHECKING
+
+from ...problems import DEFAULT, ConfigError, printable
+from ...resolve.lookup import origin_of, reach
+from ...resolve.result import Resolved
+from ...schema.rules import Value
+from ...sources.files import Stack
+from ...sources.nodes import Table
+from .linked import places_of
+from .view import DoubtfulError, UnknownError, View
+
+if TYPE_CHECKING:
+    from ..model import Model
+
+# What rules may read: each fact's key in the `model` section, and what a message calls it.
+_FACTS = {
+    "family": ("family", "type"),
+    "layers": ("layers", "layers"),
+    "hidden_size": ("hidden_size", "width"),
+    "heads": ("attention.heads", "heads"),
+    "kv_heads": ("attention.kv_heads", "KV heads"),
+    "experts": ("experts.number", "experts"),
+    "latent_rank": ("latent.kv_rank", "latent rank"),
+    "length": ("max_length", "length"),
+    "positions": ("embedding.positions", "learned positions"),
+    "vocabulary": ("embedding.vocab_size", "vocabulary"),
+    "quantization": ("quantization.quant_method", "quantisation"),
+    "precision": ("checkpoint_precision", "dtype"),
+}
+_SUBJECT = "the model"
+
+
+class FoundModel:
+    def __init__(self, resolved: Resolved, file: Table) -> None:
+        self.model: Model = resolved.config
+        self.file = file
+        self._tree = resolved.trees.written
+
+    def fact(self, name: str) -> Value:
+        """None where the file does not give it."""
+        path, noun = _FACTS[name]
+        value, left = reach(self.model, path)
+        origin = origin_of(self._tree, path)
+        if left or value is None or origin is DEFAULT:
+            return Value(None, description=f"the model's {noun} (none, {self.file.origin.source})")
+        value = getattr(value, "value", value)
+        return Value(value, description=f"the model's {noun} ({printable(str(value))}, {origin})")
+
+
+def find_model(view: View) -> FoundModel:
+    """Raises an UnknownError that says how to supply it."""
+    try:
+        if view.beside.model_file:
+            return _described(view.beside.model_file)
+        return _of_file(*_located(view))
+    except ConfigError as error:
+        raise UnknownError(_SUBJECT, f"its config.json cannot be used: {error.problems[0]}") from None
+    except DoubtfulError:
+        raise UnknownError(_SUBJECT, "the key that names it has a problem") from None
+
+
+def _located(view: View) -> tuple[str, str]:
+    """The path of the config.json, and what messages call it."""
+    system = view.system
+    key = next((key for key in system.model_keys if view.is_given(key)), None)
+    if key is None:
+        raise UnknownError(_SUBJECT, "the file names none; give its config.json by --config")
+    name = str(view[key])
+    revision = str(system.revision_key and view[system.revision_key] or "main")
+    for place in places_of(view, key):
+        path = place if name.endswith(".json") else os.path.join(place, "config.json")
+        if os.path.isfile(path):
+            return os.path.abspath(path), os.path.normpath(path)
+    if not re.fullmatch(r"\w[\w.-]*(/\w[\w.-]*)?", name):
+        raise UnknownError(_SUBJECT, f"{printable(name, 200)} has no config.json here; give it by --config")
+    if cached := _in_cache(name, revision):
+        return cached, f"hf://{name}"
+    if system.is_online:
+        from ...sources.hub import download_config
+
+        return download_config(f"hf://{name}@{revision}"), f"hf://{name}"
+    reason = f"{printable(name, 200)} is no folder here and is not in the Hugging Face cache"
+    raise UnknownError(_SUBJECT, f"{reason}; give its config.json by --config, or add --online")
+
+
+def _in_cache(name: str, revision: str) -> str | None:
+    """huggingface_hub's layout, read here since importing that takes longer than the whole check."""
+    home = os.environ.get("HF_HOME") or os.path.join(os.environ.get("XDG_CACHE_HOME", "~/.cache"), "huggingface")
+    cache = os.environ.get("HF_HUB_CACHE") or os.environ.get("HUGGINGFACE_HUB_CACHE") or os.path.join(home, "hub")
+    folder = os.path.join(os.path.expanduser(cache), "models--" + name.replace("/", "--"))
+    try:
+        with open(os.path.join(folder, "refs", revision), encoding="ascii") as file:
+            commit = file.read(100).strip()
+    except (OSError, ValueError):
+        commit = revision
+    path = os.path.join(folder, "snapshots", commit, "config.json")
+    return path if os.path.isfile(path) else None
+
+
+def _of_file(path: str, name: str) -> FoundModel:
+    return _of_version(path, name, os.stat(path).st_mtime_ns)
+
+
+@functools.lru_cache(maxsize=64)  # Many files of a folder name one model.
+def _of_version(path: str, name: str, changed_at: int) -> FoundModel:
+    return _described(Stack(None).read(path, name))
+
+
+def _described(file: Table) -> FoundModel:
+    from ...models.huggingface.layer import model_layer
+    from ..model_files import read_model
+
+    return FoundModel(read_model(model_layer(file, [])), file)

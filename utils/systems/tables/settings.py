@@ -1,0 +1,111 @@
+"""The config that a table's system gives, and how it is made from the merged layers."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Iterator
+from dataclasses import MISSING, dataclass, field
+from typing import TYPE_CHECKING, Any, TypeVar
+
+from ...problems import Problem, amended, refusal
+from ...resolve.lookup import Implies
+from ...resolve.validate import locate
+from ...schema.dialect import FOREIGN
+from ...schema.fields import CODE_ONLY, TRANSPARENT
+from ...schema.paths import is_index
+from ...schema.rules import Rule
+from ...schema.sections import section_of
+from ...sources.files import Stack
+from ...sources.nodes import Table
+from .reading import Reader
+from .view import DEVICES, Beside, DoubtfulError, UnknownError, View
+
+if TYPE_CHECKING:
+    from .system import TableSystem
+
+T = TypeVar("T")
+DIALECT = FOREIGN._replace(has_references=False, runs_code=False)
+
+
+@dataclass
+class Settings(Implies):
+    """A framework's settings. Only those that were written are here, under the names that they were written with."""
+
+    values: dict[str, Any] = field(metadata={TRANSPARENT: True})
+    view: View = field(metadata={CODE_ONLY: True}, repr=False, compare=False)
+    not_checked: dict[str, str] = field(default_factory=dict, metadata={CODE_ONLY: True}, repr=False, compare=False)
+
+    def implied(self, path: str) -> Any:
+        parts = path.replace("-", "_").split(".")
+        matches = [self.view.root.follow(parts[:length]) for length in range(1, len(parts) + 1)]
+        names = (match.name if match and not is_index(part) else part for part, match in zip(parts, matches, strict=True))
+        if entry := self.view.entries.get(".".join(names)):
+            return entry.value
+        if matches[-1] is None or any(map(is_index, parts)):
+            return MISSING
+        return None if matches[-1].default is MISSING else matches[-1].default
+
+    @property
+    def parameters(self) -> int:
+        from ..model_shape import parameters_of
+
+        return answer(lambda: parameters_of(self.view.model.model))
+
+    @property
+    def global_batch_size(self) -> int:
+        return answer(lambda: int(self.view["global_batch_size"]))
+
+    @property
+    def devices(self) -> int:
+        return answer(lambda: int(self.view[DEVICES]))
+
+
+section_of(Settings).claim(DIALECT, ())
+
+
+def answer(compute: Callable[[], T], code: str = "not-computed") -> T:
+    """A computed value, or a ConfigError that says why there is none."""
+    try:
+        return compute()
+    except UnknownError as error:
+        raise refusal(code, f"{error.subject} is not known: {error.reason}") from None
+    except DoubtfulError as error:
+        raise refusal(code, f"it rests on {error}, which has a problem") from None
+
+
+def build(system: TableSystem, beside: Beside, stack: Stack, tree: Table) -> tuple[Settings, list[Problem]]:
+    own = tree.entries.get("values")
+    reader = Reader(system, own if isinstance(own, Table) else Table({}, tree.origin))
+    settings = Settings(reader.read(), View(reader, beside, dict(stack.files.paths)))
+    if not stack.complete:  # What an unreadable file would have set is unknown.
+        return settings, [problem for problem in reader.problems if problem.code != "missing-key"]
+    settings.not_checked |= system.outside_the_tables()
+    broken = _broken_rules(settings) if stack.dialect.validates else ()
+    return settings, [*reader.problems, *(locate(problem, settings, (), tree) for problem in broken)]
+
+
+def _broken_rules(settings: Settings) -> Iterator[Problem]:
+    view = settings.view
+    rulebook = view.system.rulebook
+    may_matter = view.entries.keys() | rulebook.derived.keys()
+    for rule in rulebook.rules:
+        if may_matter.isdisjoint(rule.reads) and not rule.runs_always:
+            continue
+        package, _, span = rule.releases.partition(" ")
+        if span and not view.is_release(package, span):
+            continue
+        try:
+            for problem in rule.check(view):
+                yield _with_its_rule(problem, rule, view)
+        except UnknownError as error:
+            settings.not_checked[f"rules about {error.subject} were skipped"] = error.reason
+        except DoubtfulError:
+            continue
+
+
+def _with_its_rule(problem: Problem, rule: Rule, view: View) -> Problem:
+    """A rule that only some releases have is a warning, unless the user's release is known."""
+    is_warning, message = rule.level != "error", problem.message
+    if rule.releases:
+        release = view.system.levels.release(view.system.table(rule.releases.partition(" ")[0]))
+        is_warning, message = is_warning or not release.is_known, f"in {release}, {message}"
+    return amended(problem, code=rule.code, message=message, reads=tuple(rule.reads), warning=is_warning)

@@ -1,0 +1,130 @@
+"""A file's values as its rules see them: with the framework's defaults, the model and the number of devices."""
+
+from __future__ import annotations
+
+import functools
+from dataclasses import MISSING
+from typing import TYPE_CHECKING, Any, NamedTuple
+
+from ...problems import DEFAULT, Origin
+from ...schema.rules import Value
+from ...sources.nodes import Table
+from .reading import Reader
+from .releases import is_within
+
+if TYPE_CHECKING:
+    from .model import FoundModel
+
+DEVICES = "devices"
+MODEL = "the_model"  # Rules read its facts as `the_model.heads`.
+EACH = "each"  # In a rule about a list's sections, `each.path` is a key of one of them.
+
+
+class DoubtfulError(Exception):
+    """A value has a problem of its own, so no rule judges it."""
+
+
+class UnknownError(Exception):
+    """The files do not say. `subject` is what rules are then skipped, and `reason` tells how to supply it."""
+
+    def __init__(self, subject: str, reason: str) -> None:
+        super().__init__(reason)
+        self.subject = subject
+        self.reason = reason
+
+
+class Beside(NamedTuple):
+    """What the layers gave apart from the framework's own keys."""
+
+    devices: tuple[int, Origin] | None = None
+    model_file: Table | None = None
+
+
+class View:
+    """`view.value("a.b")` is a value with the user's own key for it, and `view["a.b"]` is the bare value.
+
+    A system's derived values come before its keys. What is unset and has no default is None.
+    """
+
+    def __init__(self, reader: Reader, beside: Beside, paths: dict[str, str]) -> None:
+        self.system = reader.system
+        self.root = reader.root
+        self.entries = reader.entries
+        self.doubtful = reader.doubtful
+        self.beside = beside
+        self.paths = paths  # Of the files, by the names that origins have.
+        self.element = ""  # The path that `each` stands for.
+        self._values: dict[str, Value] = {}
+
+    def __getitem__(self, name: str) -> Any:
+        return self.value(name).value
+
+    def value(self, name: str) -> Value:
+        if name.startswith(f"{EACH}."):
+            return self.own(self.element + name.removeprefix(EACH))
+        if name not in self._values:
+            self._values[name] = self._find(name)
+        return self._values[name]
+
+    def _find(self, name: str) -> Value:
+        if derive := self.system.rulebook.derived.get(name):
+            return derive(self)
+        if name == DEVICES:
+            return self.given_devices()
+        if name.startswith(f"{MODEL}."):
+            return self.model.fact(name.partition(".")[2])
+        return self.own(name)
+
+    def own(self, path: str) -> Value:
+        """A key's value, whatever the framework derives from it."""
+        if self.doubtful and any(f"{path}.".startswith(f"{doubtful}.") for doubtful in self.doubtful):
+            raise DoubtfulError(path)
+        if entry := self.entries.get(path):
+            return Value(entry.value, entry.written)
+        default = self.root.default(path)
+        return Value(None if default is MISSING else default, path)
+
+    def is_given(self, name: str) -> bool:
+        """Whether a layer set it to anything but null."""
+        path = self.element + name.removeprefix(EACH) if name.startswith(f"{EACH}.") else name
+        return self.own(path).value is not None and path in self.entries
+
+    def is_changed(self, path: str) -> bool:
+        """Whether a layer asked for something: not for the default, nor for nothing where that is the default."""
+        if not self.is_given(path):
+            return False
+        value, default = self.own(path).value, self.root.default(path)
+        if default is MISSING or default is None:
+            return bool(value)
+        return bool(value != default)
+
+    def first(self, *paths: str) -> Value:
+        """Of several keys for one setting, the first that is set, else the first."""
+        return self.own(next((path for path in paths if self.is_given(path)), paths[0]))
+
+    def origin_of(self, value: Value) -> Origin:
+        return next((entry.node.origin for entry in self.entries.values() if entry.written == value.key), DEFAULT)
+
+    def given_devices(self) -> Value:
+        if self.beside.devices is None:
+            raise UnknownError("the number of devices", "the file does not say it; give --devices N")
+        number, origin = self.beside.devices
+        return Value(number, description=f"devices ({number}, {origin})")
+
+    def is_release(self, package: str, span: str) -> bool:
+        return is_within(self.system.levels.release(self.system.table(package)).label, span)
+
+    @property
+    def model(self) -> FoundModel:
+        if isinstance(self._model, UnknownError):
+            raise self._model
+        return self._model
+
+    @functools.cached_property
+    def _model(self) -> FoundModel | UnknownError:
+        from .model import find_model
+
+        try:
+            return find_model(self)
+        except UnknownError as error:
+            return error

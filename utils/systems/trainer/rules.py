@@ -1,0 +1,147 @@
+"""The rules of TRL's configs and scripts, on top of Trainer's."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator
+
+from ...problems import Problem
+from ...schema.rules import Value
+from ...sources.nodes import PLAIN, Scalar
+from ..tables.common_rules import batch_over_devices, length_fits
+from ..tables.linked import zero_stage
+from ..tables.scalars import loaded
+from ..tables.view import View
+from ..tables.vocabulary import Rulebook, bare, custom, excludes, ignored, needs, refused, requires
+from ..vocabulary import broken
+from . import arguments_rules
+from .system import trainers_in
+
+_GENERATING = {"GRPO", "RLOO", "GMPO", "GFPO", "GRPOWithReplayBuffer"}
+_LORA = (
+    "lora_r lora_alpha lora_dropout lora_target_modules lora_target_parameters lora_modules_to_save use_rslora use_dora"
+)
+_CORRECTS = "use_vllm and vllm_importance_sampling_correction"
+_TRL_ONLY = ("dataset_name", "datasets", "use_peft", "env")
+
+
+def _is_one_of(view: View, *names: str) -> bool:
+    """The trainer that fits the file best, or the most usual of several that fit it as well."""
+    return next(iter(trainers_in(view.root)), "") in names
+
+
+def _generations(view: View) -> Value:
+    """Those of an evaluation."""
+    return (
+        view.first("num_generations_eval", "num_generations")
+        if view["num_generations_eval"]
+        else view.own("num_generations")
+    )
+
+
+def _generation_steps(view: View) -> Value:
+    return view.own("steps_per_generation" if view["steps_per_generation"] else "gradient_accumulation_steps")
+
+
+def _second_model(view: View) -> Value:
+    """Every trainer but these keeps a reference model, a teacher or an engine that generates."""
+    trainers = trainers_in(view.root)
+    return Value(bool(trainers) and trainers[0] not in ("SFT", "Reward"), f"TRL's {''.join(trainers[:1])} trainer")
+
+
+def _kept_as_text(view: View) -> Iterator[Problem]:
+    """TrlParser converts such text. HfArgumentParser, which a file without TRL's keys may be for, does not."""
+    if trainers_in(view.root) or any(key in view.entries for key in _TRL_ONLY):
+        return
+    for path, (value, written, node) in view.entries.items():
+        is_in_yaml = node.origin.line and view.system.loader_for(node.origin.source) != "json"
+        is_a_number = type(value) is float and isinstance(node, Scalar) and node.style == PLAIN and "." not in path
+        if is_in_yaml and is_a_number and isinstance(node, Scalar) and isinstance(loaded(node.text, "pyyaml"), str):
+            mantissa, _, exponent = f"{value:e}".partition("e")
+            advice = f"write {float(mantissa)}e{int(exponent):+d}"
+            yield broken(f'HfArgumentParser keeps this as the text "{node.text}"; {advice}', Value(value, written))
+
+
+RULEBOOK = Rulebook(
+    [
+        *arguments_rules.RULES,
+        custom(
+            "doubtful-value",
+            "A number such as 1e-4 is text to PyYAML.",
+            _kept_as_text,
+            "",
+            level="warning",
+            runs_always=True,
+        ),
+        excludes("load_in_8bit", "load_in_4bit"),
+        ignored(_LORA, unless="use_peft"),
+        ignored("bnb_4bit_quant_type use_bnb_nested_quant bnb_4bit_quant_storage", unless="load_in_4bit"),
+        needs("load_in_4bit or load_in_8bit", "use_peft", "quantised weights cannot be trained", level="warning"),
+        ignored("dataset_name dataset_config", when="datasets"),
+        ignored("packing_strategy", unless="packing"),
+        needs("given(loss_weights) and len(loss_type)", "len(loss_weights) == len(loss_type)"),
+        needs("len(loss_weights) > 1", "len(loss_type)", "there is one weight for each loss"),
+        requires("beta >= 0 and beta <= 1", code="out-of-bounds", when="given(beta) and distils"),
+        requires(
+            "num_generations >= 2",
+            "advantages compare them",
+            "out-of-bounds",
+            when="given(num_generations) and compares",
+        ),
+        excludes("generates and auto_find_batch_size", "given(num_generations)"),
+        excludes("given(generation_batch_size) and generates", "given(steps_per_generation)"),
+        requires(
+            "generation_batch_size % num_generations == 0",
+            code="batch-not-divided",
+            when="given(generation_batch_size) and generates",
+        ),
+        requires(
+            "generation_batch_size % (per_device_train_batch_size * devices) == 0",
+            code="batch-not-divided",
+            when="given(generation_batch_size) and generates",
+        ),
+        requires(
+            "per_device_train_batch_size * generation_steps * devices % num_generations == 0",
+            code="batch-not-divided",
+            when="generates and not generation_batch_size and per_device_train_batch_size * generation_steps % num_generations != 0",
+        ),
+        requires(
+            "per_device_eval_batch_size * devices % evaluation_generations == 0",
+            code="batch-not-divided",
+            when="eval_strategy != 'no' and generates and per_device_eval_batch_size % evaluation_generations != 0",
+        ),
+        needs("log_completions_hub_repo", "log_completions"),
+        needs(
+            f"(top_p < 1 or min_p > 0 or vllm_structured_outputs_regex) and ({_CORRECTS} or is_asynchronous)",
+            "top_k != 0",
+            releases="trl 1.20..",
+        ),
+        excludes("repetition_penalty != 1", _CORRECTS, releases="trl 1.20.."),
+        needs(
+            "given(vllm_importance_sampling_clip_min)",
+            "vllm_importance_sampling_clip_min < vllm_importance_sampling_clip_max",
+        ),
+        needs(
+            "given(vllm_importance_sampling_clip_max)",
+            "vllm_importance_sampling_clip_min < vllm_importance_sampling_clip_max",
+        ),
+        refused("remove_unused_columns and is_asynchronous", "the reward functions need every column"),
+        needs("score_centering", "num_sampler_logprobs >= 1"),
+        ignored(
+            "vllm_gpu_memory_utilization vllm_tensor_parallel_size vllm_server_host vllm_server_port",
+            when="generates and not use_vllm",
+        ),
+        *length_fits("max_length"),
+    ],
+    {
+        **arguments_rules.DERIVED,
+        "generates": lambda view: bare(_is_one_of(view, *_GENERATING)),
+        "compares": lambda view: bare(_is_one_of(view, *_GENERATING, "AsyncGRPO")),
+        "distils": lambda view: bare(_is_one_of(view, "Distillation", "GKD")),
+        "is_asynchronous": lambda view: bare(_is_one_of(view, "AsyncGRPO")),
+        "evaluation_generations": _generations,
+        "generation_steps": _generation_steps,
+        "zero_stage": zero_stage,
+        "second_model": _second_model,
+        "global_batch_size": batch_over_devices("per_device_train_batch_size", "gradient_accumulation_steps"),
+    },
+)

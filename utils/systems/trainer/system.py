@@ -1,0 +1,104 @@
+"""Which of TRL's trainers a file is for, if any, and its job."""
+
+from __future__ import annotations
+
+import os
+import re
+from typing import TYPE_CHECKING, Any
+
+from ...sources.nodes import Table
+from ..tables.levels import Level, Part
+from ..tables.system import Successor, TableSystem
+from ..tables.table import Group
+from ..tables.view import View
+from .successors import TRANSFORMERS_SUCCESSORS
+
+if TYPE_CHECKING:
+    from ...planning.job import Job, Layout
+
+_TRAINER = "Trainer"  # It starts the name of each trainer's group.
+_USUAL_FIRST = ["SFT", "DPO", "GRPO", "RLOO", "KTO", "Reward"]
+_SCRIPTS_OWN = ["ScriptArguments", "ModelConfig", "DatasetMixtureConfig"]
+
+
+def trainer_name(group: Group) -> str:
+    return group.name.removeprefix(_TRAINER)
+
+
+def trainers_in(root: Level) -> list[str]:
+    """The names of those that fit a file. There are none if it only has Trainer's keys."""
+    return [trainer_name(group) for group in root.groups if group.name.startswith(_TRAINER)]
+
+
+class _Trainer(TableSystem):
+    name = "trainer"
+    title = "Trainer"
+    packages = ("transformers", "trl")
+    scripts_add_keys = True
+    model_keys = ("model_name_or_path",)
+    revision_key = "model_revision"
+    successors = TRANSFORMERS_SUCCESSORS | {
+        "max_seq_length": Successor("trl", "write max_length"),
+        "torch_dtype": Successor("trl", "write dtype"),
+        "use_liger": Successor("trl", "write use_liger_kernel"),
+        "use_liger_loss": Successor("trl", "write use_liger_kernel"),
+        "num_of_sequences": Successor("trl"),
+        "vllm_device": Successor("trl", "write vllm_mode"),
+    }
+
+    def _trainers(self) -> list[Group]:
+        groups = [group for name, group in self.table("trl").groups.items() if name.startswith(_TRAINER)]
+        return sorted(groups, key=lambda group: [*_USUAL_FIRST, trainer_name(group)].index(trainer_name(group)))
+
+    def _shared(self) -> list[Part]:
+        transformers, trl = self.table("transformers").groups, self.table("trl").groups
+        groups = [transformers["TrainingArguments"], *(trl[name] for name in _SCRIPTS_OWN)]
+        return [(group,) for group in (*groups, transformers["Seq2SeqTrainingArguments"])]
+
+    def all_parts(self) -> list[Part]:
+        return [*self._shared(), tuple(self._trainers())]
+
+    def parts_for(self, file: Table) -> list[Part]:
+        """The trainers that know the most of its keys. Of those, one that its name mentions is taken alone."""
+        shared = self._shared()
+        is_the_scripts = self.script.fields if self.script else {}
+        keys = {key for key in file.entries if not any(key in group.names for (group,) in shared)}
+        keys -= {key for key in is_the_scripts if self.script and self.script.owns(key, is_in_table=True)}
+        known = {group: len(keys & group.names.keys()) for group in self._trainers()}
+        most = max(known.values())
+        best = [group for group, count in known.items() if count == most]
+        words = re.split(r"[^a-z]+", os.path.basename(file.origin.source).lower())
+        named = [group for group in best if trainer_name(group).lower() in words]
+        if most:
+            return [tuple(named or best), *shared]
+        return [tuple(named), *shared] if named else shared
+
+    def why_unused(self, key: str, root: Level) -> str:
+        owners = [trainer_name(group) for group in self._trainers() if key in group.names]
+        if not owners:
+            return ""
+        return f"is a key of TRL's {' or '.join(owners[:3])} trainer, and the other keys are for {trainers_in(root)[0]}"
+
+    def job_for(self, view: View) -> Job:
+        from ..tables.jobs import decline_if_set, fine_tuning_job
+        from ..tables.view import UnknownError
+
+        decline_if_set(view, "use_peft", "load_in_4bit", "load_in_8bit", "second_model")
+        if not view["max_length"]:
+            raise UnknownError("the length of a sample", "set max_length")
+        recomputes = view.first("gradient_checkpointing", "activation_checkpointing").value
+        return fine_tuning_job(
+            view,
+            micro_batch="per_device_train_batch_size",
+            accumulation="gradient_accumulation_steps",
+            sequence=view["max_length"],
+            optimizer=view["optim"],
+            recomputes=recomputes is not False,
+            shards=bool(view["fsdp"]),
+        )
+
+    def overrides(self, config: Any, layout: Layout) -> dict[str, object]:
+        return {"devices": layout.devices}
+
+
+TRAINER = _Trainer()

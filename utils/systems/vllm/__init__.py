@@ -1,0 +1,1 @@
+"""The file that `vllm serve --config` reads."""

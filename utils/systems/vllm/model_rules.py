@@ -1,0 +1,85 @@
+"""vLLM's rules that read the model's config.json."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator
+
+from ...problems import Problem
+from ..tables.view import View
+from ..tables.vocabulary import by, custom, excludes, needs
+from ..vocabulary import HeadSplit, at_most, broken
+
+_SPLITS = "tensor_parallel_size > 1"
+_ITS_OWN = "not hf_overrides"  # Those may change any key of the config.json.
+_DECODES_APART = "decode_context_parallel_size > 1 and prefill_context_parallel_size == 1 and not the_model.latent_rank"
+
+
+def _heads(view: View) -> HeadSplit:
+    heads, kv_heads = view.value("the_model.heads"), view.value("the_model.kv_heads")
+    return HeadSplit(heads, kv_heads, view.own("tensor_parallel_size"), repeats_kv=True)
+
+
+def _heads_divide(view: View) -> Iterator[Problem]:
+    if view["tensor_parallel_size"] > 1:
+        yield from _heads(view).of_heads()
+
+
+def _kv_heads_divide(view: View) -> Iterator[Problem]:
+    if view["tensor_parallel_size"] > 1 and not view["the_model.latent_rank"]:
+        yield from _heads(view).of_kv_heads()
+
+
+def _groups_stay_whole(view: View) -> Iterator[Problem]:
+    tensor = view.own("tensor_parallel_size")
+    if tensor.value > 1 and view["the_model.quantization"] and not view["enable_expert_parallel"]:
+        from ..quantization_rules import split_groups
+
+        yield from split_groups(view.model.model, dict.fromkeys(("tensor", "heads", "experts"), tensor))
+
+
+def _same_method(view: View) -> Iterator[Problem]:
+    """A kernel's name, such as awq_marlin, stands for its method."""
+    asked, stored = view.own("quantization"), view.value("the_model.quantization")
+    other_names = {"moe_wna16": ("awq", "gptq"), "marlin": ("awq", "gptq"), "inc": ("auto-round",)}
+    if not asked.value or not stored.value or stored.value in other_names.get(asked.value, ()):
+        return
+    if stored.value not in asked.value:
+        yield broken(f"{asked} is not {stored}", asked)
+
+
+RULES = [
+    custom("heads-not-divided", "Tensor parallelism divides the heads.", _heads_divide, "tensor_parallel_size"),
+    custom(
+        "kv-heads-not-divided",
+        "Tensor parallelism divides the KV heads, or is a multiple of them.",
+        _kv_heads_divide,
+        "tensor_parallel_size",
+    ),
+    custom(
+        "quantization-group-split",
+        "Tensor parallelism splits no quantisation group.",
+        _groups_stay_whole,
+        "tensor_parallel_size",
+    ),
+    by(
+        "too-many-stages",
+        "Each pipeline stage has a layer.",
+        at_most,
+        "pipeline_parallel_size the_model.layers",
+        "pipeline_parallel_size > 1",
+    ),
+    needs(
+        f"length and {_ITS_OWN}",
+        "length <= the_model.length and length <= the_model.positions",
+        "unless VLLM_ALLOW_LONG_MAX_MODEL_LEN=1",
+        "sequence-too-long",
+    ),
+    needs(
+        "given(max_num_batched_tokens) and chunks_prefill == False and not length",
+        "max_num_batched_tokens >= the_model.length",
+    ),
+    needs(f"enable_expert_parallel and {_ITS_OWN}", "the_model.experts", code="no-experts"),
+    needs(_DECODES_APART, "tensor_parallel_size >= the_model.kv_heads * decode_context_parallel_size"),
+    excludes("dtype in ('half', 'float16')", "the_model.family in ('gemma2', 'gemma3', 'gemma3_text', 'glm4')"),
+    custom("settings-conflict", "`quantization` is the model's own method.", _same_method, "quantization"),
+]

@@ -1,0 +1,69 @@
+"""The keys of `vllm serve --config`, which become its flags."""
+
+from __future__ import annotations
+
+from typing import TYPE_CHECKING, Any
+
+from ...problems import refusal
+from ...sources.nodes import Dotted, Table
+from ..base import Launch
+from ..tables.levels import Level, Part
+from ..tables.system import Successor, TableSystem
+from ..tables.view import View
+
+if TYPE_CHECKING:
+    from ...planning.job import Job, Layout
+    from ...problems import Problem
+
+
+class _Vllm(TableSystem):
+    name = "vllm"
+    title = "vLLM"
+    packages = ("vllm",)
+    model_keys = ("hf_config_path", "model")
+    revision_key = "revision"
+    successors = {
+        "task": Successor("vllm", "write runner and convert"),
+        "swap_space": Successor("vllm", "remove it"),
+        "rope_scaling": Successor("vllm", "write it under hf-overrides"),
+        "rope_theta": Successor("vllm", "write it under hf-overrides"),
+        "guided_decoding_backend": Successor("vllm", "write backend under structured-outputs-config"),
+        "speculative_model": Successor("vllm", "write model under speculative-config"),
+        "num_speculative_tokens": Successor("vllm", "write it under speculative-config"),
+        "num_scheduler_steps": Successor("vllm", "remove it"),
+        "max_seq_len_to_capture": Successor("vllm", "remove it"),
+        "enable_reasoning": Successor("vllm", "reasoning-parser is enough"),
+    }
+
+    def all_parts(self) -> list[Part]:
+        return [(self.table().groups["Root"],)]
+
+    def layers(self, layers: list[Table], problems: list[Problem]) -> list[Table]:
+        """vLLM reads `compilation-config.mode` as a key of that section."""
+
+        def with_paths(layer: Table) -> Table:
+            return Table(
+                {Dotted(key) if "." in key else key: node for key, node in layer.entries.items()}, layer.origin
+            )
+
+        return list(map(with_paths, layers))
+
+    def as_dumped(self, values: dict[str, Any], root: Level) -> dict[str, Any]:
+        """With whole names and hyphens, without which vLLM passes over a `false`."""
+        matches = {key: root.match(key) for key in values}
+        return {match.name.replace("_", "-") if match else key: values[key] for key, match in matches.items()}
+
+    def job_for(self, view: View) -> Job:
+        from .job import serving_job
+
+        return serving_job(view)
+
+    def overrides(self, config: Any, layout: Layout) -> dict[str, object]:
+        sizes = {"tensor": layout.tensor, "pipeline": layout.pipeline, "data": layout.data}
+        return {f"{axis}_parallel_size": size for axis, size in sizes.items()}
+
+    def command(self, path: str) -> Launch:
+        raise refusal("cannot-launch", "vLLM starts its own processes; run vllm serve --config on this file")
+
+
+VLLM = _Vllm()

@@ -34,7 +34,7 @@ sys.path.insert(0, str(ROOT / "tools"))
 
 from frameworks.releases import environment, folder_of, latest_of_each  # noqa: E402
 
-DEVICES = 8
+DEVICES = (8, 1, 2, 4, 16, 32, 64)  # Few files say theirs, so each gets the first that suits it.
 PACKAGE = {"trainer": "trl"}
 # The files of each package in which it has its rules.
 SOURCES = {
@@ -58,12 +58,13 @@ MARKS = {
 
 class Judge:
     def __init__(self, system, variables):
-        variables = variables | {"PYTHONPATH": f"{variables['PYTHONPATH']}{os.pathsep}{HERE}"}
+        # A checkout that is the working folder must not be imported in place of the release.
+        variables = variables | {"PYTHONPATH": f"{variables['PYTHONPATH']}{os.pathsep}{HERE}", "PYTHONSAFEPATH": "1"}
         command = [sys.executable, "-m", "judges.serve", system]
         self.child = subprocess.Popen(command, env=variables, stdin=subprocess.PIPE, stdout=subprocess.PIPE, text=True)
 
-    def verdict(self, path):
-        print(json.dumps([str(path), DEVICES]), file=self.child.stdin, flush=True)
+    def verdict(self, path, devices=DEVICES[0]):
+        print(json.dumps([str(path), devices]), file=self.child.stdin, flush=True)
         return json.loads(self.child.stdout.readline())
 
 
@@ -87,13 +88,14 @@ class Comparison:
         self.workspace.use(self.releases, is_online=False)
         self.judge = Judge(system, variables)
         self.count = collections.Counter()
+        self.devices = {}
 
-    def ours(self, path):
+    def ours(self, path, devices):
         """The system that it was taken for, its errors and its warnings."""
 
         def add_devices(stack):
             if self.name not in ("accelerate", "vllm"):
-                stack.layers += layers_of([("devices", node_of(DEVICES, Origin("--devices")))])
+                stack.layers += layers_of([("devices", node_of(devices, Origin("--devices")))])
 
         file = Linter(self.workspace, add_flags=add_devices).check(str(path))
         problems = [problem for verdict in file.verdicts for problem in verdict.problems]
@@ -104,7 +106,9 @@ class Comparison:
 
     def example(self, path):
         """Whether it is sound enough to be mutated."""
-        theirs, (system, errors, _) = self.judge.verdict(path), self.ours(path)
+        suiting = (n for n in DEVICES if not self.ours(path, n)[1] and "refused" not in self.judge.verdict(path, n))
+        devices = self.devices[path] = next(suiting, DEVICES[0])
+        theirs, (system, errors, _) = self.judge.verdict(path, devices), self.ours(path, devices)
         self.count["examples"] += 1
         self.count["examples recognised"] += system == self.name
         if system != self.name:
@@ -127,7 +131,8 @@ class Comparison:
         path = self.scratch / base.name
         data = applied(read(base), changes)
         path.write_text(json.dumps(data, indent=1) if base.suffix == ".json" else yaml.safe_dump(data, sort_keys=False))
-        theirs, (_, errors, warnings) = self.judge.verdict(path), self.ours(path)
+        devices = self.devices[base]
+        theirs, (_, errors, warnings) = self.judge.verdict(path, devices), self.ours(path, devices)
         if "unknown" in theirs:
             self.count["mutations without a verdict"] += 1
             return None
@@ -142,8 +147,19 @@ class Comparison:
         self.count[outcome] += 1
         self.count[f"{outcome}: we report"] += is_reported
         if is_reported == (outcome == "accepted pairs"):
-            self.show("ONLY WE REFUSE" if is_reported else f"MISSED, {outcome}", f"{base.name} {changes}", theirs.get("refused", ""), *errors[:1])
-        return {"base": base.name, "kind": kind, "changes": changes, "refused": "refused" in theirs, "reported": is_reported}
+            self.show(
+                "ONLY WE REFUSE" if is_reported else f"MISSED, {outcome}",
+                f"{base.name} {changes}",
+                theirs.get("refused", ""),
+                *errors[:1],
+            )
+        return {
+            "base": base.name,
+            "kind": kind,
+            "changes": changes,
+            "refused": "refused" in theirs,
+            "reported": is_reported,
+        }
 
     def mutations(self, bases, wanted, seed):
         generator, seen = random.Random(seed), set()
@@ -161,9 +177,10 @@ class Comparison:
         for base in bases:
             dumped = self.scratch / base.name
             command = [sys.executable, "-m", "runcard", "--config", base, "--output", dumped]
+            command += ["--release", ",".join(self.releases)]
             subprocess.run(command, check=True, capture_output=True)
             self.count["dumps"] += 1
-            self.count["dumps that it loads"] += "dropped" in self.judge.verdict(dumped)
+            self.count["dumps that it loads"] += "dropped" in self.judge.verdict(dumped, self.devices[base])
 
 
 def read(path):
@@ -183,7 +200,9 @@ def examples_in(folder, marks):
 def main():
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
     parser.add_argument("system", choices=SOURCES)
-    parser.add_argument("--examples", type=Path, nargs="*", default=[], help="checkouts; the first is the working folder")
+    parser.add_argument(
+        "--examples", type=Path, nargs="*", default=[], help="checkouts; the first is the working folder"
+    )
     parser.add_argument("--release", help="such as 0.19; the default is the newest")
     parser.add_argument("--mutations", type=int, default=1000)
     parser.add_argument("--seed", type=int, default=0)
@@ -198,14 +217,14 @@ def main():
         start = time.perf_counter()
         comparison.judge.verdict(own[0])
         print(f"its validator takes {time.perf_counter() - start:.1f} s for one file, with its imports")
-        bases = [path for path in own if comparison.example(path)]
+        bases = [path for path in own if comparison.example(path) and comparison.devices[path] == DEVICES[0]]
         comparison.count.clear()
         theirs = [path for folder in checkouts for path in examples_in(folder, MARKS[options.system])]
         bases += [path for path in theirs if comparison.example(path) and not options.record]
         comparison.dumps_load(bases[:: max(len(bases) // 40, 1)])
         records = list(comparison.mutations(bases, options.mutations, options.seed))
     if options.record:
-        lines = [{"releases": comparison.releases, "devices": DEVICES}, *records]
+        lines = [{"releases": comparison.releases, "devices": DEVICES[0]}, *records]
         (BASES / f"{options.system}.jsonl").write_text("".join(json.dumps(line) + "\n" for line in lines))
     print(*comparison.releases)
     for name, number in sorted(comparison.count.items()):

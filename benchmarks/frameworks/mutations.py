@@ -57,7 +57,10 @@ def guarded_by(path):
                     conditions = [*conditions, node.test]
             elif isinstance(node, (ast.Raise, ast.Assert)):
                 parts = (part for test in [*conditions, getattr(node, "test", ast.Pass())] for part in ast.walk(test))
-                words = (getattr(part, "attr", None) or getattr(part, "id", None) or getattr(part, "value", None) for part in parts)
+                words = (
+                    getattr(part, "attr", None) or getattr(part, "id", None) or getattr(part, "value", None)
+                    for part in parts
+                )
                 found.append([word for word in words if type(word) in (str, int, float)])
             elif hasattr(node, "body") and isinstance(node.body, list):
                 walk(node.body, [] if isinstance(node, ast.FunctionDef) else conditions)
@@ -93,7 +96,9 @@ class Mutator:
 
     def misplaced(self):
         path, value = self.random.choice([leaf for leaf in self.leaves if not isinstance(leaf[1], (dict, list))])
-        sections = [place for place, inner in self.leaves if isinstance(inner, dict) and self.level.below(self._match(place))]
+        sections = [
+            place for place, inner in self.leaves if isinstance(inner, dict) and self.level.below(self._match(place))
+        ]
         wrong = (*self.random.choice([(), *sections]), path[-1])
         return None if self._match(wrong) else [(wrong, value), (path, REMOVED)]
 
@@ -104,7 +109,7 @@ class Mutator:
             return None
         wrong = [] if only(kinds, "list") else [[value, value]]
         wrong += [] if only(kinds, "dict", "group") else [{"value": value}]
-        if not only(kinds, "str"):
+        if not only(kinds, "str") and not any(only(kind.inner, "str", "any") for kind in only(kinds, "list")):
             wrong += ["fast", _slipped(value, self.random) if isinstance(value, str) and len(value) > 2 else "8 GB"] * 2
         if only(kinds, "int") and not only(kinds, "float"):
             wrong += [2.5, 2.5]
@@ -120,16 +125,22 @@ class Mutator:
         return [(path, value) for path, value in changes if value is not None] or None
 
     def _as_written(self, path):
-        return next((own for own, _ in self.leaves if len(own) == len(path) and self._match(own) == self._match(path)), path)
+        return next(
+            (own for own, _ in self.leaves if len(own) == len(path) and self._match(own) == self._match(path)), path
+        )
 
     def _is_plain(self, path):
         """It is in the release, is in no list, and does not name a file or a model."""
         steps = [self._match(path[:length]) for length in range(1, len(path) + 1)]
-        is_reached = all(step and step.is_in_release for step in steps) and not any(only(step.kinds, "list") for step in steps[:-1])
+        is_reached = all(step and step.is_in_release for step in steps) and not any(
+            only(step.kinds, "list") for step in steps[:-1]
+        )
         return is_reached and not path[-1].endswith(("model", "path", "_dir", "file", "deepspeed", "tokenizer"))
 
     def _value(self, kinds, words):
-        kind = self.random.choice([kind for kind in kinds if kind.name != "null" and kind.choices != ("auto",)] or kinds)
+        kind = self.random.choice(
+            [kind for kind in kinds if kind.name != "null" and kind.choices != ("auto",)] or kinds
+        )
         if kind.choices:
             mentioned = [choice for choice in kind.choices if choice in words]
             return self.random.choice(mentioned * 4 + list(kind.choices))
@@ -137,5 +148,7 @@ class Mutator:
             element = self._value(kind.inner, words)
             return None if element is None else [element]
         values = {"bool": [True, True, True, False], "int": [0, 1, 2, 2, 3, 4, 8, 64], "float": [0.0, 0.1, 0.5, 2.0]}
-        texts = [word for word in words if isinstance(word, str) and word not in self.level.places and word.isidentifier()]
+        texts = [
+            word for word in words if isinstance(word, str) and word not in self.level.places and word.isidentifier()
+        ]
         return self.random.choice((values | {"size": [16, 4096, 500_000], "str": texts}).get(kind.name) or [None])

@@ -58,7 +58,9 @@ def _corrections() -> dict[str, str]:
         "zero3_init_flag zero3_save_16bit_model dynamo_use_dynamic": "bool | None",
         "deepspeed_multinode_launcher": one_of(constants.DEEPSPEED_MULTINODE_LAUNCHERS) + " | None",
         "fp8_backend": any_case(["ao", "te", "msamp"]),
-        " ".join(f"parallelism_config_{axis}_size" for axis in ["dp_replicate", "dp_shard", "tp", "cp", "sp"]): "int(ge=1)",
+        " ".join(
+            f"parallelism_config_{axis}_size" for axis in ["dp_replicate", "dp_shard", "tp", "cp", "sp"]
+        ): "int(ge=1)",
         "parallelism_config_cp_comm_strategy": "{'allgather', 'alltoall'}",
         "parallelism_config_sp_seq_length": "int | None",
     }

@@ -11,6 +11,7 @@ from .stand_ins import stand_in_for
 
 # What its validators take instead of what is annotated.
 TYPES = {
+    "fsdp_version": "{1, 2} | None",
     "learning_rate": "float(ge=0)",
     "image_resize_algorithm": "any_case({'bicubic', 'bilinear', 'lanczos'}) | None",
     "large_head_attention": "any_case({'auto', 'sdpa', 'triton_flash'}) | None",
@@ -57,6 +58,11 @@ def tables() -> Tables:
         row.others = "version" if name == "fsdp_version" else f"fsdp_{name}"
     for name in ("QATConfig", "PTQConfig"):
         found.groups[name].retype({"activation_dtype weight_dtype": QUANTIZED})
+    if "ExportConfig" in found.groups:
+        from axolotl.utils.schemas.export import GGUF_QUANT_TYPES
+
+        found.groups["ExportConfig"].retype({"quantize": f"list[{one_of(GGUF_QUANT_TYPES, any_case=True)}] | str"})
+    found.groups["FSDPConfig"].retype({"fsdp_version": "{1, 2} | None"})
     built_in = " ".join(getattr(base, "BUILTIN_PLUGINS", ()))
     for folder, cls in plugin_models():
         plugin = found.of_class(cls, name=f"Plugin_{folder}")

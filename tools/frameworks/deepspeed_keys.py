@@ -7,7 +7,15 @@ from .describe import UNKNOWN, Group, Row, Tables, default_text, either, gets_in
 
 MARK = "runcard_probe"
 # The sections whose keys do not depend on their values, so that a probe finds them all.
-COMPLETE = ["optimizer", "scheduler", "activation_checkpointing", "flops_profiler", "aio", "data_types", "torch_autocast"]
+COMPLETE = [
+    "optimizer",
+    "scheduler",
+    "activation_checkpointing",
+    "flops_profiler",
+    "aio",
+    "data_types",
+    "torch_autocast",
+]
 DTYPES = "any_case({'bf16', 'fp16', 'fp32'})"
 TYPES = {
     "train_batch_size train_micro_batch_size_per_gpu gradient_accumulation_steps": "int(ge=1) | {'auto'} | None",

@@ -48,7 +48,7 @@ def tables() -> Tables:
     for name in ("ModelArguments", "DataArguments", "FinetuningArguments", "GeneratingArguments"):
         root.rows |= found.of_class(getattr(hparams, name)).rows
         del found.groups[name]
-    root.retype(TYPES | {"template": f"{one_of(TEMPLATES)} | None"})
+    root.retype(TYPES | {"template": f"{one_of(TEMPLATES)} | str | None"})
     inherited: dict[str, Any] = {
         field.name: field for field in dataclasses.fields(transformers.Seq2SeqTrainingArguments)
     }

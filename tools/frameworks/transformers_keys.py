@@ -17,7 +17,7 @@ TYPES = {
     "optim_target_modules": "str | list[str] | None",
     "include_num_input_tokens_seen": "bool | {'all', 'no', 'non_padding'}",
     "include_tokens_per_second": "+ bool",
-    "per_device_train_batch_size per_device_eval_batch_size gradient_accumulation_steps": "int(ge=1)",
+    "per_device_train_batch_size gradient_accumulation_steps": "int(ge=1)",
     "learning_rate weight_decay adam_epsilon": "float(ge=0)",
     "adam_beta1 adam_beta2": "float(ge=0, lt=1)",
     "max_grad_norm": "+ None",

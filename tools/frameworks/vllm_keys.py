@@ -72,7 +72,7 @@ def _word_type(found: Tables, action: argparse.Action, fields: list[Any]) -> str
             return either(type_.replace("int", "size"), "{'auto'}" if name.endswith("auto") else "")
         return type_
     if name == "loads":
-        return "dict | str"
+        return "str" if isinstance(action.default, list) else "dict"  # A list has to be JSON in a text.
     return {"str": "str", "": "str", "union_dict_and_str": "dict | str"}.get(name, "any")
 
 
@@ -107,6 +107,20 @@ def _open_choices() -> dict[str, str]:
     return {name: f"{one_of(listed)} | str | None" for name, listed in choices.items()}
 
 
+def _retype_named_members(found: Tables) -> None:
+    """Validators turn the names of these enums' members into the members."""
+    from vllm.config import CompilationMode, CUDAGraphMode
+    from vllm.v1.attention.backends.registry import AttentionBackendEnum
+
+    def named(members: Any, *others: str) -> str:
+        return f"{one_of([*members.__members__, *others], any_case=True)} | None"
+
+    modes = f"{one_of(CompilationMode)} | {named(CompilationMode)}"
+    found.groups["CompilationConfig"].retype({"cudagraph_mode": named(CUDAGraphMode), "mode": modes})
+    found.groups["AttentionConfig"].retype({"backend": named(AttentionBackendEnum, "auto")})
+    found.groups["Root"].retype({"attention_backend mm_encoder_attn_backend": named(AttentionBackendEnum, "auto")})
+
+
 def tables() -> Tables:
     parser = serve_parser()
     serve = next(action for action in parser._actions if action.choices).choices["serve"]  # type: ignore[index]
@@ -132,6 +146,7 @@ def tables() -> Tables:
     root.rows["speculative_config"].type = either(found.type_of(SpeculativeConfig), "None")
     found.groups["SpeculativeConfig"].rows.pop("target_model_config")
     found.groups["SpeculativeConfig"].rows.pop("target_parallel_config")
+    _retype_named_members(found)
     for name, group in found.groups.items():
         for row in group.rows.values() if name != "Root" else ():
             row.type = re.sub(r"\bint\b", "size", row.type)  # In JSON too, 32k is a number.

@@ -29,14 +29,20 @@ def dropped(given, kept, path):
     if not isinstance(given, dict) or not isinstance(kept, dict):
         return []
     lost = [f"{path}{key}" for key in given if given[key] is not None and key not in kept]
-    return lost + [key for name in given.keys() & kept.keys() for key in dropped(given[name], kept[name], f"{path}{name}.")]
+    return lost + [
+        key for name in given.keys() & kept.keys() for key in dropped(given[name], kept[name], f"{path}{name}.")
+    ]
 
 
 def judge(path, devices):
     with open(path) as file:
         given = yaml.safe_load(file)
     plugins = " ".join(map(str, [*getattr(base, "BUILTIN_PLUGINS", ()), *(given.get("plugins") or ())]))
-    validation.merge_input_args = lambda: merged(tuple(model for folder, model in MODELS.items() if f".{folder}." in plugins))
+    validation.merge_input_args = lambda: merged(
+        tuple(model for folder, model in MODELS.items() if f".{folder}." in plugins)
+    )
     gpu = {"bf16": True, "tf32": True, "fp8": True, "n_gpu": devices, "compute_capability": "sm_90"}
-    kept = validation.validate_config(DictDefault(yaml.safe_load(yaml.safe_dump(given))), gpu, {"torch_version": "2.13.0"})
+    kept = validation.validate_config(
+        DictDefault(yaml.safe_load(yaml.safe_dump(given))), gpu, {"torch_version": "2.13.0"}
+    )
     return dropped(given, kept.to_dict(), "")

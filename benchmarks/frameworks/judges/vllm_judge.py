@@ -5,6 +5,7 @@ from frameworks.vllm_keys import serve_parser
 
 PARSER = serve_parser()
 
+from vllm.config import ReasoningConfig  # noqa: E402
 from vllm.engine.arg_utils import AsyncEngineArgs  # noqa: E402
 from vllm.entrypoints.common import cli_args  # noqa: E402
 from vllm.model_executor.models import registry  # noqa: E402
@@ -13,7 +14,18 @@ from vllm.platforms import current_platform  # noqa: E402
 registry._run_in_subprocess = lambda function: function()  # A child would lack the stand-ins.
 type(current_platform).check_and_update_config = classmethod(lambda cls, config: None)
 type(current_platform).uses_standalone_cpu_model_runner = classmethod(lambda cls: False)
-NEEDS_MORE = ("CUDA", "platform", "not installed", "not available", "Invalid repository", "Ray", "on CPU", "offline")
+ReasoningConfig.initialize_token_ids = lambda *arguments: None  # There is no tokenizer.
+NEEDS_MORE = (
+    "CUDA",
+    "ROCm",
+    "platform",
+    "not installed",
+    "not available",
+    "Invalid repository",
+    "Ray",
+    "on CPU",
+    "offline",
+)
 OPTIONS = next(action for action in PARSER._actions if action.choices).choices["serve"]._option_string_actions
 
 

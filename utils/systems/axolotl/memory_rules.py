@@ -7,7 +7,7 @@ from collections.abc import Iterator
 
 from ...problems import Problem, printable
 from ..tables.view import View
-from ..tables.vocabulary import by, custom, excludes, ignored, needs, refused, requires
+from ..tables.vocabulary import by, custom, excludes, ignored, needs, refused
 from ..vocabulary import broken, divides, multiple_of
 
 _QUANTIZED = "load_in_8bit or load_in_4bit"
@@ -33,7 +33,11 @@ def _patterns_compile(view: View) -> Iterator[Problem]:
 
 ADAPTERS = [
     needs(_QUANTIZED, "adapter or inference"),
-    needs("adapter and not plugins", "adapter in ('lora', 'qlora', 'llama-adapter', 'mixlora')", code="unknown-choice"),
+    needs(
+        "adapter and not adds_adapters",
+        "adapter in ('lora', 'qlora', 'llama-adapter', 'mixlora')",
+        code="unknown-choice",
+    ),
     needs("adapter == 'qlora' and not merge_lora", "load_in_4bit"),
     excludes("adapter == 'qlora'", "load_in_8bit or gptq or (merge_lora and load_in_4bit)"),
     excludes("lora_target_parameters", "lora_dropout"),
@@ -72,7 +76,7 @@ QUANTIZATION = [
     needs("nf4_backend == 'torchao'", "adapter == 'qlora' and load_in_4bit"),
     excludes(
         "nf4_backend == 'torchao' or (load_in_4bit and fsdp_config.cpu_ram_efficient_loading and qlora_sharded_model_loading != False)",
-        "deepspeed or tensor_parallel_size > 1 or context_parallel > 1 or dp_replicate_size > 1 or peft_use_dora or lora_modules_to_save",
+        "deepspeed or tensor_parallel_size > 1 or context_size > 1 or dp_replicate_size > 1 or peft_use_dora or lora_modules_to_save",
         releases="axolotl 0.20..",
     ),
     excludes(
@@ -80,6 +84,7 @@ QUANTIZATION = [
         "qlora_sharded_model_loading == False or adapter == 'lora'",
         releases="axolotl 0.20..",
     ),
+    excludes("export.quantize", "export.outtype in ('q8_0', 'tq1_0', 'tq2_0')"),
     needs("given(fp8_config)", "fp8"),
     needs("fp8_enable_fsdp_float8_all_gather", "fsdp_config"),
     excludes("ple_cpu_offload", "given(fsdp_config) or deepspeed"),
@@ -104,7 +109,10 @@ OPTIMIZERS = [
 CHECKPOINTING = [
     needs("activation_offloading or selective_checkpointing", "gradient_checkpointing"),
     excludes("unfrozen_parameters or selective_checkpointing", _REENTRANT),
-    excludes("selective_checkpointing", "activation_offloading and activation_offloading != 'hidden_states'"),
+    excludes(
+        "selective_checkpointing",
+        "(activation_offloading and activation_offloading != 'hidden_states') or 'offload' in gradient_checkpointing",
+    ),
     excludes("torch_compile and torch_compile_regional", "gradient_checkpointing"),
     needs("given(torch_compile_options)", "torch_compile"),
     excludes("given(max_memory)", "given(gpu_memory_limit)"),
@@ -119,9 +127,15 @@ PARALLELISM = [
     needs("deepcompile", "deepspeed"),
     needs("fp32_norms", "given(fsdp_config)"),
     excludes("'falcon' in model_name", "fsdp_config"),
-    refused(" or ".join(f"given(fsdp_config.{key})" for key in _FSDP1_KEYS), "only FSDP 1 has it", releases=_SINCE_FSDP1_WENT),
+    refused(
+        " or ".join(f"given(fsdp_config.{key})" for key in _FSDP1_KEYS),
+        "only FSDP 1 has it",
+        releases=_SINCE_FSDP1_WENT,
+    ),
     refused("fsdp_version == 1 or fsdp_config.fsdp_version == 1", "only FSDP 2 is left", releases=_SINCE_FSDP1_WENT),
-    requires("fsdp_version in (1, 2)", code="invalid-value", when="given(fsdp_version)"),
+    needs("context_parallel.ulysses_size", "context_size % context_parallel.ulysses_size == 0"),
+    needs("context_parallel.ring_size", "context_size % context_parallel.ring_size == 0"),
+    needs("context_parallel.size and context_parallel_size", "context_parallel.size == context_parallel_size"),
     needs("fsdp_config.cpu_offload_pin_memory == False", "fsdp_config.offload_params"),
     needs(
         "fsdp_config.auto_wrap_policy == 'SIZE_BASED_WRAP'",
@@ -129,9 +143,9 @@ PARALLELISM = [
         releases="axolotl 0.19..",
     ),
     excludes("fsdp_config and fsdp_2 and rl in ('dpo', 'kto', 'orpo', 'ipo')", _QUANTIZED),
-    excludes("context_parallel > 1", "attention == 'eager' and not use_glm_dsa_kernels", releases="axolotl 0.20.."),
-    excludes("context_parallel > 1 and deepspeed", "rl or use_glm_dsa_kernels", releases="axolotl 0.21.."),
-    excludes("context_parallel > 1 and use_glm_dsa_kernels", "sample_packing or batch_flattening"),
+    excludes("context_size > 1", "attention == 'eager' and not use_glm_dsa_kernels", releases="axolotl 0.20.."),
+    excludes("context_size > 1 and deepspeed", "rl or use_glm_dsa_kernels", releases="axolotl 0.21.."),
+    excludes("context_size > 1 and use_glm_dsa_kernels", "sample_packing or batch_flattening"),
     excludes("tensor_parallel_size > 1", _EXPERTS),
     needs(_EXPERTS, "fsdp_config.state_dict_type == 'FULL_STATE_DICT'", releases="axolotl 0.21.."),
     needs("dp_shard_size > 1", "fsdp_config or fsdp"),

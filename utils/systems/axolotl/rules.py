@@ -9,7 +9,7 @@ from ..tables.view import View
 from ..tables.vocabulary import Rulebook, bare
 from . import memory_rules, training_rules
 
-_AXES = ("dp_replicate_size", "dp_shard_size", "tensor_parallel_size", "context_parallel", "expert_parallel_size")
+_AXES = ("dp_replicate_size", "dp_shard_size", "tensor_parallel_size", "context_size", "expert_parallel_size")
 
 
 def _attention(view: View) -> Value:
@@ -40,13 +40,18 @@ def _devices(view: View) -> Value:
 
 
 def _global_batch(view: View) -> Value:
-    replicas = max(view["devices"] // product(view, "tensor_parallel_size", "context_parallel"), 1)
+    replicas = max(view["devices"] // product(view, "tensor_parallel_size", "context_size"), 1)
     return Value(product(view, "micro_batch_size", "accumulation") * replicas)
 
 
 def _splits_layers(view: View) -> Value:
     sizes = map(view.value, _AXES[2:])
     return next((size for size in sizes if (size.value or 1) > 1), Value(False))
+
+
+def _adds_adapters(view: View) -> Value:
+    """Of the plugins that Axolotl ships, only MoRA's does."""
+    return bare(any("mora" in name or "axolotl.integrations" not in name for name in view["plugins"] or ()))
 
 
 def _uses_fsdp_2(view: View) -> Value:
@@ -59,10 +64,11 @@ RULEBOOK = Rulebook(
     {
         "attention": _attention,
         "accumulation": _accumulation,
-        "context_parallel": lambda view: view.first(
+        "context_size": lambda view: view.first(
             "context_parallel_size", "sequence_parallel_degree", "context_parallel.size"
         ),
         "model_name": lambda view: view.own("base_model")._replace(value=str(view.own("base_model").value).lower()),
+        "adds_adapters": _adds_adapters,
         "fsdp_2": _uses_fsdp_2,
         "parallel_sizes": _parallel_sizes,
         "splits_layers": _splits_layers,

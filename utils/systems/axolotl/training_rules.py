@@ -104,7 +104,7 @@ LOSSES = [
     excludes(
         "use_dft or use_eaft",
         "rl or reward_model or process_reward_model or cut_cross_entropy or liger_fused_linear_cross_entropy "
-        "or chunked_cross_entropy or context_parallel > 1",
+        "or chunked_cross_entropy or context_size > 1",
         releases="axolotl 0.21..",
     ),
     needs(
@@ -151,7 +151,7 @@ REINFORCEMENT = [
     ),
     excludes(
         "trl.use_vllm and trl.vllm_mode == 'colocate'",
-        "context_parallel > 1 or trl.vllm_lora_sync or ((trl.async_prefetch or trl.use_data_producer) and adapter)",
+        "context_size > 1 or trl.vllm_lora_sync or ((trl.async_prefetch or trl.use_data_producer) and adapter)",
     ),
     needs("rl == 'ebft'", "ebft"),
     excludes("rl == 'ebft' and ebft.mode == 'strided' and torch_compile == True", "gradient_checkpointing"),

@@ -9,7 +9,7 @@ from ...schema.rules import Rule, Value
 from ..tables.common_rules import length_fits, product
 from ..tables.linked import zero_stage
 from ..tables.view import UnknownError, View
-from ..tables.vocabulary import Rulebook, custom, excludes, ignored, needs, refused, requires
+from ..tables.vocabulary import Rulebook, among_choices, custom, excludes, ignored, needs, refused, requires
 from ..trainer import arguments_rules
 from ..vocabulary import broken
 from .system import mode_of
@@ -70,6 +70,7 @@ def _global_batch(view: View) -> Value:
 
 _CLASSES = [
     requires("model_name_or_path"),
+    among_choices("template", users_add=True),
     needs(_VALIDATES, "dataset"),
     excludes(_VALIDATES, "eval_dataset"),
     excludes("given(interleave_probs)", "mix_strategy == 'concat'"),
@@ -122,7 +123,7 @@ _TRAINING = [
     excludes("use_galore or use_apollo", "deepspeed"),
     excludes("(use_galore and galore_layerwise) or (use_apollo and apollo_layerwise)", "devices > 1"),
     excludes("use_badam and badam_mode == 'ratio'", "deepspeed or devices > 1"),
-    needs("use_badam and (deepspeed or devices > 1)", "deepspeed and zero_stage == 3"),
+    needs("use_badam and (deepspeed or devices > 1)", "zero_stage == 3"),
     excludes("fp8", _QUANTIZED),
     refused("infer_backend != 'huggingface'", "that engine only serves"),
     custom(

@@ -25,7 +25,7 @@ def zero_stage(view: View) -> Value:
     named = view.own("deepspeed")
     if not named.value or isinstance(named.value, dict):
         stage = view.own("deepspeed.zero_optimization.stage")
-        return stage._replace(value=stage.value or 0)
+        return stage if stage.value is not None else Value(0, description="DeepSpeed's stage (none)")
     path = next(filter(os.path.isfile, places_of(view, "deepspeed")), None)
     try:
         file = Stack(None).read(path, os.path.normpath(path)) if path else None

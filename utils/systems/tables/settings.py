@@ -37,7 +37,9 @@ class Settings(Implies):
     def implied(self, path: str) -> Any:
         parts = path.replace("-", "_").split(".")
         matches = [self.view.root.follow(parts[:length]) for length in range(1, len(parts) + 1)]
-        names = (match.name if match and not is_index(part) else part for part, match in zip(parts, matches, strict=True))
+        names = (
+            match.name if match and not is_index(part) else part for part, match in zip(parts, matches, strict=True)
+        )
         if entry := self.view.entries.get(".".join(names)):
             return entry.value
         if matches[-1] is None or any(map(is_index, parts)):
@@ -104,8 +106,15 @@ def _broken_rules(settings: Settings) -> Iterator[Problem]:
 
 def _with_its_rule(problem: Problem, rule: Rule, view: View) -> Problem:
     """A rule that only some releases have is a warning, unless the user's release is known."""
-    is_warning, message = rule.level != "error", problem.message
+    is_warning, message = problem.warning or rule.level != "error", problem.message
     if rule.releases:
         release = view.system.levels.release(view.system.table(rule.releases.partition(" ")[0]))
         is_warning, message = is_warning or not release.is_known, f"in {release}, {message}"
-    return amended(problem, code=rule.code, message=message, reads=tuple(rule.reads), warning=is_warning)
+    return amended(
+        problem,
+        code=rule.code,
+        message=message,
+        reads=tuple(rule.reads),
+        warning=is_warning,
+        blocks=rule.level == "blocks",
+    )

@@ -146,16 +146,27 @@ def for_each(key: str, rule: Rule) -> Rule:
     return rule._replace(summary=f"In `{key}`: {rule.summary}", check=check, reads=(key, *rule.reads))
 
 
-def among_choices(key: str, unless: str = "False", **options: Any) -> Rule:
-    """For a key that takes any text, since an extension may add to its choices. `unless` says that there is one."""
+def among_choices(key: str, unless: str = "False", *, users_add: bool = False, **options: Any) -> Rule:
+    """For a key that takes any text, since an extension may add to its choices. `unless` says that there is one.
+
+    Where `users_add` choices in the framework's own source, only a near miss is an error.
+    """
 
     def check(view: View) -> Iterator[Problem]:
         match = view.root.follow(key.split("."))
-        choices = [str(choice) for choice in choices_in(match.kinds)] if match else []
+        choices = tuple(str(choice) for choice in choices_in(match.kinds)) if match else ()
         value = view.own(key)
         if choices and value.value and value.value not in choices and not Condition(unless, view).holds:
-            hint = did_you_mean(str(value.value), choices)
-            yield broken(f'"{printable(str(value.value))}" is none of {view.system.title}\'s choices{hint}', value)
+            from .nearness import guess
+
+            text = str(value.value)
+            release = view.system.levels.release(view.system.table())
+            problem = broken(f'"{printable(text)}" is no choice of {release}{did_you_mean(text, choices)}', value)
+            is_a_slip = (near := guess(text, choices)) is not None and near.is_sure
+            forms = match.group.forms(match.name) if match else []
+            is_anothers = any(text in choices_in(form.kinds) for form in forms) and not release.is_known
+            problem.warning = is_anothers or ((users_add or release.is_newer) and not is_a_slip)
+            yield problem
 
     return Rule("unknown-choice", f"`{key}` is one of the framework's own.", check, _keys(key, unless), **options)
 

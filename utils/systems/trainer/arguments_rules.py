@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Iterator
 
-from ...problems import Problem
+from ...problems import Problem, printable
 from ...schema.rules import Value
 from ..tables.common_rules import large_rate
 from ..tables.view import View
@@ -12,6 +12,15 @@ from ..tables.vocabulary import custom, excludes, ignored, needs, refused, requi
 from ..vocabulary import broken
 
 _MILLION = 1_000_000  # Ratios are compared in millionths, as Trainer does.
+_FSDP_OPTIONS = (
+    "full_shard",
+    "shard_grad_op",
+    "no_shard",
+    "hybrid_shard",
+    "hybrid_shard_zero2",
+    "offload",
+    "auto_wrap",
+)
 _BEST = "load_best_model_at_end and save_strategy != 'best'"
 
 
@@ -28,6 +37,14 @@ def _saves_when_it_evaluates(view: View) -> Iterator[Problem]:
     are_ratios = saves.value < 1 and evaluations.value < 1
     if not are_ratios or saves.value * _MILLION % (evaluations.value * _MILLION):
         yield broken(f"{best} needs {saves} to be a multiple of {evaluations}", best, saves, evaluations)
+
+
+def _known_fsdp_options(view: View) -> Iterator[Problem]:
+    given = view.own("fsdp")
+    words = given.value.split() if isinstance(given.value, str) else given.value
+    for word in words if isinstance(words, list) else ():
+        if word not in _FSDP_OPTIONS:
+            yield broken(f'"{printable(word)}" is not one of {", ".join(_FSDP_OPTIONS)}', given)
 
 
 DERIVED = {"evaluations": _steps_between_evaluations}
@@ -60,6 +77,7 @@ RULES = [
     needs("dataloader_persistent_workers", "dataloader_num_workers > 0", "PyTorch's loader refuses it"),
     requires("warmup_steps >= 0", code="out-of-bounds", when="given(warmup_steps)"),
     requires("warmup_ratio >= 0 and warmup_ratio <= 1", code="out-of-bounds", when="given(warmup_ratio)"),
+    custom("invalid-value", "Each word of `fsdp` is one of its options.", _known_fsdp_options, "fsdp"),
     excludes("'full_shard' in fsdp", "'shard_grad_op' in fsdp"),
     refused("fsdp == 'offload'", "add a strategy, such as full_shard", releases="transformers ..5.6"),
     excludes(

@@ -10,12 +10,11 @@ from ..tables.common_rules import DEVICES_AGREE, product
 from ..tables.view import UnknownError, View
 from ..tables.vocabulary import Rulebook, among_choices, custom, excludes, ignored, needs, refused, requires
 from ..vocabulary import broken
-from . import model_rules
+from . import model_rules, section_rules
 
 _AXES = ("tensor_parallel_size", "pipeline_parallel_size", "prefill_context_parallel_size", "data_parallel_size")
 _ON_BY_DEFAULT = ("enable_prefix_caching", "enable_chunked_prefill", "async_scheduling")
 _EXTERNAL = "data_parallel_external_lb or given(data_parallel_rank)"
-_SPECULATES = "given(speculative_config)"
 
 
 def _switch(name: str) -> Callable[[View], Value]:
@@ -115,6 +114,7 @@ _PARALLELISM = [
         "decode_context_parallel_size == prefill_context_parallel_size "
         "or decode_context_parallel_size == tensor_parallel_size * prefill_context_parallel_size",
     ),
+    needs("dbo_schedule == 'all-reduce-overlap'", "tensor_parallel_size > 1 and data_parallel_size == 1 and not enable_expert_parallel"),
     needs("ray_workers_use_nsight", "distributed_executor_backend == 'ray'"),
     excludes("given(numa_bind_nodes) or given(numa_bind_cpus)", "numa_bind == False"),
     excludes("all2all_backend == 'moonep'", "quantization or enable_eplb or expert_placement_strategy != 'linear'"),
@@ -127,35 +127,13 @@ _ENGINE = [
     needs("given(max_cpu_loras) and enable_lora", "max_cpu_loras >= max_loras"),
     needs("given(max_expert_lora_rank) and enable_lora", "max_expert_lora_rank <= max_lora_rank"),
     ignored("max_loras max_lora_rank max_cpu_loras lora_modules fully_sharded_loras lora_dtype", unless="enable_lora"),
-    excludes("attention_backend", "given(attention_config.backend)"),
-    excludes("given(cudagraph_capture_sizes)", "given(compilation_config.cudagraph_capture_sizes)"),
-    excludes("given(max_cudagraph_capture_size)", "given(compilation_config.max_cudagraph_capture_size)"),
-    excludes("given(enable_flashinfer_autotune)", "given(kernel_config.enable_flashinfer_autotune)"),
-    excludes("spec_method", "given(speculative_config.method)"),
-    excludes("spec_model", "given(speculative_config.model)"),
-    excludes("given(spec_tokens)", "given(speculative_config.num_speculative_tokens)"),
-    needs("speculative_config.method == 'ngram'", "speculative_config.num_speculative_tokens or spec_tokens"),
-    refused("given(speculative_config.tensor_parallel_size)", "write draft_tensor_parallel_size"),
-    needs(
-        "speculative_config.draft_tensor_parallel_size > 1",
-        "speculative_config.draft_tensor_parallel_size == tensor_parallel_size",
-    ),
-    needs("per_request_spec_decode_metrics != 'none'", f"{_SPECULATES} or spec_method or spec_model"),
     needs("return_sampling_mask", "logprobs_mode == 'processed_logprobs' and not logits_processors"),
-    needs("enable_mamba_cache_stochastic_rounding", "mamba_ssm_cache_dtype == 'float16'"),
-    excludes("given(mamba_block_size)", "caches_prefixes == False"),
     needs("offload_group_size > 0", "offload_num_in_group <= offload_group_size and offload_prefetch_step >= 1"),
-    needs("kv_transfer_config.kv_connector", "kv_transfer_config.kv_role"),
-    needs(
-        "structured_outputs_config.disable_any_whitespace",
-        "structured_outputs_config.backend in ('xgrammar', 'guidance')",
-    ),
-    needs("structured_outputs_config.disable_additional_properties", "structured_outputs_config.backend == 'guidance'"),
     ignored("gpu_memory_utilization", when="kv_cache_memory_bytes"),
 ]
 
 RULEBOOK = Rulebook(
-    [*_SERVER, *_PARALLELISM, *_ENGINE, *model_rules.RULES],
+    [*_SERVER, *_PARALLELISM, *_ENGINE, *section_rules.RULES, *model_rules.RULES],
     {
         "chunks_prefill": _switch("enable_chunked_prefill"),
         "caches_prefixes": _switch("enable_prefix_caching"),

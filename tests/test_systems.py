@@ -29,9 +29,11 @@ def test_an_example_is_recognised_and_round_trips(system):
 
 @pytest.mark.parametrize("system", SYSTEMS)
 def test_a_run_imports_no_other_system(system):
-    code = f"import sys; from runcard.cli.main import main; main(['--config', '{EXAMPLES[system]}', '--get', 'parameters']); "
+    code = f"import sys; from runcard.cli.main import main; main(['--config', '{EXAMPLES[system]}']); "
     modules = python("-c", PRELUDE + code + "print(*sys.modules)").out.split()
-    assert {module for module, _ in SYSTEMS.values() if f"runcard.systems.{module}" in modules} == {SYSTEMS[system][0]}
+    assert {module for module, _ in SYSTEMS.values() if f"runcard.systems.{module}.system" in modules} == {
+        SYSTEMS[system][0]
+    }
     assert ("gin" in modules) == (system == "t5x")
 
 

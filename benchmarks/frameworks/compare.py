@@ -39,7 +39,7 @@ PACKAGE = {"trainer": "trl"}
 # The files of each package in which it has its rules.
 SOURCES = {
     "trainer": "trl/trainer/*_config.py",
-    "accelerate": "accelerate/commands/launch.py accelerate/utils/launch.py accelerate/parallelism_config.py accelerate/utils/dataclasses.py",
+    "accelerate": "accelerate/*/launch.py accelerate/parallelism_config.py accelerate/utils/dataclasses.py",
     "deepspeed": "deepspeed/runtime/config.py deepspeed/runtime/zero/*config.py deepspeed/runtime/precision_config.py",
     "axolotl": "axolotl/utils/schemas/*.py axolotl/integrations/*/args.py",
     "llamafactory": "llamafactory/hparams/*.py",

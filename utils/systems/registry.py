@@ -26,6 +26,11 @@ def register(system: S) -> S:
     for section in sections_in(root.type, seen):
         if section is root or not section.is_claimed:
             section.claim(system.dialect, rules)
+    return make_known(system)
+
+
+def make_known(system: S) -> S:
+    """By its name and its root. This is enough for a system that applies its own rules, as one with tables does."""
     _by_name[system.name] = _by_root[system.root] = system
     return system
 

@@ -36,7 +36,7 @@ def _devices(view: View) -> Value:
 
 
 def _global_batch(view: View) -> Value:
-    raise UnknownError("the batch", "it is in the trainer's file")
+    raise UnknownError("the batch", "the batch is in the trainer's file")
 
 
 def _gpus(view: View) -> Value:

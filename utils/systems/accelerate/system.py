@@ -5,8 +5,14 @@ from __future__ import annotations
 from ...problems import refusal
 from ...sources.nodes import Table
 from ..base import Launch
+from ..registry import make_known
 from ..tables.levels import Level, Part
+from ..tables.settings import Settings
 from ..tables.system import Successor, TableSystem, text_at
+
+
+class AccelerateSettings(Settings):
+    """A file for accelerate."""
 
 
 class _Accelerate(TableSystem):
@@ -29,4 +35,4 @@ class _Accelerate(TableSystem):
         raise refusal("cannot-launch", "this file is a launcher's own; start it with accelerate launch --config_file")
 
 
-ACCELERATE = _Accelerate()
+ACCELERATE = make_known(_Accelerate(AccelerateSettings))

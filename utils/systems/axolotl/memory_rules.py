@@ -75,8 +75,10 @@ QUANTIZATION = [
     needs("load_in_4bit and nf4_backend != 'torchao'", "bnb_config_kwargs.blocksize == 64", releases="axolotl 0.20.."),
     needs("nf4_backend == 'torchao'", "adapter == 'qlora' and load_in_4bit"),
     excludes(
-        "nf4_backend == 'torchao' or (load_in_4bit and fsdp_config.cpu_ram_efficient_loading and qlora_sharded_model_loading != False)",
-        "deepspeed or tensor_parallel_size > 1 or context_size > 1 or dp_replicate_size > 1 or peft_use_dora or lora_modules_to_save",
+        "nf4_backend == 'torchao' "
+        "or (load_in_4bit and fsdp_config.cpu_ram_efficient_loading and qlora_sharded_model_loading != False)",
+        "deepspeed or tensor_parallel_size > 1 or context_size > 1 or dp_replicate_size > 1 or peft_use_dora "
+        "or lora_modules_to_save",
         releases="axolotl 0.20..",
     ),
     excludes(
@@ -97,9 +99,9 @@ OPTIMIZERS = [
     needs("optimizer == 'polora'", "adapter in ('lora', 'qlora')"),
     excludes(
         "optimizer == 'polora'",
-        "tensor_parallel_size > 1 or lora_modules_to_save or unfrozen_parameters or peft_use_dora or lisa_step_interval "
-        "or peft_trainable_token_indices or reward_model or process_reward_model or loraplus_lr_ratio or lr_groups "
-        "or embedding_lr or embedding_lr_scale",
+        "tensor_parallel_size > 1 or lora_modules_to_save or unfrozen_parameters or peft_use_dora "
+        "or lisa_step_interval or peft_trainable_token_indices or reward_model or process_reward_model "
+        "or loraplus_lr_ratio or lr_groups or embedding_lr or embedding_lr_scale",
     ),
     excludes("optimizer == 'q_galore_adamw8bit'", "adapter"),
     excludes("optimizer in ('adamw_8bit', 'adamw_bnb_8bit')", "fsdp_config and fsdp_2"),

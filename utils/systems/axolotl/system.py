@@ -6,7 +6,9 @@ from typing import TYPE_CHECKING, Any
 
 from ...sources.nodes import Items, Scalar, Table
 from ..base import Launch
+from ..registry import make_known
 from ..tables.levels import Level, Part
+from ..tables.settings import Settings
 from ..tables.system import Successor, TableSystem
 from ..tables.table import Group
 from ..tables.view import View
@@ -15,6 +17,10 @@ if TYPE_CHECKING:
     from ...planning.job import Job, Layout
 
 _PLUGIN = "Plugin_"  # It starts the name of each plugin's group, and the plugin's folder follows.
+
+
+class AxolotlSettings(Settings):
+    """A file for Axolotl."""
 
 
 class _Axolotl(TableSystem):
@@ -74,4 +80,4 @@ class _Axolotl(TableSystem):
         return Launch([path])
 
 
-AXOLOTL = _Axolotl()
+AXOLOTL = make_known(_Axolotl(AxolotlSettings))

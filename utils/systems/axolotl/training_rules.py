@@ -52,8 +52,9 @@ DATA = [
     excludes("pretrain_multipack_buffer_size", "given(streaming_multipack_buffer_size)"),
     excludes(
         "balance_labels",
-        f"(not sample_packing and ({_STREAMS} or group_by_length)) or sample_packing_sequentially or curriculum_sampling "
-        "or diffusion_lm or rl or reward_model or process_reward_model or accelerator_config.split_batches",
+        f"(not sample_packing and ({_STREAMS} or group_by_length)) or sample_packing_sequentially "
+        "or curriculum_sampling or diffusion_lm or rl or reward_model or process_reward_model "
+        "or accelerator_config.split_batches",
     ),
     needs("label_balance_window_optim_steps > 1", "balance_labels and not streaming and not pretraining_dataset"),
     *length_fits("sequence_len", "not overrides_of_model_config"),
@@ -141,7 +142,8 @@ REINFORCEMENT = [
         code="batch-not-divided",
     ),
     needs(
-        "rl == 'grpo' and not trl.generation_batch_size and micro_batch_size * accumulation < trl.num_generations and devices > 1",
+        "rl == 'grpo' and not trl.generation_batch_size and micro_batch_size * accumulation < trl.num_generations "
+        "and devices > 1",
         "micro_batch_size * accumulation >= trl.num_generations",
         code="batch-not-divided",
     ),

@@ -21,7 +21,10 @@ _STAGE_3_ONLY = (
 _SUM = "gradient_allreduce_op == 'sum'"
 _REFLOW = f"given({_ZERO}.reflow)"
 _OFFLOADS = f"{_ZERO}.offload_optimizer.device in ('cpu', 'nvme')"
-_LOW_PRECISION = "fp16.fp16_master_weights_and_grads == True or bf16.bf16_master_weights_and_grads == True or bf16.bf16_optimizer_states == True"
+_LOW_PRECISION = (
+    "fp16.fp16_master_weights_and_grads == True or bf16.bf16_master_weights_and_grads == True "
+    "or bf16.bf16_optimizer_states == True"
+)
 # Old keys that the new one must not be set beside.
 _REPLACED = {
     "cpu_offload": "offload_optimizer",
@@ -53,7 +56,7 @@ def _global_batch(view: View) -> Value:
     if whole:
         return whole
     if micro is None or view[_BATCH[2]] == "auto":
-        raise UnknownError("the batch", 'it is "auto", for the trainer to fill')
+        raise UnknownError("the batch", 'the batch is "auto", for the trainer to fill')
     return Value(product(view, *_BATCH[1:]) * max(view["devices"] // product(view, *_SHARING), 1))
 
 

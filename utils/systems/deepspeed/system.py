@@ -6,8 +6,14 @@ from collections.abc import Sequence
 
 from ...sources.nodes import Table
 from ..base import Launch
+from ..registry import make_known
 from ..tables.levels import Level, Part
+from ..tables.settings import Settings
 from ..tables.system import Successor, TableSystem, text_at
+
+
+class DeepSpeedSettings(Settings):
+    """A file for DeepSpeed."""
 
 
 class _DeepSpeed(TableSystem):
@@ -32,4 +38,4 @@ class _DeepSpeed(TableSystem):
         return Launch(["--deepspeed", "--deepspeed_config", path], note=note)
 
 
-DEEPSPEED = _DeepSpeed()
+DEEPSPEED = make_known(_DeepSpeed(DeepSpeedSettings))

@@ -40,7 +40,7 @@ def _in_modes(rules: list[Rule], *modes: str) -> Iterator[Rule]:
 
 def _needs_megatron(view: View) -> Iterator[Problem]:
     if view.root.unknown == "passes":
-        yield Problem("its keys of Megatron's need USE_MCA=1 and mcore_adapter, and were not checked")
+        yield broken("its keys of Megatron's need USE_MCA=1 and mcore_adapter, and were not checked")
 
 
 def _only_known_trackers(view: View) -> Iterator[Problem]:
@@ -64,7 +64,7 @@ def _global_batch(view: View) -> Value:
     if mode_of(view.root) == "v1":
         return Value(view.own("global_batch_size").value or product(view, "micro_batch_size", "devices"))
     if mode_of(view.root) != "training" or view.root.unknown == "passes":
-        raise UnknownError("the batch", "this file is not for its usual trainer")
+        raise UnknownError("the batch", "this file is not for LLaMA-Factory's usual trainer")
     return Value(product(view, "per_device_train_batch_size", "gradient_accumulation_steps", "devices"))
 
 

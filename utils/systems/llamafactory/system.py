@@ -7,7 +7,9 @@ from typing import TYPE_CHECKING, Any
 
 from ...sources.nodes import Table
 from ..base import Launch
+from ..registry import make_known
 from ..tables.levels import Level, Part
+from ..tables.settings import Settings
 from ..tables.system import Successor, TableSystem
 from ..tables.table import Group
 from ..tables.view import View
@@ -24,6 +26,10 @@ def mode_of(root: Level) -> str:
     names = {group.name for group in root.groups}
     modes = {"V1": "v1", "EvaluationArguments": "evaluation", "TrainingArguments": "training"}
     return next((mode for name, mode in modes.items() if name in names), "inference")
+
+
+class LlamaFactorySettings(Settings):
+    """A file for LLaMA-Factory."""
 
 
 class _LlamaFactory(TableSystem):
@@ -102,4 +108,4 @@ class _LlamaFactory(TableSystem):
         return Launch([path])
 
 
-LLAMAFACTORY = _LlamaFactory()
+LLAMAFACTORY = make_known(_LlamaFactory(LlamaFactorySettings))

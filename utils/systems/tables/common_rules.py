@@ -5,7 +5,7 @@ from __future__ import annotations
 import math
 from collections.abc import Callable, Iterator
 
-from ...problems import Problem
+from ...problems import Problem, amended
 from ...schema.rules import Rule, Value
 from ..vocabulary import broken, small
 from .view import DEVICES, UnknownError, View
@@ -52,7 +52,7 @@ def product(view: View, *names: str) -> int:
     values = [view[name] for name in names]
     for name, value in zip(names, values, strict=True):
         if value is not None and type(value) is not int:
-            raise UnknownError(name, f'it is "{value}"')
+            raise UnknownError(name, f'{name} is "{value}"')
     return math.prod(max(value or 1, 1) for value in values)
 
 
@@ -69,7 +69,8 @@ def batch_over_devices(*factors: str, shared_by: str = "") -> Callable[[View], V
 def _as_many_as_given(view: View) -> Iterator[Problem]:
     if view.beside.devices and view[DEVICES] != view.given_devices().value:
         own = view.value(DEVICES)
-        yield broken(f"{view.given_devices()} is not what the file says: {own}", own)
+        given = view.given_devices()
+        yield amended(broken(f"{given} is not what the file says: {own}", own), origin=view.beside.devices[1])
 
 
 DEVICES_AGREE = custom(

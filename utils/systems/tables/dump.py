@@ -21,7 +21,7 @@ def dump(settings: Settings, format: str, contents: Contents) -> Dump:
         raise refusal("cannot-write", f'{system.title} cannot read "{format}"; use yaml or json')
     data = _changed(settings.values, settings.view.root) if contents.changed else settings.values
     data = system.as_dumped(data, settings.view.root)
-    secrets = Secrets(section_of(Settings), TREES.recall(settings), settings)
+    secrets = Secrets(section_of(type(settings)), TREES.recall(settings), settings)
     exposed: list[KeyPath] = []
     data = secrets.saved(data, (), exposed)
     return Dump(_json(data) if format == "json" else as_text(data, format), tuple(exposed), secrets.hidden_in)

@@ -33,7 +33,7 @@ def _optimizer(name: str) -> Literal["adam", "sgd", "adafactor"]:
 def _stage(view: View) -> int:
     stage = view["zero_stage"]
     if stage not in (0, 1, 2, 3):
-        raise UnknownError("DeepSpeed's stage", f"it is {printable(str(stage))}")
+        raise UnknownError("DeepSpeed's stage", f"DeepSpeed's stage is {printable(str(stage))}")
     return int(stage)
 
 

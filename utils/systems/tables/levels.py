@@ -42,14 +42,14 @@ class Levels:
     """Makes each level once. `named` has the releases that the user named, and `usual` those to assume otherwise."""
 
     def __init__(self, named: Mapping[str, str], usual: Mapping[str, str]) -> None:
-        self._named = named
+        self.named = named
         self._usual = usual
         self._releases: dict[str, Release] = {}
         self._levels: dict[tuple[Part, ...], Level] = {}
 
     def release(self, table: KeyTable) -> Release:
         if table.package not in self._releases:
-            release = release_of(table, self._named)
+            release = release_of(table, self.named)
             if not release.version and table.package in self._usual:
                 release = release._replace(label=self._usual[table.package])
             self._releases[table.package] = release

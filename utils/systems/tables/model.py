@@ -61,9 +61,9 @@ def find_model(view: View) -> FoundModel:
             return _described(view.beside.model_file)
         return _of_file(*_located(view))
     except ConfigError as error:
-        raise UnknownError(_SUBJECT, f"its config.json cannot be used: {error.problems[0]}") from None
+        raise UnknownError(_SUBJECT, f"the model's config.json cannot be used: {error.problems[0]}") from None
     except DoubtfulError:
-        raise UnknownError(_SUBJECT, "the key that names it has a problem") from None
+        raise UnknownError(_SUBJECT, "the key that names the model has a problem") from None
 
 
 def _located(view: View) -> tuple[str, str]:
@@ -71,7 +71,7 @@ def _located(view: View) -> tuple[str, str]:
     system = view.system
     key = next((key for key in system.model_keys if view.is_given(key)), None)
     if key is None:
-        raise UnknownError(_SUBJECT, "the file names none; give its config.json by --config")
+        raise UnknownError(_SUBJECT, "the file names no model; give its config.json by --config")
     name = str(view[key])
     revision = str(system.revision_key and view[system.revision_key] or "main")
     for place in places_of(view, key):

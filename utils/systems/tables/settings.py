@@ -2,9 +2,9 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Mapping
 from dataclasses import MISSING, dataclass, field
-from typing import TYPE_CHECKING, Any, TypeVar
+from typing import TYPE_CHECKING, Any, TypeVar, cast
 
 from ...problems import Problem, amended, refusal
 from ...resolve.lookup import Implies
@@ -13,9 +13,9 @@ from ...schema.dialect import FOREIGN
 from ...schema.fields import CODE_ONLY, TRANSPARENT
 from ...schema.paths import is_index
 from ...schema.rules import Rule
-from ...schema.sections import section_of
 from ...sources.files import Stack
 from ...sources.nodes import Table
+from ..registry import system_of
 from .reading import Reader
 from .view import DEVICES, Beside, DoubtfulError, UnknownError, View
 
@@ -60,8 +60,24 @@ class Settings(Implies):
     def devices(self) -> int:
         return answer(lambda: int(self.view[DEVICES]))
 
+    def __reduce__(self) -> tuple[Any, ...]:
+        """A view holds the tables and the rules, so a copy makes its own from the same layers."""
+        view = self.view
+        return _restored, (type(self), self.values, view.system.levels.named, view.tree, view.beside, view.paths)
 
-section_of(Settings).claim(DIALECT, ())
+
+def _restored(
+    cls: type[Settings],
+    values: dict[str, Any],
+    releases: Mapping[str, str],
+    tree: Table,
+    beside: Beside,
+    paths: dict[str, str],
+) -> Settings:
+    system = cast("TableSystem", system_of(cls).configured(releases, is_online=False))
+    reader = Reader(system, tree)
+    reader.read()
+    return cls(values, View(reader, beside, paths))
 
 
 def answer(compute: Callable[[], T], code: str = "not-computed") -> T:
@@ -69,7 +85,7 @@ def answer(compute: Callable[[], T], code: str = "not-computed") -> T:
     try:
         return compute()
     except UnknownError as error:
-        raise refusal(code, f"{error.subject} is not known: {error.reason}") from None
+        raise refusal(code, error.reason) from None
     except DoubtfulError as error:
         raise refusal(code, f"it rests on {error}, which has a problem") from None
 
@@ -77,7 +93,7 @@ def answer(compute: Callable[[], T], code: str = "not-computed") -> T:
 def build(system: TableSystem, beside: Beside, stack: Stack, tree: Table) -> tuple[Settings, list[Problem]]:
     own = tree.entries.get("values")
     reader = Reader(system, own if isinstance(own, Table) else Table({}, tree.origin))
-    settings = Settings(reader.read(), View(reader, beside, dict(stack.files.paths)))
+    settings = system.root(reader.read(), View(reader, beside, dict(stack.files.paths)))
     if not stack.complete:  # What an unreadable file would have set is unknown.
         return settings, [problem for problem in reader.problems if problem.code != "missing-key"]
     settings.not_checked |= system.outside_the_tables()

@@ -49,8 +49,8 @@ class TableSystem(System):
     successors: Mapping[str, Successor] = {}
     dialect = DIALECT
 
-    def __init__(self) -> None:
-        super().__init__(Settings)
+    def __init__(self, root: type[Settings]) -> None:
+        super().__init__(root)
         self.levels = Levels({}, self.usual_releases)
         self.is_online = False
         self.script: Script | None = None
@@ -150,7 +150,8 @@ class TableSystem(System):
             from .spelling import Speller
 
             layers = list(map(Speller(self.whole_level()).layer, layers))
-        stack.section = section_of(Settings)
+        stack.section = section_of(self.root)
+        stack.section.claim(self.dialect, ())
         stack.layers = [Table({"values": layer}, layer.origin) for layer in layers]
         stack.build = functools.partial(build, self, beside)
 

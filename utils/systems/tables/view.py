@@ -25,7 +25,7 @@ class DoubtfulError(Exception):
 
 
 class UnknownError(Exception):
-    """The files do not say. `subject` is what rules are then skipped, and `reason` tells how to supply it."""
+    """The files do not say. `subject` is what rules are then skipped, and `reason` can stand alone."""
 
     def __init__(self, subject: str, reason: str) -> None:
         super().__init__(reason)
@@ -48,6 +48,7 @@ class View:
 
     def __init__(self, reader: Reader, beside: Beside, paths: dict[str, str]) -> None:
         self.system = reader.system
+        self.tree = reader.tree
         self.root = reader.root
         self.entries = reader.entries
         self.doubtful = reader.doubtful
@@ -107,7 +108,9 @@ class View:
 
     def given_devices(self) -> Value:
         if self.beside.devices is None:
-            raise UnknownError("the number of devices", "the file does not say it; give --devices N")
+            raise UnknownError(
+                "the number of devices", "the file does not say how many devices there are; give --devices N"
+            )
         number, origin = self.beside.devices
         return Value(number, description=f"devices ({number}, {origin})")
 

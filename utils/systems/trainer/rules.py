@@ -102,7 +102,8 @@ RULEBOOK = Rulebook(
         requires(
             "per_device_train_batch_size * generation_steps * devices % num_generations == 0",
             code="batch-not-divided",
-            when="generates and not generation_batch_size and per_device_train_batch_size * generation_steps % num_generations != 0",
+            when="generates and not generation_batch_size "
+            "and per_device_train_batch_size * generation_steps % num_generations != 0",
         ),
         requires(
             "per_device_eval_batch_size * devices % evaluation_generations == 0",

@@ -7,7 +7,9 @@ import re
 from typing import TYPE_CHECKING, Any
 
 from ...sources.nodes import Table
+from ..registry import make_known
 from ..tables.levels import Level, Part
+from ..tables.settings import Settings
 from ..tables.system import Successor, TableSystem
 from ..tables.table import Group
 from ..tables.view import View
@@ -28,6 +30,10 @@ def trainer_name(group: Group) -> str:
 def trainers_in(root: Level) -> list[str]:
     """The names of those that fit a file. There are none if it only has Trainer's keys."""
     return [trainer_name(group) for group in root.groups if group.name.startswith(_TRAINER)]
+
+
+class TrainerSettings(Settings):
+    """A file for Trainer or TRL."""
 
 
 class _Trainer(TableSystem):
@@ -85,7 +91,7 @@ class _Trainer(TableSystem):
 
         decline_if_set(view, "use_peft", "load_in_4bit", "load_in_8bit", "second_model")
         if not view["max_length"]:
-            raise UnknownError("the length of a sample", "set max_length")
+            raise UnknownError("the length of a sample", "the length of a sample is not known; set max_length")
         recomputes = view.first("gradient_checkpointing", "activation_checkpointing").value
         return fine_tuning_job(
             view,
@@ -101,4 +107,4 @@ class _Trainer(TableSystem):
         return {"devices": layout.devices}
 
 
-TRAINER = _Trainer()
+TRAINER = make_known(_Trainer(TrainerSettings))

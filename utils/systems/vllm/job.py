@@ -19,7 +19,7 @@ def serving_job(view: View) -> Job:
         raise refusal("cannot-plan", "this job's memory cannot be planned, since plan does not model kv_cache_dtype")
     length = view["length"] or view["the_model.length"] or view["the_model.positions"]
     if not length:
-        raise UnknownError("the model's length", "set max-model-len")
+        raise UnknownError("the model's length", "the model's length is not known; set max-model-len")
     data, tensor, pipeline = (view[f"{axis}_parallel_size"] for axis in ("data", "tensor", "pipeline"))
     return Job(
         planned_shape(view.model.model),

@@ -78,7 +78,11 @@ RULES = [
         "given(max_num_batched_tokens) and chunks_prefill == False and not length",
         "max_num_batched_tokens >= the_model.length",
     ),
-    needs(f"(enable_expert_parallel or enable_return_routed_experts) and {_ITS_OWN}", "the_model.experts", code="no-experts"),
+    needs(
+        f"(enable_expert_parallel or enable_return_routed_experts) and {_ITS_OWN}",
+        "the_model.experts",
+        code="no-experts",
+    ),
     needs(_DECODES_APART, "tensor_parallel_size >= the_model.kv_heads * decode_context_parallel_size"),
     excludes("dtype in ('half', 'float16')", "the_model.family in ('gemma2', 'gemma3', 'gemma3_text', 'glm4')"),
     custom("settings-conflict", "`quantization` is the model's own method.", _same_method, "quantization"),

@@ -8,7 +8,7 @@ from ...problems import Problem
 from ...schema.rules import Value
 from ..tables.common_rules import DEVICES_AGREE, product
 from ..tables.view import UnknownError, View
-from ..tables.vocabulary import Rulebook, among_choices, custom, excludes, ignored, needs, refused, requires
+from ..tables.vocabulary import Rulebook, among_choices, custom, excludes, ignored, needs, requires
 from ..vocabulary import broken
 from . import model_rules, section_rules
 
@@ -55,7 +55,7 @@ def _devices(view: View) -> Value:
 
 
 def _global_batch(view: View) -> Value:
-    raise UnknownError("a global batch", "a server has none")
+    raise UnknownError("the batch", "a server has no global batch")
 
 
 def _length(view: View) -> Value:
@@ -114,7 +114,10 @@ _PARALLELISM = [
         "decode_context_parallel_size == prefill_context_parallel_size "
         "or decode_context_parallel_size == tensor_parallel_size * prefill_context_parallel_size",
     ),
-    needs("dbo_schedule == 'all-reduce-overlap'", "tensor_parallel_size > 1 and data_parallel_size == 1 and not enable_expert_parallel"),
+    needs(
+        "dbo_schedule == 'all-reduce-overlap'",
+        "tensor_parallel_size > 1 and data_parallel_size == 1 and not enable_expert_parallel",
+    ),
     needs("ray_workers_use_nsight", "distributed_executor_backend == 'ray'"),
     excludes("given(numa_bind_nodes) or given(numa_bind_cpus)", "numa_bind == False"),
     excludes("all2all_backend == 'moonep'", "quantization or enable_eplb or expert_placement_strategy != 'linear'"),

@@ -62,7 +62,8 @@ PROFILING = [
     needs(f"{_PROFILER} == 'torch'", "profiler_config.torch_profiler_dir"),
     needs(f"{_PROFILER} == 'proton'", "profiler_config.proton_profiler_dir"),
     needs(
-        "profiler_config.torch_profiler_dir or profiler_config.capture_torch_profiler or given(profiler_config.activities)",
+        "profiler_config.torch_profiler_dir or profiler_config.capture_torch_profiler "
+        "or given(profiler_config.activities)",
         f"{_PROFILER} == 'torch'",
     ),
     needs(

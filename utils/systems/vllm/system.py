@@ -7,13 +7,19 @@ from typing import TYPE_CHECKING, Any
 from ...problems import refusal
 from ...sources.nodes import Dotted, Table
 from ..base import Launch
+from ..registry import make_known
 from ..tables.levels import Level, Part
+from ..tables.settings import Settings
 from ..tables.system import Successor, TableSystem
 from ..tables.view import View
 
 if TYPE_CHECKING:
     from ...planning.job import Job, Layout
     from ...problems import Problem
+
+
+class VllmSettings(Settings):
+    """A file for vLLM's server."""
 
 
 class _Vllm(TableSystem):
@@ -66,4 +72,4 @@ class _Vllm(TableSystem):
         raise refusal("cannot-launch", "vLLM starts its own processes; run vllm serve --config on this file")
 
 
-VLLM = _Vllm()
+VLLM = make_known(_Vllm(VllmSettings))

@@ -138,6 +138,8 @@ class Comparison:
             return None
         if "refused" in theirs:
             outcome, is_reported = "refused", bool(errors)
+        elif kind == "paired" and {str(path[-1]) for path, _ in changes} & {*theirs["dropped"]}:
+            outcome, is_reported = "pairs that lose a key", bool(errors or warnings)
         elif kind == "paired":
             outcome, is_reported = "accepted pairs", bool(errors)
         else:

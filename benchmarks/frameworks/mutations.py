@@ -125,9 +125,11 @@ class Mutator:
         return [(path, value) for path, value in changes if value is not None] or None
 
     def _as_written(self, path):
-        return next(
-            (own for own, _ in self.leaves if len(own) == len(path) and self._match(own) == self._match(path)), path
-        )
+        """In the file's own spelling, as far as the file has it."""
+        for own, _ in self.leaves:
+            if len(own) == len(path) and self._match(own) == self._match(path):
+                return own
+        return (*self._as_written(path[:-1]), path[-1]) if len(path) > 1 else path
 
     def _is_plain(self, path):
         """It is in the release, is in no list, and does not name a file or a model."""

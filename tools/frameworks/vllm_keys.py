@@ -125,6 +125,7 @@ def tables() -> Tables:
     parser = serve_parser()
     serve = next(action for action in parser._actions if action.choices).choices["serve"]  # type: ignore[index]
     from vllm.config import SpeculativeConfig
+    from vllm.distributed.kv_transfer.kv_connector.factory import KVConnectorFactory
 
     found, fields = Tables("pydantic", "vllm"), _fields()
     found.opaque = {"ModelConfig", "ParallelConfig"}
@@ -147,6 +148,8 @@ def tables() -> Tables:
     found.groups["SpeculativeConfig"].rows.pop("target_model_config")
     found.groups["SpeculativeConfig"].rows.pop("target_parallel_config")
     _retype_named_members(found)
+    connectors = one_of(KVConnectorFactory._registry)
+    found.groups["KVTransferConfig"].retype({"kv_connector": f"{connectors} | str | None"})
     for name, group in found.groups.items():
         for row in group.rows.values() if name != "Root" else ():
             row.type = re.sub(r"\bint\b", "size", row.type)  # In JSON too, 32k is a number.

@@ -153,9 +153,12 @@ class Linter:
             message = "sets nothing, so only defaults or other layers were checked"
             yield Problem(message, origin=Origin(file.origin.source), warning=True, code="empty-file")
         elif trees.dialect.framework_reads and not is_model_file(file):
-            from .own_syntax import OwnSyntax
+            from .own_syntax import OwnSyntax, loose_json
 
             yield from OwnSyntax(system.name, system.schema(), file, trees).problems()
+            name, files = file.origin.source, self.workspace.files
+            if system.strict_json_reader and name.lower().endswith(".json"):
+                yield from loose_json(system.strict_json_reader, name, files.text(files.paths[name], name))
 
     def _verdict(self, written: Table | None, system: System, stack: Stack, preset: str | None) -> Verdict:
         try:

@@ -19,6 +19,19 @@ from ..sources.nodes import PLAIN, Anchored, Items, Node, Object, Scalar, Table,
 from ..sources.presets import EXTENDS, presets_of
 
 
+def loose_json(reader: str, name: str, text: str) -> Iterator[Problem]:
+    """runcard takes comments and a last comma in JSON, and Python's own reader does not."""
+    import json
+
+    try:
+        json.loads(text)
+    except json.JSONDecodeError as error:
+        message = f"{reader} cannot read this as JSON, which has no comments, last commas or bare words"
+        yield Problem(message, origin=Origin(name, error.lineno), warning=True, code="needs-runcard")
+    except (ValueError, RecursionError):
+        return
+
+
 class OwnSyntax:
     """`file` is one file as it was written, and `trees` are those of the config that it is a part of."""
 

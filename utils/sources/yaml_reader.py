@@ -40,6 +40,8 @@ class Document:
 
 def read_yaml(text: str, origin: Origin, budget: Budget, *, is_json: bool = False) -> Document:
     """Read one document. Lines are numbered where `origin` has a line; in a flag they are not."""
+    if is_json and "//" in text:  # Comments, which some programs allow in JSON.
+        text = re.sub(r'("[^"\\\n]*(?:\\.[^"\\\n]*)*"?)|(?<![^\s,{[])//.*', lambda found: found[1] or "", text)
     if is_json or text.startswith(('{"', "{\n")):
         text = _json_as_yaml(text)
     values, characters = budget.values, budget.characters

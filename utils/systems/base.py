@@ -36,6 +36,7 @@ class System:
     signs: Collection[str] = ()  # Keys of one or two parts, and suffixes as `*.suffix`, that speak for it.
     formats: Sequence[str] = ()  # Those that it reads and writes itself, by their suffix without its dot.
     usual_format = "yaml"
+    strict_json_reader = ""  # Who reads its .json files and takes no comments there.
 
     def __init__(self, root: Any) -> None:
         self.root = root  # A class, or a tuple of classes.

@@ -18,7 +18,7 @@ from llamafactory.hparams import parser  # noqa: E402
 transformers.integrations.deepspeed.HfTrainerDeepSpeedConfig = accelerate.utils.DeepSpeedPlugin = mock.MagicMock()
 transformers.training_args.is_torch_tf32_available = parser.is_torch_bf16_gpu_available = lambda: True
 parser._check_extra_dependencies = lambda *arguments: None
-NEEDS_MORE = ("Output directory already exists", "kt-kernel", "KTConfig")
+NEEDS_MORE = ("Output directory already exists", "kt-kernel", "KTConfig", "error_rank0")
 
 
 def is_stage_3(path):

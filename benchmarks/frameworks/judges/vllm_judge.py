@@ -1,5 +1,7 @@
 """The parser of `vllm serve`, its own checks, and `create_engine_config`, without the CPU platform's own limits."""
 
+import copy
+
 import yaml
 from frameworks.vllm_keys import serve_parser
 
@@ -25,12 +27,13 @@ NEEDS_MORE = (
     "Ray",
     "on CPU",
     "offline",
+    "VLLM_USE_RUST_FRONTEND=1 vllm serve",
 )
 OPTIONS = next(action for action in PARSER._actions if action.choices).choices["serve"]._option_string_actions
 
 
 def judge(path, devices):
-    args = PARSER.parse_args(["serve", "--config", path])
+    args = copy.deepcopy(PARSER.parse_args(["serve", "--config", path]))  # The engine changes the parser's defaults.
     cli_args.validate_parsed_serve_args(args)
     cli_args.validate_api_server_args(args)
     AsyncEngineArgs.from_cli_args(args).create_engine_config(headless=args.headless)

@@ -16,7 +16,7 @@ class AccelerateSettings(Settings):
 
 
 class _Accelerate(TableSystem):
-    name = title = "accelerate"
+    name = title = strict_json_reader = "accelerate"
     packages = ("accelerate",)
     successors = {"ipex_config": Successor("accelerate", "remove it")}
 

@@ -21,7 +21,12 @@ class _DeepSpeed(TableSystem):
     title = "DeepSpeed"
     packages = ("deepspeed",)
     usual_format = "json"
-    successors = {"amp": Successor("deepspeed", "write torch_autocast")}
+    strict_json_reader = "Trainer, unlike DeepSpeed itself,"
+    successors = {
+        "amp": Successor("deepspeed", "write torch_autocast"),
+        "eigenvalue": Successor("deepspeed", "remove it"),
+        "quantize_training": Successor("deepspeed", "remove it"),
+    }
 
     def all_parts(self) -> list[Part]:
         return [(self.table().groups["Root"],)]

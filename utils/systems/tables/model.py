@@ -43,6 +43,12 @@ class FoundModel:
         self.file = file
         self._tree = resolved.trees.written
 
+    def mentions(self, *words: str) -> Value:
+        """Whether the name of a key in the file, or in its `text_config`, has one of these words."""
+        text = self.file.entries.get("text_config")
+        keys = [*self.file.entries, *(text.entries if isinstance(text, Table) else ())]
+        return Value(any(word in key for key in keys for word in words), description=self.file.origin.source)
+
     def fact(self, name: str) -> Value:
         """None where the file does not give it."""
         path, noun = _FACTS[name]

@@ -40,6 +40,7 @@ class _Trainer(TableSystem):
     name = "trainer"
     title = "Trainer"
     packages = ("transformers", "trl")
+    strict_json_reader = "HfArgumentParser"
     scripts_add_keys = True
     model_keys = ("model_name_or_path",)
     revision_key = "model_revision"

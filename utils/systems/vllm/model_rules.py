@@ -6,7 +6,7 @@ from collections.abc import Iterator
 
 from ...problems import Problem
 from ..tables.view import View
-from ..tables.vocabulary import by, custom, excludes, needs
+from ..tables.vocabulary import by, custom, excludes, needs, refused
 from ..vocabulary import HeadSplit, at_most, broken
 
 _SPLITS = "tensor_parallel_size > 1"
@@ -85,5 +85,8 @@ RULES = [
     ),
     needs(_DECODES_APART, "tensor_parallel_size >= the_model.kv_heads * decode_context_parallel_size"),
     excludes("dtype in ('half', 'float16')", "the_model.family in ('gemma2', 'gemma3', 'gemma3_text', 'glm4')"),
+    excludes("dtype in ('float', 'float32')", "quantization not in (None, 'torchao', 'compressed-tensors')"),
+    refused(f"use_replayssm and {_ITS_OWN} and not is_recurrent", "the model has no recurrent layers"),
+    refused(f"given(engram_config) and {_ITS_OWN} and not has_engram", "the model has no n-gram embeddings"),
     custom("settings-conflict", "`quantization` is the model's own method.", _same_method, "quantization"),
 ]

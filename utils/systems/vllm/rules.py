@@ -8,7 +8,7 @@ from ...problems import Problem
 from ...schema.rules import Value
 from ..tables.common_rules import DEVICES_AGREE, product
 from ..tables.view import UnknownError, View
-from ..tables.vocabulary import Rulebook, among_choices, custom, excludes, ignored, needs, requires
+from ..tables.vocabulary import Rulebook, among_choices, custom, excludes, ignored, needs, refused, requires
 from ..vocabulary import broken
 from . import model_rules, section_rules
 
@@ -82,6 +82,8 @@ _SERVER = [
     needs("given(mm_tensor_refs_config)", "enable_scale_out or tokens_only"),
     requires("sse_keep_alive_interval >= 0", code="out-of-bounds", when="given(sse_keep_alive_interval)"),
     excludes("given(grpc_port)", "grpc or headless or data_parallel_multi_port_external_lb"),
+    refused("given(grpc_port)", "vLLM refuses it unless VLLM_USE_RUST_FRONTEND=1", level="warning"),
+    needs("quantization == 'fbgemm_fp8'", "allow_deprecated_quantization"),
     needs("grpc_port and not uds", "grpc_port != port"),
     needs("collect_detailed_traces", "otlp_traces_endpoint"),
     needs("checkpoint_prepare_on_startup", "enable_sleep_mode"),
@@ -140,6 +142,8 @@ RULEBOOK = Rulebook(
     {
         "chunks_prefill": _switch("enable_chunked_prefill"),
         "caches_prefixes": _switch("enable_prefix_caching"),
+        "has_engram": lambda view: view.model.mentions("engram", "ple_layer"),
+        "is_recurrent": lambda view: view.model.mentions("mamba", "ssm", "linear_", "hybrid", "llm_config"),
         "length": _length,
         "splits_context": _splits_context,
         "devices": _devices,

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from ..tables.vocabulary import excludes, needs, refused, requires
+from ..tables.vocabulary import among_choices, excludes, needs, refused, requires
 
 _SPECULATES = "given(speculative_config)"
 _TOKENS = "speculative_config.num_speculative_tokens"
@@ -73,7 +73,22 @@ PROFILING = [
         f"{_PROFILER} == 'proton'",
     ),
 ]
+ENGRAM = [
+    needs("engram_config.dp_shared_memory or engram_config.use_thp", "engram_config.cpu_offload"),
+    needs("engram_config.dp_shared_memory", "data_parallel_size > 1"),
+    excludes("engram_config.use_thp", "engram_config.dp_shared_memory"),
+    needs("engram_config.peer_group_size > 0", "engram_config.peer_group_store"),
+    needs("engram_config.peer_group_store", "engram_config.peer_group_size > 0"),
+    needs("engram_config.peer_group_thp_dir", "engram_config.peer_group_transport == 'rdma'"),
+    excludes("engram_config.peer_group_size", "tensor_parallel_size > 1 or pipeline_parallel_size > 1"),
+    excludes("engram_config.dp_shared_memory or engram_config.disk_offload", "enable_elastic_ep"),
+]
 OTHERS = [
+    needs("kv_transfer_config.kv_role", "kv_transfer_config.kv_connector"),
+    among_choices(
+        "kv_transfer_config.kv_connector", unless="kv_transfer_config.kv_connector_module_path", users_add=True
+    ),
+    needs("use_replayssm and mamba_backend == 'flashinfer'", "replayssm_buffer_len <= 16"),
     needs("kv_transfer_config.kv_connector", "kv_transfer_config.kv_role"),
     needs("ec_transfer_config.ec_connector", "ec_transfer_config.ec_role"),
     needs(
@@ -90,4 +105,4 @@ OTHERS = [
         "enable_return_routed_experts", "caches_prefixes == False or pipeline_parallel_size > 1 or splits_context"
     ),
 ]
-RULES = [*SPECULATION, *COMPILATION, *PROFILING, *OTHERS]
+RULES = [*SPECULATION, *COMPILATION, *PROFILING, *ENGRAM, *OTHERS]

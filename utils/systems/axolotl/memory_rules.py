@@ -128,7 +128,9 @@ PARALLELISM = [
     excludes("deepspeed", "fsdp_config"),
     needs("deepcompile", "deepspeed"),
     needs("fp32_norms", "given(fsdp_config)"),
-    excludes("'falcon' in model_name", "fsdp_config"),
+    needs("fp32_norms", "fsdp_version == 2 or fsdp_config.fsdp_version == 2", releases="axolotl ..0.19"),
+    excludes("'falcon' in model_name", "fsdp", releases="axolotl ..0.19"),
+    excludes("'falcon' in model_name", "fsdp_config", releases=_SINCE_FSDP1_WENT),
     refused(
         " or ".join(f"given(fsdp_config.{key})" for key in _FSDP1_KEYS),
         "only FSDP 1 has it",

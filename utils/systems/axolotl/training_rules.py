@@ -62,6 +62,9 @@ DATA = [
 SCHEDULE = [
     excludes("given(gradient_accumulation_steps)", "batch_size"),
     needs("batch_size", "given(micro_batch_size)"),
+    requires(
+        "given(micro_batch_size) and (given(gradient_accumulation_steps) or batch_size)", releases="axolotl ..0.18"
+    ),
     excludes("warmup_steps", "warmup_ratio"),
     needs("save_steps and save_strategy", "save_strategy == 'steps'"),
     excludes("saves_per_epoch", "save_steps"),

@@ -32,6 +32,7 @@ def shell(tmp_path_factory):
         (tools / name).chmod(0o755)
     Path("run.py").symlink_to(ROOT / "run.py")
     environment = {**os.environ, "PYTHONPATH": str(tools), "PATH": f"{tools}{os.pathsep}{os.environ['PATH']}"}
+    environment["HF_HUB_CACHE"] = str(tools / "no models")
     environment |= {"PYTHONUNBUFFERED": "1", "GLOO_SOCKET_IFNAME": "lo0" if sys.platform == "darwin" else "lo"}
 
     def run(command):

@@ -42,7 +42,7 @@ def plugin_models() -> Iterator[tuple[str, Any]]:
 
 
 def tables() -> Tables:
-    import transformers.trainer  # noqa: F401  It must not take the stand-ins for real packages.
+    import transformers.trainer  # It must not take the stand-ins for real packages.
 
     stand_in_for(STAND_INS)
     from axolotl.integrations import base
@@ -53,6 +53,10 @@ def tables() -> Tables:
     root.retype(TYPES)
     root.rows = {name: row for name, row in root.rows.items() if name not in NOT_THE_USERS}
     root.rows["attn_implementation"].type = f"{one_of(enums.CANONICAL_ATTN_IMPLS)} | str | None"
+    # A plugin may bring an optimizer or a schedule, so these take any text, and the rules judge it.
+    optimizers = [*transformers.training_args.OptimizerNames, *enums.CustomSupportedOptimizers]
+    root.rows["optimizer"].type = f"{one_of(optimizers)} | str | None"
+    root.rows["lr_scheduler"].type = f"{one_of([*transformers.SchedulerType, 'one_cycle', 'rex'])} | str | None"
     root.rows["base_model"].default = "required"
     for name, row in found.groups["FSDPConfig"].rows.items():
         row.others = "version" if name == "fsdp_version" else f"fsdp_{name}"

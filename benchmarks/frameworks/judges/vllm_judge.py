@@ -38,4 +38,5 @@ def judge(path, devices):
     cli_args.validate_api_server_args(args)
     AsyncEngineArgs.from_cli_args(args).create_engine_config(headless=args.headless)
     with open(path) as file:
-        return [key for key, value in yaml.safe_load(file).items() if value is False and f"--no-{key}" not in OPTIONS]
+        off = [key for key, value in yaml.safe_load(file).items() if value is False and f"--no-{key}" not in OPTIONS]
+    return [key for key in off if getattr(args, key.replace("-", "_"), None) is not False]

@@ -84,6 +84,9 @@ SCHEDULE = [
     ignored("gc_steps", when="given(torch_empty_cache_steps) or given(gc_collect_steps)"),
     ignored("dataset_processes", when="given(dataset_num_proc)"),
     large_rate("learning_rate"),
+    among_choices("optimizer", users_add=True),
+    among_choices("lr_scheduler", users_add=True),
+    among_choices("chat_template", unless="'tokenizer_default_fallback_' in chat_template"),
 ]
 ATTENTION = [
     among_choices("attn_implementation", unless="'/' in attn_implementation"),

@@ -88,5 +88,10 @@ RULES = [
     excludes("dtype in ('float', 'float32')", "quantization not in (None, 'torchao', 'compressed-tensors')"),
     refused(f"use_replayssm and {_ITS_OWN} and not is_recurrent", "the model has no recurrent layers"),
     refused(f"given(engram_config) and {_ITS_OWN} and not has_engram", "the model has no n-gram embeddings"),
+    needs(
+        f"quantization in ('awq', 'awq_marlin', 'gptq', 'gptq_marlin', 'moe_wna16') and {_ITS_OWN}",
+        "the_model.quantization",
+        "this method only loads weights that are quantised already",
+    ),
     custom("settings-conflict", "`quantization` is the model's own method.", _same_method, "quantization"),
 ]

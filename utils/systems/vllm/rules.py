@@ -76,6 +76,7 @@ _SERVER = [
     among_choices("tool_call_parser", unless="tool_parser_plugin or not enable_auto_tool_choice"),
     among_choices("reasoning_parser", unless="reasoning_parser_plugin"),
     *map(among_choices, ("quantization", "kv_cache_dtype", "load_format")),
+    among_choices("moe_backend", users_add=True),
     among_choices("distributed_executor_backend", unless="'.' in distributed_executor_backend"),
     needs("enable_log_outputs", "enable_log_requests"),
     excludes("enable_per_request_metrics", "disable_log_stats"),
@@ -106,7 +107,7 @@ _PARALLELISM = [
     needs("enable_eplb", "tensor_parallel_size * prefill_context_parallel_size * data_parallel_size > 1"),
     needs("eplb_config.num_redundant_experts or enable_elastic_ep", "enable_eplb"),
     excludes("enable_elastic_ep", "pipeline_parallel_size > 1 or data_parallel_hybrid_lb"),
-    needs("given(elastic_ep_max_dp_size)", "elastic_ep_max_dp_size >= data_parallel_size"),
+    needs("given(elastic_ep_max_dp_size) and enable_elastic_ep", "elastic_ep_max_dp_size >= data_parallel_size"),
     needs(
         "decode_context_parallel_size > 1 and prefill_context_parallel_size == 1",
         "tensor_parallel_size % decode_context_parallel_size == 0",

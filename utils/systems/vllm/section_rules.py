@@ -38,6 +38,8 @@ SPECULATION = [
         "speculative_config.enable_adaptive_verification",
         "enable_lora or pipeline_parallel_size > 1 or return_sampling_mask",
     ),
+    excludes("speculative_config.parallel_drafting", "speculative_config.method in ('ngram', 'ngram_gpu')"),
+    among_choices("speculative_config.method", users_add=True),
     needs("per_request_spec_decode_metrics != 'none'", f"{_SPECULATES} or spec_method or spec_model"),
 ]
 COMPILATION = [

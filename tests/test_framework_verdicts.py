@@ -1,0 +1,59 @@
+"""What each framework's own validator said of mutations of our files. benchmarks/frameworks/compare.py records it."""
+
+import json
+import runpy
+import shutil
+
+import pytest
+import yaml
+
+from helpers import ROOT, WITH_TABLES, run, write
+
+FIXTURES = ROOT / "tests/fixtures/frameworks"
+applied = runpy.run_path(str(ROOT / "benchmarks/frameworks/mutations.py"))["applied"]
+
+
+def problems_of(system, setting, base, changes):
+    data = applied(yaml.safe_load((FIXTURES / system / base).read_text()), changes)
+    path = write(base, json.dumps(data, indent=1) if base.endswith(".json") else yaml.safe_dump(data, sort_keys=False))
+    devices = [] if system in ("accelerate", "vllm") else ["--devices", setting["devices"]]
+    out = run("check", path, "--release", ",".join(setting["releases"]), *devices, "--format", "json").out
+    (file,) = json.loads(out)["files"]
+    assert file["system"] == system, changes
+    return file["problems"]
+
+
+@pytest.fixture(scope="module", params=WITH_TABLES)
+def outcomes(request, tmp_path_factory):
+    """Each recorded mutation, with our errors and our warnings."""
+    setting, *records = map(json.loads, (FIXTURES / f"{request.param}.jsonl").read_text().splitlines())
+    with pytest.MonkeyPatch.context() as patch:
+        patch.chdir(tmp_path_factory.mktemp("mutations"))
+        shutil.copytree(FIXTURES / "files", ".", dirs_exist_ok=True)
+        for record in records:
+            problems = problems_of(request.param, setting, record["base"], record["changes"])
+            record["errors"] = [problem for problem in problems if problem["severity"] == "error"]
+            record["warnings"] = [problem for problem in problems if problem["severity"] != "error"]
+    return records
+
+
+def test_what_the_framework_refuses_is_an_error(outcomes):
+    """The record says which ones we are known to miss."""
+    refused = [one for one in outcomes if one["refused"]]
+    missed = [one for one in refused if not one["errors"]]
+    assert [one["changes"] for one in missed if one["reported"]] == []
+    assert len(missed) < 0.1 * len(refused)
+
+
+def test_a_mistake_that_the_framework_lets_through_is_reported(outcomes):
+    mistakes = [one for one in outcomes if not one["refused"] and one["kind"] != "paired"]
+    missed = [one for one in mistakes if not one["errors"] and not one["warnings"]]
+    assert [one["changes"] for one in missed if one["reported"]] == []
+    assert len(missed) < 0.05 * len(mistakes)
+
+
+def test_what_the_framework_takes_is_no_error(outcomes):
+    """The record has those that we refuse on purpose, since the job dies later. docs/benchmarks.md names them."""
+    taken = [one for one in outcomes if not one["refused"] and one["kind"] == "paired" and not one["reported"]]
+    assert len(taken) > 20
+    assert [(one["changes"], one["errors"]) for one in taken if one["errors"]] == []

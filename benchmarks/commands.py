@@ -1,4 +1,4 @@
-"""`check` on 1,000 files against one, and the time and memory of a large `sweep`. Unix only."""
+"""The time of `check` on many files and on each framework's, and the time and memory of `sweep`. Unix only."""
 
 import os
 import statistics
@@ -14,7 +14,8 @@ ROOT = Path(__file__).resolve().parents[1]
 def measure(*arguments: str) -> tuple[float, float]:
     """Wall seconds and peak MB of one command."""
     start = time.perf_counter()
-    child = subprocess.Popen([sys.executable, str(ROOT / "run.py"), *arguments], stdout=subprocess.DEVNULL)
+    command = [sys.executable, str(ROOT / "run.py"), *arguments]
+    child = subprocess.Popen(command, stdout=subprocess.DEVNULL, stderr=subprocess.DEVNULL)
     _, status, usage = os.wait4(child.pid, 0)
     child.returncode = os.waitstatus_to_exitcode(status)
     if child.returncode:
@@ -31,6 +32,24 @@ def check(example: str) -> None:
     rounds = [(measure("check", f"{folder}/0.yaml")[0], measure("check", folder)[0]) for _ in range(7)]
     one, all_ = (statistics.median(times) for times in zip(*rounds, strict=True))
     print(f"check, files like {example}: one {one:.2f} s, 1,000 {all_:.2f} s, {all_ / one:.1f}x")
+
+
+def frameworks() -> None:
+    """Each example takes turns with base.yaml."""
+    names = [f"{name}.yaml" for name in ("base", "trainer", "accelerate", "axolotl", "llamafactory", "vllm")]
+    names.append("deepspeed.json")
+    paths = [str(ROOT / "configs" / name) for name in names]
+    Path("axolotl").mkdir()
+    text = (ROOT / "configs/axolotl.yaml").read_text()
+    for number in range(250):
+        Path("axolotl", f"{number}.yaml").write_text(text.replace("lora_r: 16", f"lora_r: {number + 1}"))
+    rounds = [[measure("check", path)[0] for path in (*paths, "axolotl")] for _ in range(15)]
+    times = dict(zip([*names, "folder"], map(statistics.median, zip(*rounds, strict=True)), strict=True))
+    for name in names:
+        print(f"check {name}: {times[name]:.2f} s, {times[name] / times['base.yaml']:.2f}x")
+    print(
+        f"check, 250 files like axolotl.yaml: {times['folder']:.2f} s, {times['folder'] / times['axolotl.yaml']:.1f}x"
+    )
 
 
 def sweep(seeds: int) -> None:
@@ -59,6 +78,7 @@ def main() -> None:
         os.chdir(folder)
         check("base.yaml")
         check("nanotron.yaml")
+        frameworks()
         search(100_800)
         sweep(10)
         sweep(100)

@@ -66,7 +66,7 @@ def test_a_folder_skips_strangers_and_says_so():
 def test_no_typo_makes_a_stranger_of_our_file(system, name):
     lines = (ROOT / "configs" / name).read_text().splitlines()
     for index, line in enumerate(lines):
-        key = line.lstrip(" -").partition(":")[0]
+        key = line.lstrip(" -").partition(":")[0].strip('"')
         for typo in (key[:-1], "qqq") if ":" in line and not key.startswith("#") else ():
             write("a.yaml", "\n".join([*lines[:index], line.replace(key, typo, 1), *lines[index + 1 :]]))
             (file,) = runcard.check("a.yaml")["files"]

@@ -71,7 +71,7 @@ def found(*arguments):
         ("llamafactory", "1.0e-4", "fast", "error invalid-value", "is not a number"),
         ("llamafactory", "template: qwen", "template: qwne", "error unknown-choice 12", "did you mean qwen?"),
         ("vllm", "enable-prefix-caching: true", "enable-prefix-cachng: false", "error unknown-key 10", "did you mean enable-prefix-caching?"),
-        ("vllm", "enable-prefix-caching: true", "enable_prefix_caching: false", "error misread-value 10", "write enable-prefix-caching: false"),
+        ("vllm", "enable-prefix-caching: true", "enable-prefix-caching: false", "warning setting-ignored 10", "write no-enable-prefix-caching: true"),
         ("vllm", "0.9", "90", "error out-of-bounds 7", "at most 1"),
         ("vllm", "tool-call-parser: hermes\n", "", "error needs-setting", "tool_call_parser"),
     ],
@@ -89,6 +89,15 @@ def test_an_example_has_no_problem_and_dumps_only_its_own_keys(system):
     assert dumped == written | (
         {"max-model-len": 32000, "served-model-name": ["assistant"]} if system == "vllm" else {}
     )
+
+
+def test_one_way_to_say_a_size_is_enough():
+    assert found(example("axolotl", "", "context_parallel_size: 2"), "--devices", "4") == []
+
+
+def test_a_dump_switches_off_in_the_way_that_vllm_reads():
+    dumped = yaml.safe_load(output(example("vllm"), "--enable_prefix_caching", "false"))
+    assert dumped["no-enable-prefix-caching"] is True and "enable-prefix-caching" not in dumped
 
 
 def test_a_key_of_another_release():

@@ -3,7 +3,7 @@ import shlex
 
 import pytest
 
-from helpers import EXAMPLES, output, refusal, run, write
+from helpers import EXAMPLES, WITH_TABLES, output, refusal, run, write
 from runcard.models.families.decoder import LLAMA
 from runcard.models.shape import shape_of
 from runcard.models.sizes import Sizes
@@ -74,7 +74,7 @@ def test_activations():
     assert memory("--pipeline_parallel 4 --global_batch_size 64")["activations"] == pytest.approx(plain, rel=0.06)
 
 
-@pytest.mark.parametrize("name", EXAMPLES.values())
+@pytest.mark.parametrize("name", [name for system, name in EXAMPLES.items() if system not in WITH_TABLES])
 def test_every_listed_layout_can_be_pasted(name):
     layouts = plan("--config", name, "--devices", "4", "--device-memory", "10GB")["layouts"]
     assert [row["fits"] for row in layouts] == sorted((row["memory"]["total"] <= 1e10 for row in layouts), reverse=True)

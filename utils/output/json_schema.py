@@ -53,12 +53,15 @@ class _Writer:
         for part in section.parts:
             properties = {**properties[part.name]["properties"], **properties}
         self.above.pop()
+        properties |= {other: properties[name] for other, name in section.spellings().items() if name in properties}
         _add_old_keys(properties, section)
         nested = "|".join(re.escape(name) for name, field in section.fields.items() if not field.type.is_scalar)
         schema: Schema = {"type": ["object", "null"], "properties": properties, "additionalProperties": False}
         schema["patternProperties"] = {rf"^({nested})\.": {}} if nested else {}  # Dotted keys, which are not checked.
+        if section.takes_any_key:
+            schema["additionalProperties"] = True
         if section.markers and not section.fields:
-            schema |= {"additionalProperties": True, "anyOf": [{"required": [key]} for key in sorted(section.markers)]}
+            schema["anyOf"] = [{"required": [key]} for key in sorted(section.markers)]
         if text := section_help(section):
             schema["description"] = text
         if section in self.names:

@@ -5,8 +5,10 @@ from __future__ import annotations
 import functools
 import math
 from collections.abc import Collection, Iterator
+from typing import TYPE_CHECKING
 
-from .job import Layout
+if TYPE_CHECKING:
+    from .job import Layout
 
 
 @functools.lru_cache(maxsize=1024)
@@ -18,6 +20,7 @@ def divisors(number: int) -> tuple[int, ...]:
 
 def arrangements(devices: int, axes: Collection[str], experts: int = 1) -> Iterator[Layout]:
     """Every layout of this many devices along the given axes."""
+    from .job import Layout  # Rules import this module for `divisors`, and need no model.
 
     def sizes(axis: str, room: int) -> tuple[int, ...]:
         return divisors(room) if axis in axes else (1,)

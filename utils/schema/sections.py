@@ -62,6 +62,14 @@ class Section:
         marked = (keys for cls, keys in dialect.markers.items() if issubclass(self.cls, cls))
         self.markers = frozenset(next(marked, ()))
 
+    @property
+    def takes_any_key(self) -> bool:
+        return bool(self.markers) and not self.fields
+
+    def spellings(self) -> Mapping[str, str]:
+        """The other keys that an editor should take, each with its field."""
+        return self.synonyms
+
     def key(self, written: str) -> str:
         """A key as the class spells it: hyphens may stand for underscores."""
         if written in self.fields:

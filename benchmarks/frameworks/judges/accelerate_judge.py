@@ -10,6 +10,7 @@ from accelerate.utils import launch as variables
 variables.is_port_in_use = lambda port: False
 variables.is_fp8_available = lambda: True
 plugins.get_torch_accelerator_backend = lambda: ("cuda", None)
+NEEDS_MORE = ("no available devices",)
 PREFIXES = {"fsdp_config": "fsdp_", "fp8_config": "fp8_", "dynamo_config": "dynamo_"}
 
 

@@ -1,6 +1,7 @@
 """The parser of `vllm serve`, its own checks, and `create_engine_config`, without the CPU platform's own limits."""
 
 import copy
+import sys
 
 import yaml
 from frameworks.vllm_keys import serve_parser
@@ -9,7 +10,7 @@ PARSER = serve_parser()
 
 from vllm.config import ReasoningConfig  # noqa: E402
 from vllm.engine.arg_utils import AsyncEngineArgs  # noqa: E402
-from vllm.entrypoints.common import cli_args  # noqa: E402
+from vllm.entrypoints.cli import serve  # noqa: E402
 from vllm.model_executor.models import registry  # noqa: E402
 from vllm.platforms import current_platform  # noqa: E402
 
@@ -29,14 +30,14 @@ NEEDS_MORE = (
     "offline",
     "VLLM_USE_RUST_FRONTEND=1 vllm serve",
 )
-OPTIONS = next(action for action in PARSER._actions if action.choices).choices["serve"]._option_string_actions
 
 
 def judge(path, devices):
     args = copy.deepcopy(PARSER.parse_args(["serve", "--config", path]))  # The engine changes the parser's defaults.
-    cli_args.validate_parsed_serve_args(args)
-    cli_args.validate_api_server_args(args)
+    serve.validate_parsed_serve_args(args)
+    checks = sys.modules[serve.validate_parsed_serve_args.__module__]
+    getattr(checks, "validate_api_server_args", lambda args: None)(args)
     AsyncEngineArgs.from_cli_args(args).create_engine_config(headless=args.headless)
     with open(path) as file:
-        off = [key for key, value in yaml.safe_load(file).items() if value is False and f"--no-{key}" not in OPTIONS]
+        off = [key for key, value in yaml.safe_load(file).items() if value is False]
     return [key for key in off if getattr(args, key.replace("-", "_"), None) is not False]

@@ -139,7 +139,7 @@ PARALLELISM = [
     refused("fsdp_version == 1 or fsdp_config.fsdp_version == 1", "only FSDP 2 is left", releases=_SINCE_FSDP1_WENT),
     needs("context_parallel.ulysses_size", "context_size % context_parallel.ulysses_size == 0"),
     needs("context_parallel.ring_size", "context_size % context_parallel.ring_size == 0"),
-    needs("context_parallel.size and context_parallel_size", "context_parallel.size == context_parallel_size"),
+    needs("given(context_parallel.size) and context_parallel_size", "context_parallel.size == context_parallel_size"),
     needs("fsdp_config.cpu_offload_pin_memory == False", "fsdp_config.offload_params"),
     needs(
         "fsdp_config.auto_wrap_policy == 'SIZE_BASED_WRAP'",

@@ -26,6 +26,11 @@ def _accumulation(view: View) -> Value:
     return steps._replace(value=steps.value or 1)
 
 
+def _context_size(view: View) -> Value:
+    size = view.first("context_parallel_size", "sequence_parallel_degree", "context_parallel.size")
+    return size._replace(value=size.value or 1)
+
+
 def _parallel_sizes(view: View) -> Value:
     sizes = [size for size in map(view.value, _AXES) if (size.value or 1) > 1]
     described = (f"{size.key} ({size.value}, {view.origin_of(size)})" for size in sizes)
@@ -64,9 +69,7 @@ RULEBOOK = Rulebook(
     {
         "attention": _attention,
         "accumulation": _accumulation,
-        "context_size": lambda view: view.first(
-            "context_parallel_size", "sequence_parallel_degree", "context_parallel.size"
-        ),
+        "context_size": _context_size,
         "model_name": lambda view: view.own("base_model")._replace(value=str(view.own("base_model").value).lower()),
         "adds_adapters": _adds_adapters,
         "fsdp_2": _uses_fsdp_2,

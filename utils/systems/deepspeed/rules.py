@@ -108,6 +108,7 @@ RULEBOOK = Rulebook(
             "fp16.enabled == True and fp16.loss_scale == 0", "fp16.loss_scale_window > 0 and fp16.min_loss_scale > 0"
         ),
         needs(_LOW_PRECISION, "stage > 0"),
+        needs("fp16.fp16_master_weights_and_grads == True", "stage == 2", releases="deepspeed ..0.17"),
         needs("bf16.bf16_optimizer_states == True", "bf16.bf16_master_weights_and_grads"),
         needs(f"{_ZERO}.compute_grad_norm == False", "stage in (1, 2)"),
         needs(f"{_ZERO}.offload_optimizer.ratio < 1", "stage == 3"),

@@ -15,7 +15,7 @@ _SURE_SHARE = 0.9
 _LEAST_SHARE = 0.5
 _SIGNS_OF_A_SCRIPT = 4  # With so many, a script may have added any number of keys.
 _MOST_GUESSES = 12
-_FEW_KEYS = 4
+_FEW_KEYS = 40
 
 
 class Claim(NamedTuple):
@@ -84,7 +84,7 @@ def best_claim(layers: Sequence[Table], signs: Collection[str]) -> Claim | None:
 
 
 def without_signs(layers: Sequence[Table]) -> TableSystem | None:
-    """For a few lines, whose sign may be the very key that is misspelt."""
+    """For a file whose one sign may be the very key that is misspelt."""
     keys = {key for layer in layers for key in layer.entries}
     if not 0 < len(keys) <= _FEW_KEYS:
         return None

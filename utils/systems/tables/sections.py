@@ -43,6 +43,15 @@ class KeySection(Section):
         pairs = (pair for group in reversed(self._level.groups) for pair in group.names.items())
         return {other: name for other, name in pairs if other != name}
 
+    @property
+    def takes_any_key(self) -> bool:
+        return self._level.unknown == "passes"
+
+    def spellings(self) -> dict[str, str]:
+        flags = (group for group in self._level.groups if group.takes_hyphens)
+        pairs = (pair for group in flags for pair in group.names.items() if "_" in pair[0])
+        return self.synonyms | {other.replace("_", "-"): name for other, name in pairs}
+
     def _field(self, match: Match) -> Field:
         kinds = tuple(kind for group in self._level.groups for kind in group.all_kinds(match.name))
         default = match.default if match.default is not None or only(kinds, "null") else MISSING

@@ -11,9 +11,9 @@ from ..tables.view import UnknownError, View
 from ..tables.vocabulary import Rulebook, among_choices, custom, excludes, ignored, needs, refused, requires
 from ..vocabulary import broken
 from . import model_rules, section_rules
+from .system import negation_of
 
 _AXES = ("tensor_parallel_size", "pipeline_parallel_size", "prefill_context_parallel_size", "data_parallel_size")
-_ON_BY_DEFAULT = ("enable_prefix_caching", "enable_chunked_prefill", "async_scheduling")
 _EXTERNAL = "data_parallel_external_lb or given(data_parallel_rank)"
 
 
@@ -24,20 +24,20 @@ def _switch(name: str) -> Callable[[View], Value]:
         for negation in (f"no_{name}", name.replace("enable", "disable")):
             if view[negation]:
                 return view.own(negation)._replace(value=False)
-        return view.own(name)
+        own = view.own(name)
+        is_dropped = own.value is False and name in view.entries and view.entries[name].node.origin.line
+        return own._replace(value=None) if is_dropped else own
 
     return switch
 
 
 def _false_is_read(view: View) -> Iterator[Problem]:
-    """vLLM looks for the flag `--no-KEY` before it turns underscores into hyphens."""
+    """`vllm serve` looks for the flag `--no-KEY` in its outermost parser, which has none, and so drops every false."""
     for path, (value, written, node) in view.entries.items():
-        is_other_spelling = "." not in path and written != path.replace("_", "-") and node.origin.line
-        if value is False and is_other_spelling and (view.root.default(path) is True or path in _ON_BY_DEFAULT):
-            advice = f"write {path.replace('_', '-')}: false"
-            yield broken(
-                f"vLLM passes over a false under this spelling, and leaves it on; {advice}", Value(value, written)
-            )
+        if value is False and node.origin.line and (negation := negation_of(path, view.root)):
+            message = f"is ignored, since vllm serve passes over a false in its file; write {negation}: true"
+            if not view[negation.replace("-", "_")]:
+                yield broken(message, Value(value, written))
 
 
 def _names_are_whole(view: View) -> Iterator[Problem]:
@@ -70,7 +70,7 @@ def _splits_context(view: View) -> Value:
 
 
 _SERVER = [
-    custom("misread-value", "A key that is `false` has hyphens.", _false_is_read, "", level="blocks", runs_always=True),
+    custom("setting-ignored", "A `false` switches nothing off.", _false_is_read, "", level="warning", runs_always=True),
     custom("doubtful-key", "A key is not cut short.", _names_are_whole, "", level="warning", runs_always=True),
     needs("enable_auto_tool_choice", "tool_call_parser"),
     among_choices("tool_call_parser", unless="tool_parser_plugin or not enable_auto_tool_choice"),

@@ -31,6 +31,11 @@ SPECULATION = [
         "speculative_config.rejection_sample_method == 'synthetic'",
     ),
     needs(
+        "speculative_config.rejection_sample_method == 'synthetic'",
+        "speculative_config.synthetic_acceptance_rates or speculative_config.synthetic_acceptance_length",
+    ),
+    excludes("speculative_config.enable_adaptive_verification", "speculative_config.use_local_argmax_reduction"),
+    needs(
         "speculative_config.rejection_sample_method == 'fly'",
         f"{_TOKENS} >= 2 and speculative_config.fly_window_size < {_TOKENS}",
     ),

@@ -18,6 +18,13 @@ if TYPE_CHECKING:
     from ...problems import Problem
 
 
+def negation_of(name: str, root: Level) -> str:
+    """The key that switches another off, or an empty string if there is none or it is off anyway."""
+    if f"no_{name}" not in root.groups[0].names or root.default(name) is False:
+        return ""
+    return f"no_{name}".replace("_", "-")
+
+
 class VllmSettings(Settings):
     """A file for vLLM's server."""
 
@@ -55,9 +62,15 @@ class _Vllm(TableSystem):
         return list(map(with_paths, layers))
 
     def as_dumped(self, values: dict[str, Any], root: Level) -> dict[str, Any]:
-        """With whole names and hyphens, without which vLLM passes over a `false`."""
-        matches = {key: root.match(key) for key in values}
-        return {match.name.replace("_", "-") if match else key: values[key] for key, match in matches.items()}
+        """With whole names and hyphens. vLLM passes over a `false`, so that becomes its negation."""
+        dumped = {}
+        for key, value in values.items():
+            match = root.match(key)
+            if match and value is False and (negation := negation_of(match.name, root)):
+                dumped[negation] = True
+            else:
+                dumped[match.name.replace("_", "-") if match else key] = value
+        return dumped
 
     def job_for(self, view: View) -> Job:
         from .job import serving_job

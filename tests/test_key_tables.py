@@ -100,6 +100,10 @@ def test_a_dump_switches_off_in_the_way_that_vllm_reads():
     assert dumped["no-enable-prefix-caching"] is True and "enable-prefix-caching" not in dumped
 
 
+def test_a_whole_number_with_a_point_is_a_number():
+    assert output(example("deepspeed", ": 128", ": 128.0"), "--get", "global_batch_size") == "128\n"
+
+
 def test_a_key_of_another_release():
     path = example("trainer", "warmup_steps: 100", "warmup_ratio: 0.1")
     assert found(path, "--release", "transformers=4.57", "--fsdp", "full_shard", "--fsdp_config", "null") == []

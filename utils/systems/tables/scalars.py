@@ -120,7 +120,7 @@ def _refused(node: Scalar, kinds: Kinds, value: Any) -> Read:
 
 def _bounded(node: Scalar, value: Any, kinds: Kinds) -> Read:
     fitting = [kind for kind in kinds if _is_of(value, kind)]
-    if type(value) is float and not only(kinds, "float", "any", "choice"):
+    if type(value) is float and not only(fitting, "float", "any", "choice"):
         value = int(value)
     if type(value) is float and math.isnan(value) and not only(kinds, "any"):
         return _refused(node, kinds, value)

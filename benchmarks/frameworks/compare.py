@@ -18,6 +18,7 @@ import time
 from pathlib import Path
 
 import yaml
+from megatron_examples import plain_examples
 from mutations import KINDS, Mutator, applied
 
 from runcard.checking.linter import Linter
@@ -34,7 +35,7 @@ sys.path.insert(0, str(ROOT / "tools"))
 
 from frameworks.releases import environment, folder_of, latest_of_each  # noqa: E402
 
-DEVICES = (8, 1, 2, 4, 16, 32, 64)  # Few files say theirs, so each gets the first that suits it.
+DEVICES = (8, 1, 2, 4, 16, 32, 64, 128, 256, 1024)  # Few files say theirs, so each gets the first that suits it.
 PACKAGE = {"trainer": "trl"}
 # The files of each package in which it has its rules.
 SOURCES = {
@@ -43,6 +44,7 @@ SOURCES = {
     "deepspeed": "deepspeed/runtime/config.py deepspeed/runtime/zero/*config.py deepspeed/runtime/precision_config.py",
     "axolotl": "axolotl/utils/schemas/*.py axolotl/integrations/*/args.py",
     "llamafactory": "llamafactory/hparams/*.py",
+    "megatron": "megatron/training/arguments.py megatron/core/transformer/transformer_config.py",
     "vllm": "vllm/config/*.py vllm/engine/arg_utils.py vllm/entrypoints/common/cli_args.py",
 }
 # A key that tells a repository's examples without runcard's help.
@@ -104,11 +106,11 @@ class Comparison:
     def show(self, title, *details):
         print(f"{title}:", *(str(detail).replace(f"{self.scratch}/", "") for detail in details), sep="\n    ")
 
-    def example(self, path):
-        """Whether it is sound enough to be mutated."""
-        suiting = (n for n in DEVICES if not self.ours(path, n)[1] and "refused" not in self.judge.verdict(path, n))
-        devices = self.devices[path] = next(suiting, DEVICES[0])
-        theirs, (system, errors, _) = self.judge.verdict(path, devices), self.ours(path, devices)
+    def example(self, path, plain):
+        """Whether it is sound enough to be mutated. The judge gets it in its `plain` form."""
+        suiting = (n for n in DEVICES if not self.ours(path, n)[1] and "refused" not in self.judge.verdict(plain, n))
+        devices = self.devices[plain] = next(suiting, DEVICES[0])
+        theirs, (system, errors, _) = self.judge.verdict(plain, devices), self.ours(path, devices)
         self.count["examples"] += 1
         self.count["examples recognised"] += system == self.name
         if system != self.name:
@@ -189,14 +191,19 @@ def read(path):
     return json.loads(path.read_text()) if path.suffix == ".json" else yaml.safe_load(path.read_text())
 
 
-def examples_in(folder, marks):
+def examples_in(folder, system, scratch):
+    """Each, with the form of it that the judge reads."""
+    if system == "megatron":
+        (scratch / "plain").mkdir(exist_ok=True)
+        yield from plain_examples(folder, scratch / "plain")
+        return
     for path in sorted(folder.rglob("*")):
         try:
             data = read(path) if path.suffix in (".yaml", ".yml", ".json") else None
         except (ValueError, yaml.YAMLError):
             continue
-        if isinstance(data, dict) and any(mark in data for mark in marks):
-            yield path
+        if isinstance(data, dict) and any(mark in data for mark in MARKS[system]):
+            yield path, path
 
 
 def main():
@@ -219,10 +226,10 @@ def main():
         start = time.perf_counter()
         comparison.judge.verdict(own[0])
         print(f"its validator takes {time.perf_counter() - start:.1f} s for one file, with its imports")
-        bases = [path for path in own if comparison.example(path) and comparison.devices[path] == DEVICES[0]]
+        bases = [path for path in own if comparison.example(path, path) and comparison.devices[path] == DEVICES[0]]
         comparison.count.clear()
-        theirs = [path for folder in checkouts for path in examples_in(folder, MARKS[options.system])]
-        bases += [path for path in theirs if comparison.example(path) and not options.record]
+        theirs = [pair for folder in checkouts for pair in examples_in(folder, options.system, Path(scratch))]
+        bases += [plain for path, plain in theirs if comparison.example(path, plain) and not options.record]
         comparison.dumps_load(bases[:: max(len(bases) // 40, 1)])
         records = list(comparison.mutations(bases, options.mutations, options.seed))
     if options.record:

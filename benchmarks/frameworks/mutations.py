@@ -31,6 +31,8 @@ def applied(data, changes):
 
 
 def _slipped(key, random):
+    if key.startswith("--") and len(key) > 4:
+        return "--" + _slipped(key[2:], random)
     at = random.randrange(len(key) - 1)
     slips = [
         key[:at] + key[at + 1 :],
@@ -129,7 +131,7 @@ class Mutator:
         for own, _ in self.leaves:
             if len(own) == len(path) and self._match(own) == self._match(path):
                 return own
-        return (*self._as_written(path[:-1]), path[-1]) if len(path) > 1 else path
+        return (*self._as_written(path[:-1]), path[-1]) if len(path) > 1 else (self._match(path).group.spelt(path[0]),)
 
     def _is_plain(self, path):
         """It is in the release, is in no list, and does not name a file or a model."""

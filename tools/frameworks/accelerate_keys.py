@@ -83,6 +83,12 @@ def tables() -> Tables:
                 type_ = either(_type_of(action), "None" if default == "None" else "")
                 group.rows[action.dest] = Row(type_, default, short)
         group.retype(_corrections())
+    launch = found.new("Launch", "refuses", "words")  # The options of the command itself.
+    for action in parser._actions:
+        names = [option.lstrip("-").replace("-", "_") for option in action.option_strings]
+        if names and action.dest != "help":
+            others = " ".join(name for name in dict.fromkeys(names) if name != action.dest)
+            launch.rows[action.dest] = Row("bool" if action.nargs == 0 else "str", "?", others)
     for cls, kinds in ((ClusterConfig, DistributedType), (SageMakerConfig, SageMakerDistributedType)):
         group = found.of_class(cls)
         group.retype({section: f"{name} | None" for section, (name, _) in SECTIONS.items()})

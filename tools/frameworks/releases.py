@@ -25,13 +25,14 @@ OFFLINE = {
     "DISABLE_VERSION_CHECK": "1",
     "TRL_EXPERIMENTAL_SILENCE": "1",
 }
+DISTRIBUTIONS = {"megatron": "megatron-core"}  # Where pip knows a package by another name.
 PIP = [sys.executable, "-m", "pip", "--disable-pip-version-check"]
 
 
 @functools.cache
 def versions(package: str) -> list[Version]:
     """The newest first."""
-    command = [*PIP, "index", "versions", "--ignore-requires-python", package]
+    command = [*PIP, "index", "versions", "--ignore-requires-python", DISTRIBUTIONS.get(package, package)]
     listed = re.search(r"Available versions: (.*)", subprocess.run(command, capture_output=True, text=True).stdout)
     if not listed:
         sys.exit(f"pip cannot list the releases of {package}")
@@ -47,6 +48,7 @@ def latest_of_each(package: str, numbers: int) -> dict[str, Version]:
 
 
 def folder_of(package: str, version: Version) -> Path:
+    package = DISTRIBUTIONS.get(package, package)
     folder = CACHE / f"{package.replace('-', '_')}-{version}"
     if not folder.is_dir():
         options = ["--quiet", "--no-deps", "--no-build-isolation", "--ignore-requires-python", "--target", str(folder)]

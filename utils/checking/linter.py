@@ -8,9 +8,9 @@ from typing import NamedTuple
 
 from ..problems import ConfigError, Origin, Problem, has_errors, origins_of, printable, refusal
 from ..resolve.build import failed
-from ..resolve.pipeline import apply_policy, examine, without_secrets
+from ..resolve.pipeline import apply_policy, examine, with_source_lines, without_secrets
 from ..resolve.result import Trees
-from ..sources.files import SUFFIXES, Stack
+from ..sources.files import SCRIPT_SUFFIXES, SUFFIXES, Stack
 from ..sources.nodes import Table
 from ..sources.presets import EXTENDS
 from ..systems.base import System, translated
@@ -92,6 +92,41 @@ class Linter:
         return not any(key == EXTENDS or section.knows(section.key(key)) for key in keys)
 
     def check(self, name: str) -> CheckedFile:
+        if name.lower().endswith(SCRIPT_SUFFIXES) and self.workspace.files.job is None:
+            return self._script(name)
+        return self._file(name)
+
+    def _script(self, name: str) -> CheckedFile:
+        """Each of its jobs. In a folder, a script that starts none is passed over, as is one that cannot be read."""
+        from ..systems.whole.scripts import jobs_in
+
+        files = self.workspace.files
+        try:
+            self._refuse_example(name)
+            jobs = jobs_in(*files.locate(name), files)
+        except ConfigError as error:
+            if name in self._named:
+                return self._without_system(name, [with_source_lines(one, files) for one in error.problems])
+            return CheckedFile(name, None, [], {}, f"not a script that can be read: {error.problems[0].message}")
+        if name not in self._named and not (jobs.listed or jobs.script.directives):
+            files.forget(name)
+            return CheckedFile(name, None, [], {})
+        checked = []
+        for number in range(1, max(len(jobs.listed), 1) + 1):
+            files.job, files.scripts[name] = number, jobs
+            files.text(*files.locate(name))  # The check of the job before has let go of it.
+            checked.append(self._file(name))
+        files.job = None
+        verdicts = {
+            tuple(map(str, verdict.problems)) or index: verdict
+            for index, file in enumerate(checked)
+            for verdict in file.verdicts
+        }
+        paths = {source: path for file in checked for source, path in file.paths.items()}
+        system = next((file.system for file in checked if file.system != "script"), "script")
+        return CheckedFile(name, system, list(verdicts.values()), paths)
+
+    def _file(self, name: str) -> CheckedFile:
         names, files = [*self.under, name], self.workspace.files
         try:
             self._refuse_example(name)
@@ -175,7 +210,10 @@ class Linter:
             passed = not problems
         else:
             passed = not has_errors(problems)
-        is_partial, left_out = passed and failed(found.config), system.not_checked(found.config)
+        is_partial, left_out = (
+            passed and failed(found.config),
+            {**stack.not_checked, **system.not_checked(found.config)},
+        )
         return Verdict(preset, passed, problems, len(found.ignored) + len(ignored), is_partial, left_out)
 
 

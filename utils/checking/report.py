@@ -45,7 +45,7 @@ class Report(_Checked, total=False):
 
 def report_of(files: Iterable[CheckedFile]) -> Report:
     files = list(files)
-    report: Report = {"files": [_file_data(file) for file in files if not file.skipped]}
+    report: Report = {"files": [_file_data(file) for file in files if file.verdicts]}
     if any(file.skipped for file in files):
         report["skipped"] = [{"path": file.name, "reason": file.skipped} for file in files if file.skipped]
     return report

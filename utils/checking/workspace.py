@@ -53,7 +53,9 @@ class Workspace:
             self._name_release(package.strip(), version.lstrip("= "), Origin("--release"))
 
     def _name_release(self, written: str, version: str, origin: Origin) -> None:
-        package = written.lower().replace("-", "")
+        package = re.sub(r"[-_]", "", written.lower())
+        if package in ("megatroncore", "megatronlm"):
+            package = "megatron"
         if package not in PACKAGES:
             hint = did_you_mean(package, PACKAGES) or f"; the packages are {', '.join(PACKAGES)}"
             raise refusal("usage", f'runcard knows no releases of "{printable(written)}"{hint}', origin)

@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING
 
 from ..sources.command_line import Option
 from ..systems.bundled import SYSTEMS
-from .arguments import CONFIG_OPTIONS, parser_for
+from .arguments import CONFIG_OPTIONS, parser_for, positive
 from .words import GIN_BINDINGS, GIN_FILE
 
 if TYPE_CHECKING:
@@ -48,6 +48,7 @@ RELEASE = Option(
     gives_way=True,
 )
 ONLINE = Option("--online", "Download the config.json of a model that a framework's file names.", gives_way=True)
+JOB = Option("--job", "Which of a script's jobs, from 1, if it starts several.", "N", convert=positive, gives_way=True)
 IGNORE = Option(
     "--ignore", "Leave out the problems with this code; repeat it for more.", "CODE", repeats=True, gives_way=True
 )
@@ -59,7 +60,17 @@ def command_module(name: str) -> ModuleType:
 
 
 def command_options(name: str) -> list[Option]:
-    return [*CONFIG_OPTIONS, GIN_FILE, GIN_BINDINGS, SCHEMA, RELEASE, ONLINE, IGNORE, *command_module(name).OPTIONS]
+    return [
+        *CONFIG_OPTIONS,
+        GIN_FILE,
+        GIN_BINDINGS,
+        SCHEMA,
+        RELEASE,
+        ONLINE,
+        JOB,
+        IGNORE,
+        *command_module(name).OPTIONS,
+    ]
 
 
 def commands_with(option: str) -> list[str]:

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import functools
 from collections.abc import Sequence
 
 from ..checking.workspace import Workspace
@@ -14,7 +15,7 @@ from ..sources.environment import COMMAND_PREFIX, add_environment
 from ..sources.files import Stack
 from ..sources.flag_reader import FlagReader
 from ..sources.flags import flag_layers
-from ..systems.base import System, translated
+from ..systems.base import System, read_for, translated
 from ..systems.bundled import SYSTEMS, WITH_TABLES
 from .arguments import CONFIG_OPTIONS, early_values, given_way, option_values
 from .commands import COMMANDS, SCHEMA, command_options, commands_with
@@ -40,13 +41,14 @@ class Request:
         self.options = option_values(self.line, _READ_FIRST)
         self.names: list[str] = self.options.config
         note_examples(self.names, self.workspace.files)
+        self.workspace.files.job = self.options.job
         self.workspace.ignore(self.options.ignore)
         self.workspace.use(self.options.release, is_online=self.options.online)
 
     def section_alone(self) -> Section:
         """The schema, for a command that takes no values."""
         system = self.workspace.system_for(self.names)
-        files = Stack(None, self.workspace.files, reader=system.read)
+        files = Stack(None, self.workspace.files, reader=functools.partial(read_for, system))
         files.add_files(self.names)
         problems = unexpected(self.line.other_words)
         if problems or not files.complete:

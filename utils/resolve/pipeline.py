@@ -65,6 +65,8 @@ def examine(stack: Stack, policy: Policy = LENIENT) -> Resolved:
     rules = list(constructor_problems(config, trees))
     if stack.complete and stack.dialect.validates:
         rules += validate(config, trees, merged.broken)
+    if stack.check and stack.complete and not failed(config):
+        rules += stack.check(config, stack.layers[0] if stack.layers else merged.tree)
     if any(problem.code == "unknown-key" and not problem.warning for problem in kept):
         # A rule about a field whose key was misspelt judges a value that nobody meant.
         rules = [problem for problem in rules if merged.misspelt.isdisjoint(problem.fields)]

@@ -18,6 +18,7 @@ from .text import read_text
 from .yaml_reader import Document, read_yaml
 
 SUFFIXES = (".yaml", ".yml", ".json", ".toml")
+SCRIPT_SUFFIXES = (".sh", ".sbatch", ".slurm")
 # Given a file's path, its name and a stack, it returns the file's layers, or None to have it read as YAML.
 Reader = Callable[[str, str, "Stack"], "list[Table] | None"]
 
@@ -31,6 +32,9 @@ class Files:
     def __init__(self, search_paths: Iterable[str] = ()) -> None:
         self.search_paths = [folder for listed in search_paths for folder in listed.split(",")]
         self.paths: dict[str, str] = {}  # Of each file that was read, by the name that messages call it.
+        self.job: int | None = None  # Which of a script's jobs is meant, from 1.
+        self.scripts: dict[str, Any] = {}  # What has been read from each script, by its name.
+        self.recognised: set[str] = set()  # The scripts whose system nobody has named.
         self._texts: dict[str, str] = {}
         self._lines: dict[str, list[str]] = {}
         self._places: dict[str, tuple[str, str] | ConfigError] = {}
@@ -65,7 +69,12 @@ class Files:
 
     def _searched(self, name: str) -> tuple[str, str] | None:
         """A file in a format that has includes is looked for as those are."""
-        if name.lower().endswith(SUFFIXES) or not os.path.splitext(name)[1] or os.path.exists(name) or ":" in name:
+        if (
+            name.lower().endswith((*SUFFIXES, *SCRIPT_SUFFIXES))
+            or not os.path.splitext(name)[1]
+            or os.path.exists(name)
+            or ":" in name
+        ):
             return None
         from .search import package_parent, places_of
 
@@ -81,7 +90,7 @@ class Files:
         place = self._places.pop(name, None)
         if isinstance(place, tuple):
             self._documents.pop(place, None)
-            for by_name in (self._texts, self._lines, self.paths):
+            for by_name in (self._texts, self._lines, self.paths, self.scripts):
                 by_name.pop(place[1], None)
 
     def document(self, path: str, name: str, budget: Budget) -> Document:
@@ -137,6 +146,9 @@ class Stack:
         self.complete = True  # False once a file could not be read: what it would have set is unknown.
         # Makes the config from the merged layers, with its problems, where no classes do.
         self.build: Callable[[Stack, Table], tuple[Any, list[Problem]]] | None = None
+        self.start: Any = None  # How a script among its files starts the job.
+        self.check: Callable[[Any, Table], Iterable[Problem]] | None = None  # One more rule, of the built config.
+        self.not_checked: dict[str, str] = {}  # What a script leaves to its run, each with the reason.
         self._applied: set[str] = set()
 
     def copy(self) -> Stack:
@@ -145,7 +157,8 @@ class Stack:
         other.layers = list(self.layers)
         other.problems = list(self.problems)
         other.complete = self.complete
-        other.build = self.build
+        other.build, other.start, other.check = self.build, self.start, self.check
+        other.not_checked = dict(self.not_checked)
         return other
 
     def refuse(self, problems: Iterable[Problem]) -> None:

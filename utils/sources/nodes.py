@@ -71,6 +71,30 @@ class Failed(Scalar):
         super().__init__("", QUOTED, origin)
 
 
+class Argument(Scalar):
+    """A word that a script hands to a program. Only that program reads it."""
+
+    __slots__ = ()
+
+    def __init__(self, text: str, origin: Origin) -> None:
+        super().__init__(text, QUOTED, origin)
+
+
+class Unknown(Argument):
+    """One that only running the script could tell. `cause` is the part to blame, and `start` is what is known."""
+
+    __slots__ = ("cause", "start")
+
+    def __init__(self, text: str, origin: Origin, cause: str, start: str = "") -> None:
+        super().__init__(text, origin)
+        self.cause = cause
+        self.start = start
+
+    @property
+    def reason(self) -> str:
+        return f"{self.origin} depends on {self.cause}"
+
+
 class Patched(Scalar):
     """A reference to a collection, with the later layers that change parts of it."""
 

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import functools
 import os
 from collections.abc import Collection, Mapping, Sequence
 from typing import TYPE_CHECKING, Any, NamedTuple
@@ -10,7 +11,7 @@ from ..output.contents import EVERYTHING, Contents, Dump
 from ..problems import Origin, Problem, has_errors, refusal
 from ..schema.dialect import PLAIN
 from ..schema.sections import Section, section_of
-from ..sources.files import Files, Stack
+from ..sources.files import SCRIPT_SUFFIXES, Files, Stack
 from ..sources.nodes import Table
 from .bundled import own_formats
 
@@ -36,6 +37,8 @@ class System:
     signs: Collection[str] = ()  # Keys of one or two parts, and suffixes as `*.suffix`, that speak for it.
     formats: Sequence[str] = ()  # Those that it reads and writes itself, by their suffix without its dot.
     usual_format = "yaml"
+    links: Mapping[str, str] = {}  # The keys that name another file, each with that file's system if it has one.
+    releases: Mapping[str, str] = {}  # Those that the user has named.
     strict_json_reader = ""  # Who reads its .json files and takes no comments there.
 
     def __init__(self, root: Any) -> None:
@@ -61,6 +64,10 @@ class System:
 
     def prepare(self, stack: Stack) -> None:
         """The last change to a stack of its own, before that is resolved."""
+        if stack.start:
+            from .whole.links import processes_are_devices
+
+            stack.check = processes_are_devices(stack.start)
 
     def configured(self, releases: Mapping[str, str], *, is_online: bool) -> System:
         """The same system, for these releases of packages. It may download a model's config.json if `is_online`."""
@@ -98,7 +105,16 @@ class System:
 
 
 def new_stack(system: System, files: Files | None = None) -> Stack:
-    return Stack(system.schema(), files, system.dialect, system.read)
+    return Stack(system.schema(), files, system.dialect, functools.partial(read_for, system))
+
+
+def read_for(system: System, path: str, name: str, stack: Stack) -> list[Table] | None:
+    """Any system takes a script, for the config files and the flags that it gives its program."""
+    if not path.lower().endswith(SCRIPT_SUFFIXES):
+        return system.read(path, name, stack)
+    from .whole.scripts import layers_of_script
+
+    return layers_of_script(system, path, name, stack)
 
 
 def saved_text(system: System, config: Any, format: str, contents: Contents = EVERYTHING) -> Dump:

@@ -14,6 +14,7 @@ SYSTEMS = {
     "sarus-finetune": ("sarus", "FINETUNE"),
     "sarus-dpo": ("sarus", "DPO"),
     "sarus-sample": ("sarus", "SAMPLE"),
+    "megatron": ("megatron", "MEGATRON"),
     "vllm": ("vllm", "VLLM"),
     "accelerate": ("accelerate", "ACCELERATE"),
     "deepspeed": ("deepspeed", "DEEPSPEED"),
@@ -23,6 +24,7 @@ SYSTEMS = {
 }
 # Each package whose keys are in a table, and the system in whose folder that lies.
 PACKAGES = {
+    "megatron": "megatron",
     "vllm": "vllm",
     "accelerate": "accelerate",
     "deepspeed": "deepspeed",
@@ -31,6 +33,7 @@ PACKAGES = {
     "transformers": "trainer",
     "trl": "trainer",
 }
+DISTRIBUTIONS = {"megatron": "megatron_core"}  # Where a package is installed under another name.
 WITH_TABLES = list(dict.fromkeys(PACKAGES.values()))
 
 

@@ -7,7 +7,7 @@ import re
 from collections.abc import Iterable
 
 from ..problems import ConfigError, Origin, closest, refusal
-from ..sources.files import Files, Stack
+from ..sources.files import SCRIPT_SUFFIXES, Files, Stack
 from ..sources.nodes import Scalar, Table
 from ..sources.presets import EXTENDS
 from .base import System
@@ -29,6 +29,10 @@ _FEW_GUESSES = 4
 def recognise(names: Iterable[str], files: Files) -> System:
     """Raises a ConfigError if the files are no system's. Empty and unreadable ones go to the default system."""
     names = list(names)
+    if scripts := [name for name in names if name.lower().endswith(SCRIPT_SUFFIXES)]:
+        from .whole.scripts import system_of_script
+
+        return system_of_script(scripts[-1], files)
     layers = [layer for layer in _outline(names, files).layers if not is_model_file(layer)]
     keys = _keys_of(layers)
     keys |= {"*" + os.path.splitext(name)[1].lower() for name in names}  # A missing file has a suffix too.

@@ -7,7 +7,7 @@ import importlib
 from typing import Any, TypeVar
 
 from ..schema.sections import Section, sections_in
-from ..sources.files import SUFFIXES
+from ..sources.files import SCRIPT_SUFFIXES, SUFFIXES
 from .base import System
 from .bundled import SYSTEMS, own_formats
 
@@ -73,5 +73,10 @@ def formats() -> list[str]:
 
 
 def suffixes() -> tuple[str, ...]:
+    """Those of every file that can stand for a config."""
+    return (*config_suffixes(), *SCRIPT_SUFFIXES)
+
+
+def config_suffixes() -> tuple[str, ...]:
     """Those of every config file: runcard's own, and the systems'."""
     return (*SUFFIXES, *(f".{format}" for format in formats()))

@@ -18,6 +18,8 @@ class AccelerateSettings(Settings):
 class _Accelerate(TableSystem):
     name = title = strict_json_reader = "accelerate"
     packages = ("accelerate",)
+    links = {"deepspeed_config.deepspeed_config_file": "deepspeed"}
+    takes_flags = False
     successors = {"ipex_config": Successor("accelerate", "remove it")}
 
     def all_parts(self) -> list[Part]:

@@ -17,6 +17,12 @@ if TYPE_CHECKING:
     from ...planning.job import Job, Layout
 
 _PLUGIN = "Plugin_"  # It starts the name of each plugin's group, and the plugin's folder follows.
+_TRAINERS_KEYS = {
+    "per_device_train_batch_size": "micro_batch_size",
+    "gradient_accumulation_steps": "accumulation",
+    "max_length": "sequence_len",
+    "fsdp": "fsdp_config",
+}
 
 
 class AxolotlSettings(Settings):
@@ -27,6 +33,8 @@ class _Axolotl(TableSystem):
     name = "axolotl"
     title = "Axolotl"
     packages = ("axolotl",)
+    links = {"deepspeed": "deepspeed"}
+    batch_factors = ("micro_batch_size", "accumulation")
     model_keys = ("base_model_config", "base_model")
     revision_key = "revision_of_model"
     successors = {
@@ -58,6 +66,11 @@ class _Axolotl(TableSystem):
             if key in group.names:
                 return f"is ignored unless plugins lists that of axolotl.integrations.{folder}"
         return ""
+
+    def trainer_key(self, view: View, name: str) -> str:
+        """Axolotl works out much of what is not written, so only these have a default that counts."""
+        key = _TRAINERS_KEYS.get(name, name)
+        return key if key in view.entries or key in self.batch_factors else ""
 
     def job_for(self, view: View) -> Job:
         from ..tables.jobs import decline_if_set, fine_tuning_job

@@ -22,6 +22,8 @@ class _DeepSpeed(TableSystem):
     packages = ("deepspeed",)
     usual_format = "json"
     strict_json_reader = "Trainer, unlike DeepSpeed itself,"
+    takes_flags = False
+    batch_factors = ("train_micro_batch_size_per_gpu", "gradient_accumulation_steps")
     successors = {
         "amp": Successor("deepspeed", "write torch_autocast"),
         "eigenvalue": Successor("deepspeed", "remove it"),

@@ -6,7 +6,7 @@ from collections.abc import Callable, Iterator
 
 from ...problems import Problem
 from ...schema.rules import Rule, Value
-from ..tables.common_rules import length_fits, product
+from ..tables.common_rules import length_fits, product, replicas_of
 from ..tables.linked import zero_stage
 from ..tables.view import UnknownError, View
 from ..tables.vocabulary import Rulebook, among_choices, custom, excludes, ignored, needs, refused, requires
@@ -65,7 +65,7 @@ def _global_batch(view: View) -> Value:
         return Value(view.own("global_batch_size").value or product(view, "micro_batch_size", "devices"))
     if mode_of(view.root) != "training" or view.root.unknown == "passes":
         raise UnknownError("the batch", "this file is not for LLaMA-Factory's usual trainer")
-    return Value(product(view, "per_device_train_batch_size", "gradient_accumulation_steps", "devices"))
+    return Value(product(view, "per_device_train_batch_size", "gradient_accumulation_steps") * replicas_of(view))
 
 
 _CLASSES = [

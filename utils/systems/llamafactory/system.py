@@ -38,6 +38,8 @@ class _LlamaFactory(TableSystem):
     packages = ("llamafactory", "transformers")
     usual_releases = {"transformers": "5.6"}
     yaml_loader = "omegaconf"
+    links = {"deepspeed": "deepspeed"}
+    batch_factors = ("per_device_train_batch_size", "gradient_accumulation_steps")
     model_keys = ("model_name_or_path", "model")
     revision_key = "model_revision"
     successors = TRANSFORMERS_SUCCESSORS | {
@@ -86,6 +88,10 @@ class _LlamaFactory(TableSystem):
             return ""
         kind = {"v1": "its v1", "inference": "serving or exporting"}.get(mode_of(root), mode_of(root))
         return f"LLaMA-Factory refuses this key in a file for {kind}"
+
+    def trainer_key(self, view: View, name: str) -> str:
+        is_usual = mode_of(view.root) == "training" and view.root.unknown != "passes"
+        return {"max_length": "cutoff_len"}.get(name, name) if is_usual else ""
 
     def job_for(self, view: View) -> Job:
         from ..tables.jobs import decline_if_set, fine_tuning_job

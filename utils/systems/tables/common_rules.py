@@ -56,12 +56,21 @@ def product(view: View, *names: str) -> int:
     return math.prod(max(value or 1, 1) for value in values)
 
 
+def replicas_of(view: View, *sharing: str) -> int:
+    """The devices that have samples of their own. The job's other files may make some share theirs too."""
+    devices: int = view[DEVICES] // product(view, *sharing)
+    if view.parts:
+        from ..whole.agreements import sizes_beside
+
+        devices //= math.prod(size.value for size in sizes_beside(view) if size)
+    return max(devices, 1)
+
+
 def batch_over_devices(*factors: str, shared_by: str = "") -> Callable[[View], Value]:
     """The global batch. The devices of the axes in `shared_by` work on the same samples."""
 
     def global_batch(view: View) -> Value:
-        replicas = max(view[DEVICES] // product(view, *shared_by.split()), 1)
-        return Value(product(view, *factors) * replicas)
+        return Value(product(view, *factors) * replicas_of(view, *shared_by.split()))
 
     return global_batch
 
@@ -70,7 +79,7 @@ def _as_many_as_given(view: View) -> Iterator[Problem]:
     if view.beside.devices and view[DEVICES] != view.given_devices().value:
         own = view.value(DEVICES)
         given = view.given_devices()
-        yield amended(broken(f"{given} is not what the file says: {own}", own), origin=view.beside.devices[1])
+        yield amended(broken(f"{given} is not what the file says: {own}", own), origin=view.beside.devices_origin)
 
 
 DEVICES_AGREE = custom(

@@ -92,6 +92,9 @@ class Condition:
                 return None
             return _ARITHMETIC[type(node.op)][0](left, right)
         if isinstance(node, ast.Call):
+            if _name(node.func) == "given" and (name := _name(node.args[0])) in self.view.unknown:
+                self.values.append(Value(*self.view.entries[name][:2]))
+                return True
             value = self._term(node.args[0])
             if _name(node.func) == "given":
                 return self.view.is_given(_name(node.args[0]))

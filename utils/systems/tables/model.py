@@ -13,7 +13,6 @@ from ...resolve.result import Resolved
 from ...schema.rules import Value
 from ...sources.files import Stack
 from ...sources.nodes import Table
-from .linked import places_of
 from .view import DoubtfulError, UnknownError, View
 
 if TYPE_CHECKING:
@@ -75,12 +74,14 @@ def find_model(view: View) -> FoundModel:
 def _located(view: View) -> tuple[str, str]:
     """The path of the config.json, and what messages call it."""
     system = view.system
-    key = next((key for key in system.model_keys if view.is_given(key)), None)
+    key = next((key for key in system.model_keys if key in view.entries and view.is_given(key)), None)
     if key is None:
         raise UnknownError(_SUBJECT, "the file names no model; give its config.json by --config")
     name = str(view[key])
-    revision = str(system.revision_key and view[system.revision_key] or "main")
-    for place in places_of(view, key):
+    revision = str(view[system.revision_key] or "main") if system.revision_key in view.entries else "main"
+    source = view.files.paths.get(view.entries[key].node.origin.source, "")
+    folders = view.beside.start.places.folders(source) if view.beside.start else ("", os.path.dirname(source))
+    for place in (os.path.join(folder, os.path.expanduser(name)) for folder in folders):
         path = place if name.endswith(".json") else os.path.join(place, "config.json")
         if os.path.isfile(path):
             return os.path.abspath(path), os.path.normpath(path)

@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING, Any, NamedTuple
 from ...problems import KeyPath, Origin, Problem, amended, printable, problem_at
 from ...resolve.convert import describe
 from ...sources.limits import DEPTH, too_deep
-from ...sources.nodes import QUOTED, Dotted, Failed, Items, Node, Object, Quoted, Scalar, Table
+from ...sources.nodes import QUOTED, Argument, Dotted, Failed, Items, Node, Object, Quoted, Scalar, Table, Unknown
 from .kinds import ANYTHING, Kinds, expected, only, spelt_as_listed
 from .levels import Level, Match
 from .releases import listed
@@ -46,6 +46,7 @@ class Reader:
         self.root = system.root_level(tree)
         self.entries: dict[str, Entry] = {}  # By their dotted paths, in the table's names.
         self.doubtful: set[str] = set()
+        self.unknown: dict[str, Unknown] = {}  # The values that only running a script could tell.
         self.problems: list[Problem] = []
 
     def read(self) -> dict[str, Any]:
@@ -129,6 +130,9 @@ class Reader:
         if isinstance(node, Failed):
             self.doubtful.add(".".join(place.path))
             return None
+        if isinstance(node, Unknown):
+            self.unknown[".".join(key for key in place.path if not key.isdecimal())] = node
+            return node.text
         if isinstance(node, Scalar):
             return self._scalar(node, kinds, place)
         if len(place.path) > DEPTH:
@@ -171,7 +175,7 @@ class Reader:
 
     def _scalar(self, node: Scalar, kinds: Kinds, place: Place) -> Any:
         reading = READINGS[place.group.reading]
-        may_be_json = reading.reads_json or not node.origin.line
+        may_be_json = reading.reads_json or not node.origin.line or isinstance(node, Argument)
         if may_be_json and node.text.startswith("{") and only(kinds, "dict", "group"):
             return self._json(node, kinds, place)
         read = read_scalar(node, kinds, reading, self._loader(node.origin), self.system.title)
@@ -189,7 +193,7 @@ class Reader:
         read = read_scalar(node, elements, reading, self._loader(node.origin), title)
         if read.value is None or read.is_refused:
             return read if read.value is not None and only(elements, "choice") else None
-        if reading.makes_text or not node.origin.line:
+        if reading.makes_text or not node.origin.line or isinstance(node, Argument):
             return read._replace(value=[read.value])
         message = f"{title} expects a list, and gets {describe(node)} alone; write [{printable(node.text)}]"
         return Read([read.value], "misread-value" if reading.is_strict else "doubtful-value", message)
@@ -202,7 +206,7 @@ class Reader:
         except (ValueError, RecursionError) as error:
             self._refuse(node.origin, place, f"is not valid JSON: {printable(str(error))}")
             return node.text
-        return self._value(_node_of(data, node.origin, 0), kinds, place)
+        return self._value(node_of_json(data, node.origin), kinds, place)
 
     def _refuse(self, origin: Origin, place: Place, message: str, code: str = "invalid-value") -> None:
         self.problems.append(problem_at(code, origin, place.written, message))
@@ -214,13 +218,13 @@ def _inner(kinds: Kinds, collection: str) -> Kinds:
     return tuple(inner for kind in only(kinds, collection, "any") for inner in kind.inner or ANYTHING)
 
 
-def _node_of(data: Any, origin: Origin, depth: int) -> Node:
+def node_of_json(data: Any, origin: Origin, depth: int = 0) -> Node:
     if depth > DEPTH:
         raise too_deep(origin)
     if isinstance(data, dict):
-        return Table({Quoted(key): _node_of(item, origin, depth + 1) for key, item in data.items()}, origin)
+        return Table({Quoted(key): node_of_json(item, origin, depth + 1) for key, item in data.items()}, origin)
     if isinstance(data, list):
-        return Items([_node_of(item, origin, depth + 1) for item in data], origin)
+        return Items([node_of_json(item, origin, depth + 1) for item in data], origin)
     if isinstance(data, str):
         return Scalar(data, QUOTED, origin)
     return Object(data, str(data).lower(), origin)

@@ -38,13 +38,13 @@ def _system(name: str) -> TableSystem:
 
 def _strangers(system: TableSystem, keys: Collection[str]) -> list[str]:
     level = system.whole_level()
-    return [
-        key for key in keys if not any(group.name_of(key) for group in level.groups) and key not in system.successors
-    ]
+    return [key for key in keys if not any(group.name_of(key) for group in level.groups) and not system.is_retired(key)]
 
 
 def _share(system: TableSystem, keys: Collection[str]) -> float:
     """A misspelt or misplaced key counts as nearly known."""
+    if not keys:
+        return 0
     strangers = _strangers(system, keys)
     lacking = float(len(strangers))
     if lacking > (1 - _SURE_SHARE) * len(keys):
@@ -69,11 +69,11 @@ def _is_another_programs(system: TableSystem, layers: Sequence[Table]) -> bool:
 
 def best_claim(layers: Sequence[Table], signs: Collection[str]) -> Claim | None:
     """Among the systems that have one of these signs. Of two that know as much, the one with more signs wins."""
-    keys = {key for layer in layers for key in layer.entries}
     spellings = {*signs, *(sign.replace("-", "_") for sign in signs)}
     claims = []
     for name in WITH_TABLES:
         if count := len(signs_of(name) & spellings):
+            keys = {key for layer in layers for key in _system(name).keys_in(layer)}
             claim = Claim(_share(_system(name), keys), count, _system(name))
             if claim.share >= _LEAST_SHARE or count >= _SIGNS_OF_A_SCRIPT:
                 claims.append(claim)

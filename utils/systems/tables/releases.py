@@ -9,6 +9,7 @@ import sys
 from collections.abc import Iterable, Mapping
 from typing import NamedTuple
 
+from ..bundled import DISTRIBUTIONS
 from .table import KeyTable
 
 
@@ -50,7 +51,7 @@ def release_of(table: KeyTable, named: Mapping[str, str]) -> Release:
 @functools.cache
 def installed_version(package: str) -> str:
     """From its metadata, or an empty string. Importing importlib.metadata would take longer than the whole check."""
-    folder_name = re.compile(rf"{package}(-\d[^/]*)?\.(dist|egg)-info", re.IGNORECASE)
+    folder_name = re.compile(rf"{DISTRIBUTIONS.get(package, package)}(-\d[^/]*)?\.(dist|egg)-info", re.IGNORECASE)
     for folder in sys.path:
         try:
             for entry in filter(folder_name.fullmatch, os.listdir(folder or ".")):

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import contextlib
 import functools
 import math
 import re
@@ -13,7 +14,7 @@ from ...problems import did_you_mean, printable
 from ...resolve.convert import describe, untyped
 from ...resolve.readable import inline
 from ...schema.scalars import BOOLEANS, BOUNDS, MOST_DIGITS
-from ...sources.nodes import PLAIN, QUOTED, Object, Scalar
+from ...sources.nodes import PLAIN, QUOTED, Argument, Object, Scalar
 from .kinds import Kind, Kinds, choices_in, expected, only
 
 
@@ -34,6 +35,7 @@ READINGS = {
     "variables": Reading(converts_text=True, is_strict=False),  # Handed on as environment variables.
     "pydantic": Reading(converts_text=True, is_strict=True),
     "words": Reading(converts_text=True, is_strict=True, makes_text=True, reads_json=True),
+    "flags": Reading(converts_text=True, is_strict=True, makes_text=True),  # The same, under their exact names.
 }
 
 
@@ -50,6 +52,9 @@ class Read(NamedTuple):
 
 
 _SIZE = re.compile(r"(\d{1,15}(?:\.\d+)?)([kKmMgGtT])")
+_SWITCH_WORDS = dict.fromkeys(("true", "yes", "t", "y", "1"), True) | dict.fromkeys(
+    ("false", "no", "f", "n", "0"), False
+)
 _NOTHING = object()
 _RESOLVER = yaml.resolver.Resolver()
 
@@ -77,6 +82,8 @@ def read_scalar(node: Scalar, kinds: Kinds, reading: Reading, loader: str, who: 
     """`who` is the framework's name. It never sees a flag of ours, so only that flag's meaning counts."""
     if isinstance(node, Object):
         theirs = node.value
+    elif isinstance(node, Argument):
+        return _of_argument(node, kinds)
     elif not node.origin.line:
         return _of_flag(node, kinds)
     elif node.style == QUOTED:
@@ -120,7 +127,7 @@ def _refused(node: Scalar, kinds: Kinds, value: Any) -> Read:
 
 def _bounded(node: Scalar, value: Any, kinds: Kinds) -> Read:
     fitting = [kind for kind in kinds if _is_of(value, kind)]
-    if type(value) is float and not only(fitting, "float", "any", "choice"):
+    if type(value) is float and not only(tuple(fitting), "float", "any", "choice"):
         value = int(value)
     if type(value) is float and math.isnan(value) and not only(kinds, "any"):
         return _refused(node, kinds, value)
@@ -155,6 +162,26 @@ def _of_flag(node: Scalar, kinds: Kinds) -> Read:
         if any(_is_of(value, kind) for kind in kinds):
             return _bounded(node, value, kinds)
     return _refused(node, kinds, look)
+
+
+def _of_argument(node: Argument, kinds: Kinds) -> Read:
+    """As argparse converts it, for which `1e3` is no integer."""
+    text = node.text
+    meanings: list[Any] = [choice for choice in choices_in(kinds) if str(choice) == text]
+    for convert, names in ((int, ("int", "size")), (float, ("float",))):
+        if only(kinds, *names) and len(text) <= MOST_DIGITS:
+            with contextlib.suppress(ValueError):
+                meanings.append(convert(text))
+    if only(kinds, "size") and _SIZE.fullmatch(text):
+        meanings.append(_meant_by(text, kinds))
+    if text.lower() in _SWITCH_WORDS and only(kinds, "bool"):
+        meanings.append(_SWITCH_WORDS[text.lower()])
+    for value in (*meanings, text):
+        if any(_is_of(value, kind) for kind in kinds):
+            return _bounded(node, value, kinds)
+    if text in ("None", "") and only(kinds, "null") and only(kinds, "size", "dict", "group"):
+        return Read(None)
+    return _refused(node, kinds, text)
 
 
 def _misread(who: str, theirs: Any, meant: Any, code: str = "misread-value") -> Read:

@@ -13,7 +13,7 @@ from ...schema.fields import Field
 from ...schema.sections import Section, section_of
 from ...schema.types import ANY, Type
 from ...sources.files import Stack
-from ...sources.nodes import Node, Table
+from ...sources.nodes import WORD, Argument, Node, Scalar, Table, Unknown
 
 
 class Script:
@@ -35,6 +35,10 @@ class Script:
     def value(self, key: str, node: Node, problems: list[Problem]) -> Any:
         """As plain data. A collection stays as it was written, without the defaults of its classes."""
         type_ = self.fields[key].type
+        if isinstance(node, Unknown):
+            return node.text
+        if isinstance(node, Argument):
+            node = Scalar(node.text, WORD, node.origin)
         value = self._converted(key, node, type_, problems)
         if failed(value) or not type_.is_scalar:
             return self._converted(key, node, ANY, [])

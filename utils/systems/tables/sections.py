@@ -22,6 +22,8 @@ _SCALARS = {"bool": BUILT_IN[bool], "int": BUILT_IN[int], "float": BUILT_IN[floa
 class KeySection(Section):
     """`extra` are fields that no table has. `above` are the levels that hold this one, which may hold itself."""
 
+    wrapping_keys: Sequence[str] = ()
+
     def __init__(self, name: str, level: Level, extra: Sequence[Field] = (), above: tuple[Level, ...] = ()) -> None:
         super().__init__(type(name, (), {}), Adapter())
         del self.fields, self.synonyms
@@ -30,7 +32,7 @@ class KeySection(Section):
         self._above = (*above, level)
 
     def knows(self, key: str) -> bool:
-        return key in self._extra or self._level.match(key) is not None
+        return key in self._extra or key in self.wrapping_keys or self._level.match(key) is not None
 
     @functools.cached_property
     def fields(self) -> dict[str, Field]:  # type: ignore[override]
@@ -49,8 +51,9 @@ class KeySection(Section):
 
     def spellings(self) -> dict[str, str]:
         flags = (group for group in self._level.groups if group.takes_hyphens)
-        pairs = (pair for group in flags for pair in group.names.items() if "_" in pair[0])
-        return self.synonyms | {other.replace("_", "-"): name for other, name in pairs}
+        pairs = (pair for group in flags for pair in group.names.items())
+        spelt = {self._level.groups[0].spelt(other).replace("_", "-"): name for other, name in pairs}
+        return self.synonyms | spelt
 
     def _field(self, match: Match) -> Field:
         kinds = tuple(kind for group in self._level.groups for kind in group.all_kinds(match.name))

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import os
 from collections.abc import Callable, Iterator, Mapping
 from dataclasses import MISSING, dataclass, field
 from typing import TYPE_CHECKING, Any, TypeVar, cast
@@ -13,7 +14,7 @@ from ...schema.dialect import FOREIGN
 from ...schema.fields import CODE_ONLY, TRANSPARENT
 from ...schema.paths import is_index
 from ...schema.rules import Rule
-from ...sources.files import Stack
+from ...sources.files import Files, Stack
 from ...sources.nodes import Table
 from ..registry import system_of
 from .reading import Reader
@@ -35,7 +36,7 @@ class Settings(Implies):
     not_checked: dict[str, str] = field(default_factory=dict, metadata={CODE_ONLY: True}, repr=False, compare=False)
 
     def implied(self, path: str) -> Any:
-        parts = path.replace("-", "_").split(".")
+        parts = path.removeprefix("--").replace("-", "_").split(".")
         matches = [self.view.root.follow(parts[:length]) for length in range(1, len(parts) + 1)]
         names = (
             match.name if match and not is_index(part) else part for part, match in zip(parts, matches, strict=True)
@@ -48,9 +49,7 @@ class Settings(Implies):
 
     @property
     def parameters(self) -> int:
-        from ..model_shape import parameters_of
-
-        return answer(lambda: parameters_of(self.view.model.model))
+        return answer(lambda: self.view.system.parameters(self.view))
 
     @property
     def global_batch_size(self) -> int:
@@ -63,7 +62,7 @@ class Settings(Implies):
     def __reduce__(self) -> tuple[Any, ...]:
         """A view holds the tables and the rules, so a copy makes its own from the same layers."""
         view = self.view
-        return _restored, (type(self), self.values, view.system.levels.named, view.tree, view.beside, view.paths)
+        return _restored, (type(self), self.values, view.system.levels.named, view.tree, view.beside, view.files.paths)
 
 
 def _restored(
@@ -75,9 +74,10 @@ def _restored(
     paths: dict[str, str],
 ) -> Settings:
     system = cast("TableSystem", system_of(cls).configured(releases, is_online=False))
-    reader = Reader(system, tree)
+    reader, files = Reader(system.as_started(beside.start), tree), Files()
     reader.read()
-    return cls(values, View(reader, beside, paths))
+    files.paths = paths
+    return cls(values, View(reader, beside, files))
 
 
 def answer(compute: Callable[[], T], code: str = "not-computed") -> T:
@@ -93,12 +93,32 @@ def answer(compute: Callable[[], T], code: str = "not-computed") -> T:
 def build(system: TableSystem, beside: Beside, stack: Stack, tree: Table) -> tuple[Settings, list[Problem]]:
     own = tree.entries.get("values")
     reader = Reader(system, own if isinstance(own, Table) else Table({}, tree.origin))
-    settings = system.root(reader.read(), View(reader, beside, dict(stack.files.paths)))
-    if not stack.complete:  # What an unreadable file would have set is unknown.
-        return settings, [problem for problem in reader.problems if problem.code != "missing-key"]
+    settings = system.root(reader.read(), View(reader, beside, stack.files))
+    start, problems = beside.start, reader.problems
+    if not stack.complete or (start and start.more_flags):  # What is not seen may set a missing key.
+        problems = [problem for problem in problems if problem.code != "missing-key"]
     settings.not_checked |= system.outside_the_tables()
-    broken = _broken_rules(settings) if stack.dialect.validates else ()
-    return settings, [*reader.problems, *(locate(problem, settings, (), tree) for problem in broken)]
+    if stack.complete and stack.dialect.validates:
+        with settings.view.with_more_flags():
+            problems += [locate(problem, settings, (), tree) for problem in _broken_rules(settings)]
+            problems += _of_the_job(settings)
+    if start:
+        from ..whole.links import softened
+
+        problems = [softened(problem, start) for problem in problems]
+    return settings, problems
+
+
+def _of_the_job(settings: Settings) -> Iterator[Problem]:
+    view = settings.view
+    models = [view.entries[key].value for key in view.system.model_keys if key in view.entries]
+    is_local = any(
+        isinstance(name, str) and (name[:1] in "./~" or os.path.exists(name.partition("/")[0])) for name in models
+    )
+    if is_local or view.beside.start or not view.entries.keys().isdisjoint(view.system.links):
+        from ..whole.links import whole_job
+
+        yield from whole_job(view, settings.not_checked)
 
 
 def _broken_rules(settings: Settings) -> Iterator[Problem]:

@@ -47,7 +47,9 @@ class Stranger:
         self.is_empty = is_blank(node)
         self.level = level
         self.place = place
-        self.is_refused = level.unknown == "refuses"
+        start = self.system.start
+        is_a_flag = bool(start and start.is_strict and not place.path and self.origin.source in start.scripts)
+        self.is_refused = level.unknown == "refuses" or is_a_flag
 
     def problems(self) -> Iterator[Problem]:
         is_for_reuse = isinstance(self.key, Anchored) and self.key.startswith(("_", ".", "x-"))
@@ -68,11 +70,12 @@ class Stranger:
             if self.is_refused or self.system.script:
                 return self._problem(reason, is_error=True)
             return self._problem(reason, is_error=False, code="setting-ignored")
-        if self.key not in self.system.successors:
+        name = self.key.removeprefix("--").replace("-", "_")
+        if name not in self.system.successors:
             return None
-        table = self.system.table(self.system.successors[self.key].package)
+        table = self.system.table(self.system.successors[name].package)
         release, where = self.system.levels.release(table), f"it was dropped before {table.releases[0]}"
-        problem = _of_another_release(self.system, release, self.key, where, self.origin, (self.key,))
+        problem = _of_another_release(self.system, release, name, where, self.origin, (self.key,))
         return amended(problem, warning=problem.warning or (self.is_empty and not self.is_refused))
 
     def _mistaken(self) -> Problem | None:
@@ -82,8 +85,7 @@ class Stranger:
             return self._meant(self.key, f"{self.system.title} does not read a dotted key; nest its parts")
         near = guess(self.key, self._names())
         if near and near.is_sure:
-            name = near.name.replace("_", "-") if "-" in self.key and self.level.groups[0].takes_hyphens else near.name
-            return self._meant(near.name, f"unknown key; did you mean {dotted((*self.place.written, name))}?")
+            return self._meant(near.name, f"unknown key; did you mean {self._spelt(near.name)}?")
         if self.level.unknown == "passes" or (section := self._section_that_has_it()) is None:
             return None
         where = f"under {dotted(section)}" if section else "at the top level"
@@ -91,6 +93,14 @@ class Stranger:
         is_doubtful = may_be_a_scripts and "_" not in self.key and section[0] not in self.reader.tree.entries
         self.reader.doubtful.add(".".join((*section, self.key)))
         return self._problem(f"unknown key here; it belongs {where}", is_error=not is_doubtful)
+
+    def _spelt(self, name: str) -> str:
+        group = self.level.groups[0]
+        if self.key.startswith("--"):
+            name = group.spelt(name)
+        elif "-" in self.key and group.takes_hyphens:
+            name = name.replace("_", "-")
+        return dotted((*self.place.written, name))
 
     def _names(self) -> tuple[str, ...]:
         if self.place.path:
@@ -118,7 +128,7 @@ class Stranger:
         if self.level.unknown == "passes":
             return None
         near = guess(self.key, self._names()) if len(self.reader.problems) < MOST_SUGGESTIONS else None
-        hint = f"; did you mean {dotted((*self.place.written, near.name))}?" if near else ""
+        hint = f"; did you mean {self._spelt(near.name)}?" if near else ""
         release = self.system.levels.release(self.level.groups[0].table)
         if release.is_newer:
             message = f"unknown key, unless it is newer than {release}, the last that runcard knows{hint}"

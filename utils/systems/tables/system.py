@@ -5,11 +5,13 @@ from __future__ import annotations
 import copy
 import functools
 import importlib
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from typing import TYPE_CHECKING, Any, NamedTuple
 
+from ...output.basis import Remark
 from ...output.contents import Contents, Dump
 from ...problems import Problem, printable, problem_at, refusal
+from ...schema.rules import Value
 from ...schema.sections import Section, section_of
 from ...sources.files import Stack
 from ...sources.nodes import Scalar, Table
@@ -25,7 +27,9 @@ from .view import DEVICES, Beside, UnknownError, View
 if TYPE_CHECKING:
     from ...planning.job import Job
     from ...schema.rules import Rule
+    from ..whole.start import Start
     from .script import Script
+    from .sections import KeySection
     from .vocabulary import Rulebook
 
 _MOST_DEVICES = 9_999_999
@@ -47,6 +51,11 @@ class TableSystem(System):
     model_keys: Sequence[str] = ()  # The first that is set names the model.
     revision_key = ""
     successors: Mapping[str, Successor] = {}
+    switches_take_words = True  # On its command line, as in `--bf16 false`.
+    may_be_empty: Sequence[str] = ()  # The lists whose flag needs no word.
+    takes_flags = True
+    wrapping_keys: Sequence[str] = ()  # Top-level keys that `layers` unwraps, and that so are no presets.
+    batch_factors: Sequence[str] = ()  # The keys whose product is the batch of one replica.
     dialect = DIALECT
 
     def __init__(self, root: type[Settings]) -> None:
@@ -54,11 +63,20 @@ class TableSystem(System):
         self.levels = Levels({}, self.usual_releases)
         self.is_online = False
         self.script: Script | None = None
-        self._schema: Section | None = None
+        self.start: Start | None = None  # How a script starts the program that reads the config.
+        self._schema: KeySection | None = None
 
     def configured(self, releases: Mapping[str, str], *, is_online: bool) -> TableSystem:
         other = copy.copy(self)
         other.levels, other.is_online, other._schema = Levels(releases, self.usual_releases), is_online, None
+        other.releases = releases
+        return other
+
+    def as_started(self, start: Start | None) -> TableSystem:
+        if start is None:
+            return self
+        other = copy.copy(self)
+        other.start = start
         return other
 
     def with_script(self, classes: Sequence[type]) -> TableSystem:
@@ -87,6 +105,27 @@ class TableSystem(System):
     def chosen_level(self, path: Sequence[str], parent: Table) -> Level | None:
         """The keys of a section, where a value beside it decides them."""
         return None
+
+    def keys_in(self, file: Table) -> Iterable[str]:
+        """Those of a file by which it is recognised."""
+        return file.entries
+
+    def is_retired(self, key: str) -> bool:
+        return key.removeprefix("--").replace("-", "_") in self.successors
+
+    def key_of_flag(self, flag: str, level: Level) -> tuple[str, bool]:
+        """The key that a flag of its program sets, and whether it switches that off. These are HfArgumentParser's."""
+        key = flag.lstrip("-").replace("-", "_")
+        if level.match(key) or self.is_retired(key):
+            return key, False
+        if key.startswith("no_") and level.match(key[3:]):
+            return key[3:], True
+        completed = [name for name in level.names if name.startswith(key)]
+        return completed[0] if len(completed) == 1 else key, False
+
+    def trainer_key(self, view: View, name: str) -> str:
+        """Its key for one of Trainer's arguments. It is empty if it runs no Trainer, or the value is not sure."""
+        return ""
 
     def root_level(self, file: Table) -> Level:
         return self.levels.of(self.parts_for(file))
@@ -131,11 +170,12 @@ class TableSystem(System):
 
             extra = [*(self.script.fields.values() if self.script else ()), devices_field()]
             self._schema = KeySection(self.name, self.whole_level(), extra)
+            self._schema.wrapping_keys = self.wrapping_keys
         return self._schema
 
     def prepare(self, stack: Stack) -> None:
         """The layers are merged as plain mappings. Only then is it known which keys hold for them."""
-        beside, layers = Beside(), []
+        beside, layers = self._beside(stack.start), []
         for layer in stack.layers:
             if is_model_file(layer):
                 beside = beside._replace(model_file=layer)
@@ -153,12 +193,25 @@ class TableSystem(System):
         stack.section = section_of(self.root)
         stack.section.claim(self.dialect, ())
         stack.layers = [Table({"values": layer}, layer.origin) for layer in layers]
-        stack.build = functools.partial(build, self, beside)
+        stack.build = functools.partial(build, self.as_started(stack.start), beside)
+
+    def parameters(self, view: View) -> int:
+        from ..model_shape import parameters_of
+
+        return parameters_of(view.model.model)
+
+    def _beside(self, start: Start | None) -> Beside:
+        """A server starts its own processes, whatever starts the server."""
+        if start is None or start.processes.value is None or self.name == "vllm":
+            return Beside(start=start)
+        count, origin = start.processes.value, start.processes.origin
+        return Beside(Value(count, description=f"the processes ({count}, {origin})"), origin, start=start)
 
     def _with_devices(self, beside: Beside, node: Any, problems: list[Problem]) -> Beside:
         text = node.text if isinstance(node, Scalar) else ""
         if text.isascii() and text.isdigit() and len(text) < 10 and 0 < int(text) <= _MOST_DEVICES:
-            return beside._replace(devices=(int(text), node.origin))
+            devices = Value(int(text), description=f"devices ({int(text)}, {node.origin})")
+            return beside._replace(devices=devices, devices_origin=node.origin)
         message = f'"{printable(text)}" is not a whole number from 1 to {_MOST_DEVICES}'
         problems.append(problem_at("invalid-value", node.origin, (DEVICES,), message))
         return beside
@@ -178,14 +231,21 @@ class TableSystem(System):
         raise refusal("cannot-plan", f"a file of {self.title} does not say what is trained; plan the trainer's file")
 
     def assumed(self, config: Any, name: str) -> Sequence[str]:
-        if name != "parameters":
-            return ()
+        start, remarks = config.view.beside.start, []
+        if start and start.more_flags and self.takes_flags:
+            remarks.append(Remark(f"rests on the flags that are written: {start.more_flags.reason}"))
+        if start and start.defaults and name == DEVICES:
+            remarks.append(
+                Remark(f"rests on the script's own defaults for {', '.join(f'${one}' for one in start.defaults[:5])}")
+            )
+        if name != "parameters" or not self.model_keys:
+            return remarks
         from ..model_shape import who_counted
 
         try:
-            return who_counted(config.view.model.model)
+            return [*remarks, *who_counted(config.view.model.model)]
         except UnknownError:
-            return ()
+            return remarks
 
 
 def text_at(table: Table, key: str) -> str:

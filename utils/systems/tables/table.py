@@ -41,7 +41,7 @@ class Group:
         self.name = name
         self.unknown = unknown
         self.reading = reading
-        self.takes_hyphens = reading == "words"  # Its keys are flags.
+        self.takes_hyphens = reading in ("words", "flags")  # Its keys are flags.
         self.rows: dict[str, list[list[str]]] = {}
         self.names: dict[str, str] = {}  # The key that each name or other name stands for.
         self.required: set[str] = set()  # In any release.
@@ -65,11 +65,26 @@ class Group:
     def name_of(self, written: str) -> str | None:
         if not self.takes_hyphens:
             return self.names.get(written)
+        if self.reading == "flags":
+            return self._name_of_flag(written)
         key = written.replace("-", "_")
         if key in self.names:
             return self.names[key]
         completed = {name for other, name in self.names.items() if other.startswith(key)}  # As argparse does.
         return completed.pop() if len(completed) == 1 else None
+
+    def _name_of_flag(self, written: str) -> str | None:
+        """After `--` a name has to be whole, and to have an underscore only where the table lists that spelling."""
+        bare = written.removeprefix("--")
+        if bare != written and "_" in bare:
+            return self.names.get(bare) if "-" in bare else None
+        return self.names.get(bare.replace("-", "_"))
+
+    def spelt(self, name: str) -> str:
+        """What messages call a key that no layer has spelt."""
+        if self.reading == "flags" and name in self.names:
+            return "--" + name.replace("_", "-")
+        return name
 
     def section_keys(self) -> list[str]:
         """The keys that may hold a section. Only a group's name starts with a capital, so few rows are parsed."""

@@ -2,17 +2,22 @@
 
 from __future__ import annotations
 
+import contextlib
 import functools
+from collections.abc import Iterator
 from dataclasses import MISSING
 from typing import TYPE_CHECKING, Any, NamedTuple
 
 from ...problems import DEFAULT, Origin
 from ...schema.rules import Value
-from ...sources.nodes import Table
-from .reading import Reader
+from ...sources.files import Files
+from ...sources.nodes import Node, Scalar, Table, Unknown
+from .reading import Reader, node_of_json
 from .releases import is_within
 
 if TYPE_CHECKING:
+    from ..whole.parts import Part
+    from ..whole.start import Start
     from .model import FoundModel
 
 DEVICES = "devices"
@@ -36,8 +41,10 @@ class UnknownError(Exception):
 class Beside(NamedTuple):
     """What the layers gave apart from the framework's own keys."""
 
-    devices: tuple[int, Origin] | None = None
+    devices: Value | None = None
+    devices_origin: Origin = DEFAULT
     model_file: Table | None = None
+    start: Start | None = None  # How a script starts the program.
 
 
 class View:
@@ -46,14 +53,16 @@ class View:
     A system's derived values come before its keys. What is unset and has no default is None.
     """
 
-    def __init__(self, reader: Reader, beside: Beside, paths: dict[str, str]) -> None:
+    def __init__(self, reader: Reader, beside: Beside, files: Files) -> None:
         self.system = reader.system
         self.tree = reader.tree
         self.root = reader.root
         self.entries = reader.entries
         self.doubtful = reader.doubtful
+        self.unknown = reader.unknown
+        self.more_flags: Unknown | None = None  # While rules run: words of a script that may set any other key.
         self.beside = beside
-        self.paths = paths  # Of the files, by the names that origins have.
+        self.files = files
         self.element = ""  # The path that `each` stands for.
         self._values: dict[str, Value] = {}
 
@@ -80,15 +89,20 @@ class View:
         """A key's value, whatever the framework derives from it."""
         if self.doubtful and any(f"{path}.".startswith(f"{doubtful}.") for doubtful in self.doubtful):
             raise DoubtfulError(path)
+        for unknown, word in self.unknown.items():
+            if f"{path}.".startswith(f"{unknown}."):
+                raise UnknownError(self.entries[unknown].written if unknown in self.entries else unknown, word.reason)
         if entry := self.entries.get(path):
             return Value(entry.value, entry.written)
+        if self.more_flags:
+            raise UnknownError("the flags that are not written", self.more_flags.reason)
         default = self.root.default(path)
-        return Value(None if default is MISSING else default, path)
+        return Value(None if default is MISSING else default, self.root.groups[0].spelt(path))
 
     def is_given(self, name: str) -> bool:
         """Whether a layer set it to anything but null."""
         path = self.element + name.removeprefix(EACH) if name.startswith(f"{EACH}.") else name
-        return self.own(path).value is not None and path in self.entries
+        return path in self.unknown or (self.own(path).value is not None and path in self.entries)
 
     def is_changed(self, path: str) -> bool:
         """Whether a layer asked for something: not for the default, nor for nothing where that is the default."""
@@ -107,12 +121,32 @@ class View:
         return next((entry.node.origin for entry in self.entries.values() if entry.written == value.key), DEFAULT)
 
     def given_devices(self) -> Value:
-        if self.beside.devices is None:
-            raise UnknownError(
-                "the number of devices", "the file does not say how many devices there are; give --devices N"
-            )
-        number, origin = self.beside.devices
-        return Value(number, description=f"devices ({number}, {origin})")
+        if self.beside.devices is not None:
+            return self.beside.devices
+        start = self.beside.start
+        reason = start.processes.said if start else "the file does not say how many devices there are"
+        raise UnknownError("the number of devices", f"{reason}; give --devices N")
+
+    def as_written(self, path: str) -> Node:
+        """A key's node. Where JSON in a text stands for a section, it is that section."""
+        node, value = self.entries[path].node, self.entries[path].value
+        return node_of_json(value, node.origin) if isinstance(node, Scalar) and isinstance(value, dict) else node
+
+    @functools.cached_property
+    def parts(self) -> list[Part]:
+        """The other configs of its job."""
+        if not self.beside.start and self.entries.keys().isdisjoint(self.system.links):
+            return []
+        from ..whole.links import linked_parts
+
+        return linked_parts(self)
+
+    @contextlib.contextmanager
+    def with_more_flags(self) -> Iterator[None]:
+        """While rules run, a key that is not written is unknown if a script's `"$@"` or the like may set it."""
+        self.more_flags = self.beside.start.more_flags if self.beside.start else None
+        yield
+        self.more_flags, self._values = None, {}
 
     def is_release(self, package: str, span: str) -> bool:
         return is_within(self.system.levels.release(self.system.table(package)).label, span)

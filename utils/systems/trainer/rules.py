@@ -14,14 +14,13 @@ from ..tables.view import View
 from ..tables.vocabulary import Rulebook, bare, custom, excludes, ignored, needs, refused, requires
 from ..vocabulary import broken
 from . import arguments_rules
-from .system import trainers_in
+from .system import TRL_ONLY, trainers_in
 
 _GENERATING = {"GRPO", "RLOO", "GMPO", "GFPO", "GRPOWithReplayBuffer"}
 _LORA = (
     "lora_r lora_alpha lora_dropout lora_target_modules lora_target_parameters lora_modules_to_save use_rslora use_dora"
 )
 _CORRECTS = "use_vllm and vllm_importance_sampling_correction"
-_TRL_ONLY = ("dataset_name", "datasets", "use_peft", "env")
 
 
 def _is_one_of(view: View, *names: str) -> bool:
@@ -50,7 +49,7 @@ def _second_model(view: View) -> Value:
 
 def _kept_as_text(view: View) -> Iterator[Problem]:
     """TrlParser converts such text. HfArgumentParser, which a file without TRL's keys may be for, does not."""
-    if trainers_in(view.root) or any(key in view.entries for key in _TRL_ONLY):
+    if trainers_in(view.root) or any(key in view.entries for key in TRL_ONLY):
         return
     for path, (value, written, node) in view.entries.items():
         is_in_yaml = node.origin.line and view.system.loader_for(node.origin.source) != "json"

@@ -20,6 +20,7 @@ if TYPE_CHECKING:
 
 _TRAINER = "Trainer"  # It starts the name of each trainer's group.
 _USUAL_FIRST = ["SFT", "DPO", "GRPO", "RLOO", "KTO", "Reward"]
+TRL_ONLY = ("dataset_name", "datasets", "use_peft", "env")
 _SCRIPTS_OWN = ["ScriptArguments", "ModelConfig", "DatasetMixtureConfig"]
 
 
@@ -42,6 +43,8 @@ class _Trainer(TableSystem):
     packages = ("transformers", "trl")
     strict_json_reader = "HfArgumentParser"
     scripts_add_keys = True
+    links = {"deepspeed": "deepspeed", "fsdp_config": ""}
+    batch_factors = ("per_device_train_batch_size", "gradient_accumulation_steps")
     model_keys = ("model_name_or_path",)
     revision_key = "model_revision"
     successors = TRANSFORMERS_SUCCESSORS | {
@@ -68,6 +71,10 @@ class _Trainer(TableSystem):
     def parts_for(self, file: Table) -> list[Part]:
         """The trainers that know the most of its keys. Of those, one that its name mentions is taken alone."""
         shared = self._shared()
+        if started := [
+            group for group in self._trainers() if self.start and trainer_name(group).lower() == self.start.role
+        ]:
+            return [tuple(started), *shared]
         is_the_scripts = self.script.fields if self.script else {}
         keys = {key for key in file.entries if not any(key in group.names for (group,) in shared)}
         keys -= {key for key in is_the_scripts if self.script and self.script.owns(key, is_in_table=True)}
@@ -85,6 +92,18 @@ class _Trainer(TableSystem):
         if not owners:
             return ""
         return f"is a key of TRL's {' or '.join(owners[:3])} trainer, and the other keys are for {trainers_in(root)[0]}"
+
+    def trainer_key(self, view: View, name: str) -> str:
+        """Each of TRL's trainers has its own defaults for a few, so those are not sure while the trainer is not."""
+        trainers = trainers_in(view.root)
+        is_trls = any(key in view.entries for key in TRL_ONLY) or bool(self.start and "trl" in self.start.source)
+        if (
+            name not in view.entries
+            and name in ("learning_rate", "max_length")
+            and (len(trainers) > 1 or (is_trls and not trainers))
+        ):
+            return ""
+        return "" if name == "bf16" and name not in view.entries and is_trls and not trainers else name
 
     def job_for(self, view: View) -> Job:
         from ..tables.jobs import decline_if_set, fine_tuning_job

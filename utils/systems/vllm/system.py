@@ -18,6 +18,17 @@ if TYPE_CHECKING:
     from ...problems import Problem
 
 
+_SHORT = {
+    "tp": "tensor-parallel-size", "pp": "pipeline-parallel-size", "dp": "data-parallel-size", "q": "quantization",
+    "n": "nnodes", "r": "node-rank", "ep": "enable-expert-parallel", "asc": "api-server-count",
+    "dcp": "decode-context-parallel-size", "pcp": "prefill-context-parallel-size", "dpn": "data-parallel-rank",
+    "dpr": "data-parallel-start-rank", "dpl": "data-parallel-size-local", "dpa": "data-parallel-address",
+    "dpp": "data-parallel-rpc-port", "dpb": "data-parallel-backend", "dph": "data-parallel-hybrid-lb",
+    "dpe": "data-parallel-external-lb", "dpm": "data-parallel-multi-port-external-lb", "sc": "speculative-config",
+    "dc": "diffusion-config", "cc": "compilation-config", "ac": "attention-config", "O": "optimization-level",
+}  # fmt: skip
+
+
 def negation_of(name: str, root: Level) -> str:
     """The key that switches another off, or an empty string if there is none or it is off anyway."""
     if f"no_{name}" not in root.groups[0].names or root.default(name) is False:
@@ -35,6 +46,7 @@ class _Vllm(TableSystem):
     packages = ("vllm",)
     model_keys = ("hf_config_path", "model")
     revision_key = "revision"
+    switches_take_words = False
     successors = {
         "task": Successor("vllm", "write runner and convert"),
         "swap_space": Successor("vllm", "remove it"),
@@ -50,6 +62,12 @@ class _Vllm(TableSystem):
 
     def all_parts(self) -> list[Part]:
         return [(self.table().groups["Root"],)]
+
+    def key_of_flag(self, flag: str, level: Level) -> tuple[str, bool]:
+        name, dot, rest = flag.lstrip("-").partition(".")
+        if not flag.startswith("--"):
+            name = _SHORT.get(name, name)
+        return name + dot + rest.removesuffix("+"), False
 
     def layers(self, layers: list[Table], problems: list[Problem]) -> list[Table]:
         """vLLM reads `compilation-config.mode` as a key of that section."""

@@ -1,0 +1,1 @@
+"""The flags of Megatron-LM's pretraining scripts."""

@@ -1,0 +1,121 @@
+"""Megatron takes flags only. They come from a script, or from the YAML that its own tests keep them in."""
+
+from __future__ import annotations
+
+from collections.abc import Iterable
+from typing import TYPE_CHECKING, Any
+
+from ...problems import Problem, amended, problem_at
+from ...sources.nodes import Argument, Table
+from ..base import Launch
+from ..registry import make_known
+from ..tables.arguments import ArgumentReader
+from ..tables.levels import Level, Part
+from ..tables.settings import Settings
+from ..tables.system import Successor, TableSystem, text_at
+from ..tables.table import Group
+from ..tables.view import View
+from .flag_files import FLAGS, RUNNER, as_written, flags_in, is_words
+
+if TYPE_CHECKING:
+    pass
+
+_REMOVED = (
+    "use_legacy_models no_async_tensor_model_parallel_allreduce async_tensor_model_parallel_allreduce "
+    "encoder_pipeline_model_parallel_size encoder_tensor_model_parallel_size data_impl"
+)
+
+
+class MegatronSettings(Settings):
+    """The flags of Megatron-LM."""
+
+
+class _Megatron(TableSystem):
+    name = "megatron"
+    title = "Megatron"
+    packages = ("megatron",)
+    switches_take_words = False
+    wrapping_keys = (FLAGS,)
+    batch_factors = ("micro_batch_size",)
+    may_be_empty = ("spec", "data_path", "train_data_path", "valid_data_path", "test_data_path", "rl_inference_parsers")
+    successors = dict.fromkeys(_REMOVED.split(), Successor("megatron", "remove it")) | {
+        "use_custom_fsdp": Successor("megatron", "write --use-megatron-fsdp"),
+        "standalone_embedding_stage": Successor("megatron", "write --account-for-embedding-in-pipeline-split"),
+        "activations_checkpoint_method": Successor("megatron", "write --recompute-method"),
+        "hybrid_attention_ratio": Successor("megatron", "write --hybrid-layer-pattern"),
+        "hybrid_mlp_ratio": Successor("megatron", "write --hybrid-layer-pattern"),
+    }
+
+    def __init__(self, root: type[Settings]) -> None:
+        super().__init__(root)
+        self._runner = Group(self.table(), "Runner", "refuses", "raw")
+        self._runner.add([RUNNER, "dict", "?"])
+        self._other_programs = Group(self.table(), "Other", "passes", "flags")
+
+    def all_parts(self) -> list[Part]:
+        return [(self.table().groups["Root"],), (self._runner,)]
+
+    def parts_for(self, file: Table) -> list[Part]:
+        """The tests of inference and of RL are for programs that add flags of their own."""
+        runner = file.entries.get(RUNNER)
+        if isinstance(runner, Table) and text_at(runner, "MODE") in ("inference", "rl"):
+            return [*self.all_parts(), (self._other_programs,)]
+        return self.all_parts()
+
+    def keys_in(self, file: Table) -> Iterable[str]:
+        flags = file.entries.get(FLAGS)
+        return [key for key in (flags if isinstance(flags, Table) else file).entries if key.startswith("--")]
+
+    def key_of_flag(self, flag: str, level: Level) -> tuple[str, bool]:
+        return flag, False
+
+    def layers(self, layers: list[Table], problems: list[Problem]) -> list[Table]:
+        return [self._flags_of(layer, problems) for layer in layers]
+
+    def _flags_of(self, file: Table, problems: list[Problem]) -> Table:
+        flags, others = file.entries.get(FLAGS), {}
+        if isinstance(flags, Table):
+            runner = {key: node for key, node in file.entries.items() if key != FLAGS}
+            others = {RUNNER: Table(runner, file.origin)} if runner else {}
+        elif any(isinstance(node, Argument) for node in file.entries.values()) or not self.keys_in(file):
+            return file  # It is from a script, or has runcard's own flags.
+        else:
+            flags = file
+        words = {key: node for key, node in flags.entries.items() if key.startswith("--") and is_words(node)}
+        for key in [key for key in words if text_at(flags, key) == "false"]:
+            origin = words.pop(key).origin
+            if flags is not file:
+                message = (
+                    "the runner of Megatron's tests would pass false as a word, which Megatron refuses; remove the line"
+                )
+                problems.append(problem_at("needs-runcard", origin, (key,), message, warning=True))
+        reader = ArgumentReader(self, self.whole_level())
+        layer = reader.layer(flags_in(Table(words, flags.origin), reader.level), file.origin)
+        problems += [amended(problem, warning=True, blocks=not problem.warning) for problem in reader.problems]
+        rest = {key: node for key, node in flags.entries.items() if key not in words}
+        return Table({**layer.entries, **rest, **others}, file.origin)
+
+    def flags_of(self, values: dict[str, Any], root: Level) -> dict[str, Any]:
+        """By their exact names, and without the switches that are off."""
+        flags = {}
+        for key, value in values.items():
+            match = root.match(key)
+            if key != RUNNER and value is not False and value is not None:
+                flags[match.group.spelt(match.name) if match else key] = value
+        return flags
+
+    def as_dumped(self, values: dict[str, Any], root: Level) -> dict[str, Any]:
+        flags = {flag: as_written(value) for flag, value in self.flags_of(values, root).items()}
+        return {**values.get(RUNNER, {}), FLAGS: flags}
+
+    def parameters(self, view: View) -> int:
+        from ...models.parameters import parameters
+        from .shape import shape_in
+
+        return parameters(shape_in(view))
+
+    def command(self, path: str) -> Launch:
+        return Launch([])
+
+
+MEGATRON = make_known(_Megatron(MegatronSettings))

@@ -1,0 +1,109 @@
+"""The files that a config names, and the rules across all the files of its job."""
+
+from __future__ import annotations
+
+import os
+from collections.abc import Callable, Iterable, Iterator
+from typing import Any
+
+from ...problems import ConfigError, Problem, amended, origins_of
+from ...sources.files import Stack
+from ...sources.nodes import Scalar, Table, Unknown
+from ..tables.view import DoubtfulError, UnknownError, View
+from . import agreements
+from .facts import Fact, blocking, disagreement
+from .parts import Part, Parts
+from .places import Places
+from .start import Start
+
+
+def _places(view: View) -> Places:
+    return view.beside.start.places if view.beside.start else Places()
+
+
+def linked_parts(view: View) -> list[Part]:
+    """Those that its keys name, then the others that its script gives it, then those that these name."""
+    parts = Parts(view.files, _places(view), view.system.releases)
+    found = []
+    for key, system in view.system.links.items():
+        node = view.entries[key].node if key in view.entries and key not in view.doubtful else None
+        if node and system and view.entries[key].value:
+            found.append(parts.named_by(view.as_written(key), system))
+    for part in view.beside.start.parts if view.beside.start else ():
+        further = part.view.parts if part.view else []
+        found += [one._replace(problems=()) for one in (part, *further)]  # The script has reported theirs.
+    return found
+
+
+def whole_job(view: View, not_checked: dict[str, str]) -> Iterator[Problem]:
+    """Its problems block. What it has to leave out is added to `not_checked`."""
+    for part in view.parts:
+        yield from part.problems
+        if part.why_not and not part.problems and part.name in [entry.value for entry in view.entries.values()]:
+            not_checked[f"{part.name} was not checked"] = part.why_not
+    yield from _missing_files(view)
+    for rule in agreements.RULES:
+        try:
+            yield from map(blocking, rule(view))
+        except UnknownError as error:
+            not_checked[f"rules about {error.subject} were skipped"] = error.reason
+        except DoubtfulError:
+            continue
+
+
+def _missing_files(view: View) -> Iterator[Problem]:
+    """A model is often only on the cluster, so a missing one is an error only if another has nearly its name."""
+    places = _places(view)
+    model = next((key for key in view.system.model_keys if key in view.entries), None)
+    for key in [*(key for key, system in view.system.links.items() if not system), model]:
+        node = view.entries[key].node if key in view.entries else None
+        name = view.entries[key].value if key in view.entries else None
+        if not isinstance(node, Scalar) or isinstance(node, Unknown) or not isinstance(name, str) or name[:1] in "{":
+            continue
+        beside = view.files.paths.get(node.origin.source, "")
+        if path := places.find(name, beside):
+            yield from _unreadable(os.path.join(path, "config.json") if os.path.isdir(path) else path, view)
+        elif key != model and not places.is_written(name):
+            yield blocking(places.missing(name, node.origin, beside))
+        elif key == model and view.beside.model_file is None and _is_a_path(name, places, beside):
+            problem = places.missing(name.rstrip("/"), node.origin, beside)
+            yield blocking(amended(problem, warning="did you mean" not in problem.message))
+
+
+def _is_a_path(name: str, places: Places, beside: str) -> bool:
+    """Otherwise it may be a model's name on the Hub."""
+    return name.startswith((".", "/", "~")) or ("/" in name and places.find(name.partition("/")[0], beside) is not None)
+
+
+def _unreadable(path: str, view: View) -> Iterator[Problem]:
+    if path.endswith(".json") and os.path.isfile(path):
+        try:
+            Stack(None, view.files).read(path, path)
+        except ConfigError as error:
+            yield from map(blocking, error.problems)
+
+
+def softened(problem: Problem, start: Start) -> Problem:
+    """What rests on a guess at the meaning of a program's flags is only a warning."""
+    origins = origins_of(problem)
+    has_file = any(origin.line and origin.source not in start.scripts for origin in origins)
+    is_of_flags = any(origin.source in start.scripts for origin in origins) or not has_file
+    if start.is_guess and is_of_flags and problem.code not in ("processes-differ", "auto-not-filled"):
+        return amended(problem, warning=True, blocks=False)
+    return problem
+
+
+def processes_are_devices(start: Start) -> Callable[[Any, Table], Iterable[Problem]]:
+    """The rule for a system of classes, whose config says how many devices it is for."""
+
+    def check(config: Any, tree: Table) -> Iterator[Problem]:
+        try:
+            devices = getattr(config, "devices", None)
+        except ConfigError:
+            return
+        processes = start.processes
+        if type(devices) is int and processes.value and processes.value != devices and start.launcher.name:
+            config_fact = Fact(devices, f"the devices of the config ({devices}, {tree.origin.source})")
+            yield blocking(disagreement("processes-differ", f"{processes} must equal {config_fact}", processes))
+
+    return check

@@ -23,7 +23,7 @@ COMMANDS = {
     "diff": "How two configs differ",
     "plan": "Devices, nodes, batch and memory; the layouts of N devices",
     "sweep": "Write one config for each valid combination of values",
-    "launch": "Validate, then start the job with torchrun or Slurm",
+    "launch": "Validate, then start the job, here or with Slurm",
     "schema": "A JSON Schema for editors",
     "completion": "A completion script for bash or zsh",
 }

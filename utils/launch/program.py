@@ -9,6 +9,7 @@ from typing import NamedTuple
 
 from ..problems import refusal
 
+NEEDS_A_SCRIPT = "launch needs a script after --, as in: launch --config base.yaml -- train.py"
 _MODULE = ("-m", "--module")
 _SWITCHES = (*_MODULE, "--no-python", "--run-path", "--standalone", "--virtual-local-rank")
 
@@ -52,7 +53,7 @@ def program_of(words: Sequence[str]) -> Program:
         if waiting and not has_value and _with_hyphens(word) not in _SWITCHES:
             options.append(waiting.pop())
     if not waiting:
-        raise refusal("usage", "launch needs a script after --, as in: launch --config base.yaml -- train.py")
+        raise refusal("usage", NEEDS_A_SCRIPT)
     return Program(options, waiting.pop(), waiting[::-1])
 
 

@@ -1,4 +1,4 @@
-"""One run of a script: its folder, its saved config, and the command that starts it."""
+"""A run of one config or of a sweep: its folder, its saved files, and the command that starts it."""
 
 from __future__ import annotations
 
@@ -8,16 +8,15 @@ import re
 import shlex
 import shutil
 import time
-from collections.abc import Iterator, Mapping
-from typing import Any, NamedTuple
+from collections.abc import Iterator, Mapping, Sequence
+from typing import NamedTuple
 
+from ..output.contents import Dump
 from ..output.write import cannot_write, make_folder, write_file
-from ..problems import ConfigError, Problem, printable, refusal
+from ..problems import ConfigError, Problem, counted, printable, refusal
 from ..sources.locate import not_found
-from ..systems.base import System, saved_text
 from . import slurm
-from .program import Program
-from .world_size import devices_of
+from .command import Task
 
 
 class Start(NamedTuple):
@@ -25,6 +24,7 @@ class Start(NamedTuple):
     command: list[str]
     batch_script: str | None
     environment: Mapping[str, str] = {}
+    files: Mapping[str, Dump] = {}  # By their paths.
 
     def line(self, prefix: str = "") -> str:
         """The command as a shell takes it."""
@@ -33,31 +33,37 @@ class Start(NamedTuple):
 
 
 class Run:
-    """Without `cluster`, it runs on this machine."""
+    """Without `cluster`, it runs on this machine. A sweep's tasks are one job array, each in a folder of its own."""
 
     def __init__(
-        self, system: System, config: Any, program: Program, name: str | None, cluster: slurm.Slurm | None
+        self, tasks: Sequence[Task], words: Sequence[str], name: str | None, cluster: slurm.Slurm | None
     ) -> None:
-        self.note = system.command("").note  # A system that torchrun cannot start says so first.
-        self.system = system
-        self.devices = _devices(config)
-        self.dump = saved_text(system, config, system.usual_format)
-        self.file_name = f"config.{system.usual_format}"
-        self.program = program
+        tasks[0].system.command("")  # A system that cannot be started says so first.
+        self.tasks = tasks
+        self.words = words
         self.cluster = cluster
-        self.name = name or program.name or "run"
+        self.devices = tasks[0].devices
+        self.nodes = tasks[0].nodes(cluster.devices_per_node if cluster else None)
+        for task in tasks[1:]:
+            if task.nodes(cluster.devices_per_node if cluster else None) != self.nodes:
+                sizes = f"{tasks[0].point} has {counted(self.devices, 'device')}, and {task.point} has {task.devices}"
+                raise refusal("cannot-launch", f"the jobs of an array all get the same nodes, but {sizes}")
+        self.first = tasks[0].command("", words, self.nodes)
+        self.name = name or (self.first.program.name if self.first.program else tasks[0].system.name) or "run"
 
     def preview(self, parent: str) -> Start:
         """What would be started. Nothing is written."""
         return self._start(next(self._folders(parent)))
 
     def prepare(self, parent: str) -> Start:
-        """Make a new folder, with the config and the command in it."""
+        """Make a new folder, with the configs and the command in it."""
         self.preview(parent)  # Its refusals come before anything is made.
         self._check_programs()
         make_folder(parent)
         start = self._start(next(folder for folder in self._folders(parent) if _claim(folder)))
-        write_file(os.path.join(start.folder, self.file_name), self.dump.text, is_private=bool(self.dump.exposed))
+        for path, dump in start.files.items():
+            make_folder(os.path.dirname(path))
+            write_file(path, dump.text, is_private=bool(dump.exposed))
         again = f"#!/bin/sh\ncd {shlex.quote(os.getcwd())} && {start.line('exec ')}\n"
         write_file(os.path.join(start.folder, "command.sh"), again)
         if start.batch_script:
@@ -65,13 +71,20 @@ class Run:
         return start
 
     def _start(self, folder: str) -> Start:
-        launch = self.system.command(os.path.join(folder, self.file_name))
-        worker = self.program.words(launch.arguments)
+        places = [os.path.join(folder, task.point) if task.point else folder for task in self.tasks]
+        commands = [task.command(place, self.words, self.nodes) for task, place in zip(self.tasks, places, strict=True)]
+        saved = zip(places, commands, strict=True)
+        files = {os.path.join(place, name): dump for place, command in saved for name, dump in command.files.items()}
         if self.cluster:
-            script = slurm.script(self.cluster, self.name, folder, self.devices, worker, launch.environment)
-            return Start(folder, ["sbatch", os.path.join(folder, "job.sbatch")], script)
-        command = ["torchrun", "--standalone", "--nnodes=1", f"--nproc-per-node={self.devices}", *worker]
-        return Start(folder, command, None, launch.environment)
+            script = slurm.script(
+                self.cluster, self.name, folder, self.nodes, commands, is_array=bool(self.tasks[0].point)
+            )
+            return Start(folder, ["sbatch", os.path.join(folder, "job.sbatch")], script, files=files)
+        (command,) = commands
+        torchrun = ["torchrun", "--standalone", "--nnodes=1", f"--nproc-per-node={self.devices}"]
+        return Start(
+            folder, [*(torchrun if command.is_worker else ()), *command.words], None, command.environment, files
+        )
 
     def _folders(self, parent: str) -> Iterator[str]:
         name = f"{time.strftime('%Y%m%d-%H%M%S')}-{re.sub(r'[^A-Za-z0-9_.+-]+', '_', self.name)[:80]}"
@@ -79,29 +92,23 @@ class Run:
         return itertools.chain([first], (f"{first}-{number}" for number in itertools.count(2)))
 
     def _check_programs(self) -> None:
-        script = self.program.script
+        program, launcher = self.first.program, "torchrun" if self.first.is_worker else self.first.words[0]
+        script = program.script if program and program.is_script else ""
         # A job gets this PATH and these files, unless its setup lines change them.
         has_setup = self.cluster and self.cluster.setup
         messages = []
         if self.cluster and not shutil.which("sbatch"):
             advice = "run this on a login node of the cluster, or add --dry-run to see the script"
             messages.append(f"sbatch is not on PATH; {advice}")
-        if not shutil.which("torchrun") and not has_setup:
-            messages.append("torchrun is not on PATH; install PyTorch or activate its environment")
-        if self.program.is_script and re.fullmatch(r"python[\d.]*|torchrun", os.path.basename(script)):
-            messages.append(f"{printable(script)}: give the script itself after --; torchrun starts Python")
-        elif self.program.is_script and not os.path.exists(script) and not has_setup:
+        if not shutil.which(launcher) and not has_setup:
+            package = "PyTorch" if self.first.is_worker else "it"
+            messages.append(f"{launcher} is not on PATH; install {package} or activate its environment")
+        if script and re.fullmatch(r"python[\d.]*|torchrun", os.path.basename(script)):
+            messages.append(f"{printable(script)}: give the script itself after --; {launcher} starts Python")
+        elif script and not os.path.exists(script) and not has_setup:
             messages.append(f"{printable(script, 300)}: {not_found(script, [''])}")
         if messages:
             raise ConfigError(Problem(message, code="cannot-launch") for message in messages)
-
-
-def _devices(config: Any) -> int:
-    devices = devices_of(config)
-    if devices is None or devices < 1:
-        message = f"launch needs {type(config).__name__} to have a `devices` property that is a positive whole number"
-        raise refusal("cannot-launch", message)
-    return devices
 
 
 def _claim(folder: str) -> bool:

@@ -1,4 +1,4 @@
-"""The sbatch script of a launch: one torchrun on each node, which meet at the first."""
+"""The sbatch script of a launch: one launcher on each node, which meet at the first."""
 
 from __future__ import annotations
 
@@ -9,8 +9,9 @@ import signal
 from collections.abc import Mapping, Sequence
 from typing import NamedTuple
 
-from ..planning.layouts import nodes
 from ..problems import ConfigError, Origin, counted, printable, refusal
+from ..systems.base import Nodes, OnEachNode
+from .command import Command
 
 # What the device count decides.
 _RESERVED = re.compile(r"-[Nn]|--(nodes|ntasks|ntasks-per-node)(=|$)")
@@ -27,47 +28,72 @@ class Slurm(NamedTuple):
     asks_for_gpus: bool
 
 
-def script(
-    slurm: Slurm, name: str, folder: str, devices: int, worker: list[str], environment: Mapping[str, str]
-) -> str:
-    count = nodes(devices, slurm.devices_per_node)
-    if devices % count:
-        message = f"{devices} devices do not divide evenly over {count} nodes of {slurm.devices_per_node}"
-        raise _refused(message, "--devices-per-node")
+def script(slurm: Slurm, name: str, folder: str, nodes: Nodes, commands: Sequence[Command], *, is_array: bool) -> str:
     further = [_further(option) for option in slurm.further]
-    directives = [_directive("--job-name", name, "--job-name"), f"--nodes={count}", "--ntasks-per-node=1"]
+    directives = [_directive("--job-name", name, "--job-name"), f"--nodes={nodes.number}", "--ntasks-per-node=1"]
     given = dict(map(_name_and_value, further))
-    if not _has_own_gpus(given, count, devices // count) and slurm.asks_for_gpus:
-        directives.append(f"--gpus-per-node={devices // count}")
-    directives.append(_directive("--output", os.path.join(folder.replace("%", "%%"), "slurm-%j.out"), "--output"))
+    if not _has_own_gpus(given, nodes.number, nodes.each) and slurm.asks_for_gpus:
+        directives.append(f"--gpus-per-node={nodes.each}")
+    if is_array and given.keys().isdisjoint(("--array", "-a")):
+        directives.append(f"--array=0-{len(commands) - 1}")
+    log = "slurm-%A_%a.out" if is_array else "slurm-%j.out"
+    directives.append(_directive("--output", os.path.join(folder.replace("%", "%%"), log), "--output"))
     if "--open-mode" not in given:  # A requeued job writes to the same log.
         directives.append("--open-mode=append")
     directives += [_directive(option, value, option) for option, value in slurm.named.items()]
     directives += further
-    torchrun = [
-        f"srun --kill-on-bad-exit=1 torchrun --nnodes={count} --nproc-per-node={devices // count}",
-        '--rdzv-backend=c10d --rdzv-id="$SLURM_JOB_ID" --rdzv-endpoint="$head:$port"',
-        shlex.join(worker),
-    ]
-    if "--signal" in given:
-        torchrun.insert(2, f"--signals-to-handle={_signals(given['--signal'])}")
-        torchrun[0] = f"exec {torchrun[0]}"  # With `B:`, the signal is sent to this script, and srun passes it on.
+    steps = [_step(command, nodes, given.get("--signal")) for command in commands]
     lines = [
         "#!/bin/bash",
         *(f"#SBATCH {directive}" for directive in directives),
         "set -e",
         f"cd {shlex.quote(os.getcwd())}",
-        *(f"export {variable}={shlex.quote(value)}" for variable, value in environment.items()),
+        *([] if is_array else _exports(commands[0])),
         *slurm.setup,
         "# After sbatch's --export, srun would not pass on what this script has set.",
         "export SLURM_EXPORT_ENV=ALL",
         'head=$(scontrol show hostnames "$SLURM_JOB_NODELIST" | head -n 1)',
         "port=$((20000 + SLURM_JOB_ID % 10000))",
+        *([] if all(command.is_worker for command in commands) else ["export head port"]),
         "# srun of Slurm 22.05 does not inherit --cpus-per-task from sbatch.",
         'if [ -n "$SLURM_CPUS_PER_TASK" ]; then export SRUN_CPUS_PER_TASK="$SLURM_CPUS_PER_TASK"; fi',
-        " \\\n  ".join(torchrun),
     ]
-    return "\n".join(lines) + "\n"
+    if is_array:
+        lines.append('case "$SLURM_ARRAY_TASK_ID" in')
+        for number, (command, step) in enumerate(zip(commands, steps, strict=True)):
+            lines += [f"{number})", *_exports(command), f"{step} ;;"]
+        lines.append("esac")
+    return "\n".join(lines if is_array else [*lines, *steps]) + "\n"
+
+
+def _exports(command: Command) -> list[str]:
+    variables = command.environment.items() if command.is_worker else ()
+    return [f"export {variable}={shlex.quote(value)}" for variable, value in variables]
+
+
+def _step(command: Command, nodes: Nodes, signal_: str | None) -> str:
+    """With `B:` before a signal, that is sent to this script. So srun takes its place, and passes it on."""
+    srun = f"{'exec ' if signal_ else ''}srun --kill-on-bad-exit=1"
+    if not command.is_worker:
+        variables = [f"{name}={_word(value)}" for name, value in command.environment.items()]
+        return f"{srun} bash -c {shlex.quote(' '.join([*variables, 'exec', *map(_word, command.words)]))}"
+    torchrun = [
+        f"{srun} torchrun --nnodes={nodes.number} --nproc-per-node={nodes.each}",
+        '--rdzv-backend=c10d --rdzv-id="$SLURM_JOB_ID" --rdzv-endpoint="$head:$port"',
+        *([f"--signals-to-handle={_signals(signal_)}"] if signal_ else []),
+        shlex.join(command.words),
+    ]
+    return " \\\n  ".join(torchrun)
+
+
+def _word(word: str) -> str:
+    return word if isinstance(word, OnEachNode) else shlex.quote(word)
+
+
+def options_for_sbatch(slurm: Slurm) -> list[str]:
+    """As words of its command line, for a script of the user's own."""
+    named = [f"{option}={value}" for option, value in slurm.named.items()]
+    return [*named, *(word for option in slurm.further for word in shlex.split(_further(option)))]
 
 
 def _name_and_value(directive: str) -> tuple[str, str]:

@@ -28,6 +28,20 @@ class Launch(NamedTuple):
     note: str = ""  # What whoever launches it should know.
 
 
+class OnEachNode(str):
+    """A part of a command that each node's shell fills in."""
+
+
+class Nodes(NamedTuple):
+    """Where a job runs: on so many nodes, with so many devices `each`. They meet at the first."""
+
+    number: int
+    each: int
+    rank: str = OnEachNode("$SLURM_NODEID")
+    address: str = OnEachNode("$head")
+    port: str = OnEachNode("$port")
+
+
 class System:
     """By itself, this is the plain system that a user's class gets. A subclass overrides what it does otherwise."""
 
@@ -102,6 +116,26 @@ class System:
     def command(self, path: str) -> Launch:
         """How a job gets the config that is saved at `path`. Raises a ConfigError if torchrun cannot start it."""
         return Launch(["--config", path])
+
+    def arguments(self, config: Any, path: str) -> Launch:
+        """The same, for a system whose command needs more than the file's path."""
+        return self.command(path)
+
+    def own_program(self, config: Any) -> Sequence[str]:
+        """The words of the program that torchrun starts if the user names none."""
+        return ()
+
+    def own_launcher(self, config: Any, path: str, program: Sequence[str], nodes: Nodes) -> Launch | None:
+        """The whole command of one node, where the framework starts its own processes. `program` may be empty."""
+        return None
+
+    def nodes_in(self, config: Any) -> int | None:
+        """Those that the config itself says it is for."""
+        return None
+
+    def as_run(self, config: Any, folder: str, point: str) -> tuple[Any, dict[str, Dump]]:
+        """The config as a run in this folder gets it, and the other files to save there. A sweep names its `point`."""
+        return config, {}
 
 
 def new_stack(system: System, files: Files | None = None) -> Stack:

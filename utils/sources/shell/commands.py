@@ -165,7 +165,7 @@ class Command:
             for variable in filter(str.isidentifier, map(joined, words[1:])):
                 self.shell.state.set(variable, self._unknown(variable))
             return None
-        if re.match(r"--\w", known_start(words[0])):
+        if re.match(r"--\w|\+*\w+(\.\w+)+=", known_start(words[0])):
             self._report_stray(words[0])
             return None
         self.reader.add_call(self.shell.state, words, variables, self.origin)

@@ -2,9 +2,11 @@
 
 from __future__ import annotations
 
+from collections.abc import Sequence
+
 from ...problems import refusal
 from ...sources.nodes import Table
-from ..base import Launch
+from ..base import Launch, Nodes
 from ..registry import make_known
 from ..tables.levels import Level, Part
 from ..tables.settings import Settings
@@ -33,8 +35,19 @@ class _Accelerate(TableSystem):
     def why_unused(self, key: str, root: Level) -> str:
         return "is a key of the other compute_environment" if self.whole_level().match(key) else ""
 
-    def command(self, path: str) -> Launch:
-        raise refusal("cannot-launch", "this file is a launcher's own; start it with accelerate launch --config_file")
+    def nodes_in(self, config: Settings) -> int:
+        return int(config.view["num_machines"] or 1)
+
+    def own_launcher(self, config: Settings, path: str, program: Sequence[str], nodes: Nodes) -> Launch:
+        if not program:
+            raise refusal("usage", "launch needs a script after --, as in: launch accelerate.yaml -- train.py")
+        options = ["--config_file", path, "--num_processes", str(nodes.number * nodes.each)]
+        if nodes.number > 1:
+            options += ["--num_machines", str(nodes.number), "--machine_rank", nodes.rank]
+            options += ["--main_process_ip", nodes.address, "--main_process_port", nodes.port]
+        if nodes.number > 1 and config.view["distributed_type"] == "DEEPSPEED":  # Otherwise it would use ssh.
+            options += ["--deepspeed_multinode_launcher", "standard"]
+        return Launch(["accelerate", "launch", *options, *program])
 
 
 ACCELERATE = make_known(_Accelerate(AccelerateSettings))

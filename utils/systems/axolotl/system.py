@@ -2,10 +2,11 @@
 
 from __future__ import annotations
 
+from collections.abc import Sequence
 from typing import TYPE_CHECKING, Any
 
 from ...sources.nodes import Items, Scalar, Table
-from ..base import Launch
+from ..base import Launch, Nodes
 from ..registry import make_known
 from ..tables.levels import Level, Part
 from ..tables.settings import Settings
@@ -35,6 +36,7 @@ class _Axolotl(TableSystem):
     packages = ("axolotl",)
     links = {"deepspeed": "deepspeed"}
     batch_factors = ("micro_batch_size", "accumulation")
+    output_key = "output_dir"
     model_keys = ("base_model_config", "base_model")
     revision_key = "revision_of_model"
     successors = {
@@ -91,6 +93,16 @@ class _Axolotl(TableSystem):
 
     def command(self, path: str) -> Launch:
         return Launch([path])
+
+    def own_launcher(self, config: Settings, path: str, program: Sequence[str], nodes: Nodes) -> Launch | None:
+        if program:
+            return None
+        options = ["--nnodes", str(nodes.number), "--nproc_per_node", str(nodes.each)]
+        if nodes.number > 1:
+            options += ["--node_rank", nodes.rank, "--master_addr", nodes.address, "--master_port", nodes.port]
+        else:
+            options.append("--standalone")
+        return Launch(["axolotl", "train", path, "--launcher", "torchrun", "--", *options])
 
 
 AXOLOTL = make_known(_Axolotl(AxolotlSettings))

@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Sequence
 
 from ...sources.nodes import Table
-from ..base import Launch
+from ..base import Launch, Nodes
 from ..registry import make_known
 from ..tables.levels import Level, Part
 from ..tables.settings import Settings
@@ -43,6 +43,14 @@ class _DeepSpeed(TableSystem):
     def command(self, path: str) -> Launch:
         note = "the file is passed as --deepspeed_config, which deepspeed.add_config_arguments adds to a parser"
         return Launch(["--deepspeed", "--deepspeed_config", path], note=note)
+
+    def own_launcher(self, config: Settings, path: str, program: Sequence[str], nodes: Nodes) -> Launch | None:
+        """Over several nodes DeepSpeed's launcher needs ssh or a hostfile. torchrun sets the same variables."""
+        if nodes.number > 1 or not program:
+            return None
+        script = ["--module" if word == "-m" and not index else word for index, word in enumerate(program)]
+        launch = self.command(path)
+        return Launch(["deepspeed", "--num_gpus", str(nodes.each), *script, *launch.arguments], note=launch.note)
 
 
 DEEPSPEED = make_known(_DeepSpeed(DeepSpeedSettings))

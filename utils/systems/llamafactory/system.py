@@ -3,10 +3,11 @@
 from __future__ import annotations
 
 import functools
+from collections.abc import Sequence
 from typing import TYPE_CHECKING, Any
 
 from ...sources.nodes import Table
-from ..base import Launch
+from ..base import Launch, Nodes
 from ..registry import make_known
 from ..tables.levels import Level, Part
 from ..tables.settings import Settings
@@ -40,6 +41,7 @@ class _LlamaFactory(TableSystem):
     yaml_loader = "omegaconf"
     links = {"deepspeed": "deepspeed"}
     batch_factors = ("per_device_train_batch_size", "gradient_accumulation_steps")
+    output_key = "output_dir"
     model_keys = ("model_name_or_path", "model")
     revision_key = "model_revision"
     successors = TRANSFORMERS_SUCCESSORS | {
@@ -112,6 +114,23 @@ class _LlamaFactory(TableSystem):
 
     def command(self, path: str) -> Launch:
         return Launch([path])
+
+    def own_launcher(self, config: Settings, path: str, program: Sequence[str], nodes: Nodes) -> Launch | None:
+        mode = mode_of(config.view.root)
+        if program:
+            return None
+        if mode in ("inference", "evaluation"):
+            verb = "eval" if mode == "evaluation" else "export" if config.view["export_dir"] else "api"
+            return Launch(["llamafactory-cli", verb, path])
+        variables = {"FORCE_TORCHRUN": "1", "NNODES": str(nodes.number), "NPROC_PER_NODE": str(nodes.each)}
+        if nodes.number > 1:
+            variables |= {"NODE_RANK": nodes.rank, "MASTER_ADDR": nodes.address, "MASTER_PORT": nodes.port}
+        if mode == "v1":
+            return Launch(["llamafactory-cli", "sft", path], variables | {"USE_V1": "1"})
+        return Launch(
+            ["llamafactory-cli", "train", path],
+            variables | ({"USE_MCA": "1"} if config.view.root.unknown == "passes" else {}),
+        )
 
 
 LLAMAFACTORY = make_known(_LlamaFactory(LlamaFactorySettings))

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from typing import TYPE_CHECKING, Any
 
 from ...problems import Problem, amended, problem_at
@@ -15,7 +15,7 @@ from ..tables.settings import Settings
 from ..tables.system import Successor, TableSystem, text_at
 from ..tables.table import Group
 from ..tables.view import View
-from .flag_files import FLAGS, RUNNER, as_written, flags_in, is_words
+from .flag_files import FLAGS, RUNNER, as_words, as_written, flags_in, is_words
 
 if TYPE_CHECKING:
     pass
@@ -35,6 +35,7 @@ class _Megatron(TableSystem):
     title = "Megatron"
     packages = ("megatron",)
     switches_take_words = False
+    output_key = "save"
     wrapping_keys = (FLAGS,)
     batch_factors = ("micro_batch_size",)
     may_be_empty = ("spec", "data_path", "train_data_path", "valid_data_path", "test_data_path", "rl_inference_parsers")
@@ -114,8 +115,15 @@ class _Megatron(TableSystem):
 
         return parameters(shape_in(view))
 
-    def command(self, path: str) -> Launch:
-        return Launch([])
+    def own_program(self, config: Settings) -> Sequence[str]:
+        return ["pretrain_hybrid.py" if config.view["hybrid"] else "pretrain_gpt.py"]
+
+    def arguments(self, config: Settings, path: str) -> Launch:
+        """It reads no file. Its tensor parallelism needs one connection to each GPU, and its FSDP more."""
+        runner = config.values.get(RUNNER, {})
+        variables = {} if config.view["fsdp"] else {"CUDA_DEVICE_MAX_CONNECTIONS": "1"}
+        variables |= {str(name): str(value) for name, value in (runner.get("ENV_VARS") or {}).items()}
+        return Launch(as_words(self.flags_of(config.values, config.view.root)), variables)
 
 
 MEGATRON = make_known(_Megatron(MegatronSettings))

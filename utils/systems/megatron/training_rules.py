@@ -2,13 +2,34 @@
 
 from __future__ import annotations
 
+from collections.abc import Iterator
+
+from ...problems import Problem, amended
+from ...sources.nodes import Unknown
 from ..tables.common_rules import large_rate
-from ..tables.vocabulary import excludes, ignored, needs, refused, requires
+from ..tables.view import View
+from ..tables.vocabulary import custom, excludes, ignored, needs, refused, requires
+from ..vocabulary import broken
 from .derived import CONTEXT, PIPELINE, TENSOR
 
 _SPLITS = "given(train_data_path) or given(valid_data_path) or given(test_data_path)"
 _SHARDS = "use_distributed_optimizer or fsdp"
 _TRAINS = "not skip_train"
+
+
+def _has_its_connections(view: View) -> Iterator[Problem]:
+    """The variable may also come from the user's shell or a container, so its absence is only a warning."""
+    start, name = view.beside.start, "CUDA_DEVICE_MAX_CONNECTIONS"
+    if start is None or start.is_guess or isinstance(start.environment.get(name), Unknown):
+        return
+    is_one = name in start.environment and start.environment[name].text == "1"
+    splits = [size for size in map(view.own, (TENSOR, CONTEXT)) if size.value > 1]
+    if view["fsdp"] and is_one:
+        fsdp = view.value("fsdp")
+        yield broken(f"{fsdp} cannot be combined with {name}=1 ({start.environment[name].origin})", fsdp)
+    elif splits and not is_one and not view["fsdp"] and not view["overlap_moe_expert_parallel_comm"]:
+        yield amended(broken(f"{splits[0]} needs export {name}=1 on GPUs before Blackwell", splits[0]), warning=True)
+
 
 PRECISION = [
     excludes("fp16", "bf16"),
@@ -59,6 +80,12 @@ OPTIMIZER = [
     requires("seed > 0", code="out-of-bounds", when="given(seed)"),
 ]
 SHARDING = [
+    custom(
+        "needs-setting",
+        "A script exports the connections that its layout needs.",
+        _has_its_connections,
+        f"{TENSOR} {CONTEXT} use_megatron_fsdp use_torch_fsdp2",
+    ),
     needs(
         "use_torch_fsdp2",
         f"{PIPELINE} == 1 and expert_model_parallel_size == 1 and no_gradient_accumulation_fusion and "

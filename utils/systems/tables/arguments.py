@@ -10,6 +10,7 @@ from ...problems import Origin, Problem, printable, problem_at
 from ...sources.nodes import Argument, Dotted, Failed, Items, Node, Object, Table, Unknown
 from .kinds import only
 from .levels import Level, Match
+from .reading import node_of_json
 
 if TYPE_CHECKING:
     from .system import TableSystem
@@ -114,7 +115,7 @@ class ArgumentReader:
             self.note_unknown(words[1:])
             return Items(list(words), flag.origin)
         self.left_over(flag.words[1:], f"; {flag.name} takes one value")
-        return words[0]
+        return _section_in(words[0]) if only(kinds, "group") else words[0]
 
     def _without_value(self, flag: Flag, match: Match | None) -> Node:
         if match is None:
@@ -133,6 +134,17 @@ class ArgumentReader:
             self.problems.append(problem_at("duplicate-key", old.origin, (), message, warning=True))
         self._keys[name] = key
         self._entries[Dotted(key) if "." in key else key] = node
+
+
+def _section_in(word: Argument) -> Node:
+    """JSON in a word, so that a later flag can change a part of it. The table says what is wrong with any other."""
+    import json
+
+    try:
+        is_json = word.text.startswith("{") and not isinstance(word, Unknown)
+        return node_of_json(json.loads(word.text), word.origin) if is_json else word
+    except (ValueError, RecursionError):
+        return word
 
 
 def at(word: Argument, origin: Origin) -> Argument:

@@ -106,6 +106,10 @@ def build(system: TableSystem, beside: Beside, stack: Stack, tree: Table) -> tup
         from ..whole.links import softened
 
         problems = [softened(problem, start) for problem in problems]
+    if stack.complete and settings.view.parts:
+        from ..whole.links import of_parts
+
+        problems += of_parts(settings.view, settings.not_checked)
     return settings, problems
 
 

@@ -54,6 +54,7 @@ class TableSystem(System):
     switches_take_words = True  # On its command line, as in `--bf16 false`.
     may_be_empty: Sequence[str] = ()  # The lists whose flag needs no word.
     takes_flags = True
+    output_key = ""  # That of the folder which a run writes to.
     wrapping_keys: Sequence[str] = ()  # Top-level keys that `layers` unwraps, and that so are no presets.
     batch_factors: Sequence[str] = ()  # The keys whose product is the batch of one replica.
     dialect = DIALECT
@@ -224,6 +225,11 @@ class TableSystem(System):
 
         return dump(config, format, contents)
 
+    def as_run(self, config: Any, folder: str, point: str) -> tuple[Any, dict[str, Dump]]:
+        from .run_files import as_run
+
+        return as_run(config, folder, point)
+
     def job(self, config: Settings) -> Job:
         return answer(lambda: self.job_for(config.view), "cannot-plan")
 
@@ -232,12 +238,10 @@ class TableSystem(System):
 
     def assumed(self, config: Any, name: str) -> Sequence[str]:
         start, remarks = config.view.beside.start, []
-        if start and start.more_flags and self.takes_flags:
+        if start and start.more_flags and self.takes_flags and not (name == DEVICES and config.view.beside.devices):
             remarks.append(Remark(f"rests on the flags that are written: {start.more_flags.reason}"))
         if start and start.defaults and name == DEVICES:
-            remarks.append(
-                Remark(f"rests on the script's own defaults for {', '.join(f'${one}' for one in start.defaults[:5])}")
-            )
+            remarks.append(Remark(f"rests on the script's defaults for {', '.join(start.defaults[:5])}"))
         if name != "parameters" or not self.model_keys:
             return remarks
         from ..model_shape import who_counted

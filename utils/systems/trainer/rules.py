@@ -41,6 +41,13 @@ def _generation_steps(view: View) -> Value:
     return view.own("steps_per_generation" if view["steps_per_generation"] else "gradient_accumulation_steps")
 
 
+def _devices(view: View) -> Value:
+    """A file for the command `trl` may say how many processes it is to start."""
+    if view.beside.devices is None and view.beside.start is None and "num_processes" in view.entries:
+        return view.own("num_processes")
+    return view.given_devices()
+
+
 def _second_model(view: View) -> Value:
     """Every trainer but these keeps a reference model, a teacher or an engine that generates."""
     trainers = trainers_in(view.root)
@@ -141,6 +148,7 @@ RULEBOOK = Rulebook(
         "evaluation_generations": _generations,
         "generation_steps": _generation_steps,
         "zero_stage": zero_stage,
+        "devices": _devices,
         "second_model": _second_model,
         "global_batch_size": batch_over_devices("per_device_train_batch_size", "gradient_accumulation_steps"),
     },

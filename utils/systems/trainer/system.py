@@ -2,10 +2,12 @@
 
 from __future__ import annotations
 
+import functools
 import os
 import re
 from typing import TYPE_CHECKING, Any
 
+from ...problems import refusal
 from ...sources.nodes import Table
 from ..registry import make_known
 from ..tables.levels import Level, Part
@@ -13,13 +15,14 @@ from ..tables.settings import Settings
 from ..tables.system import Successor, TableSystem
 from ..tables.table import Group
 from ..tables.view import View
-from .successors import TRANSFORMERS_SUCCESSORS
+from .successors import LAUNCHER_KEYS, TRANSFORMERS_SUCCESSORS
 
 if TYPE_CHECKING:
     from ...planning.job import Job, Layout
 
 _TRAINER = "Trainer"  # It starts the name of each trainer's group.
 _USUAL_FIRST = ["SFT", "DPO", "GRPO", "RLOO", "KTO", "Reward"]
+_WITH_SCRIPTS = (*_USUAL_FIRST, "Distillation")
 TRL_ONLY = ("dataset_name", "datasets", "use_peft", "env")
 _SCRIPTS_OWN = ["ScriptArguments", "ModelConfig", "DatasetMixtureConfig"]
 
@@ -45,6 +48,7 @@ class _Trainer(TableSystem):
     scripts_add_keys = True
     links = {"deepspeed": "deepspeed", "fsdp_config": ""}
     batch_factors = ("per_device_train_batch_size", "gradient_accumulation_steps")
+    output_key = "output_dir"
     model_keys = ("model_name_or_path",)
     revision_key = "model_revision"
     successors = TRANSFORMERS_SUCCESSORS | {
@@ -63,7 +67,14 @@ class _Trainer(TableSystem):
     def _shared(self) -> list[Part]:
         transformers, trl = self.table("transformers").groups, self.table("trl").groups
         groups = [transformers["TrainingArguments"], *(trl[name] for name in _SCRIPTS_OWN)]
-        return [(group,) for group in (*groups, transformers["Seq2SeqTrainingArguments"])]
+        return [(group,) for group in (*groups, transformers["Seq2SeqTrainingArguments"], self._launcher)]
+
+    @functools.cached_property
+    def _launcher(self) -> Group:
+        group = Group(self.table("trl"), "Launcher", "drops", "defaults")
+        for key in LAUNCHER_KEYS:
+            group.add([key, "str | None" if key == "accelerate_config" else "int(ge=1) | None", "None"])
+        return group
 
     def all_parts(self) -> list[Part]:
         return [*self._shared(), tuple(self._trainers())]
@@ -125,6 +136,16 @@ class _Trainer(TableSystem):
 
     def overrides(self, config: Any, layout: Layout) -> dict[str, object]:
         return {"devices": layout.devices}
+
+    def own_program(self, config: Settings) -> tuple[str, str]:
+        """What the command `trl` has torchrun start."""
+        trainers = trainers_in(config.view.root) or ["SFT"]
+        if trainers[0] not in _WITH_SCRIPTS or (len(trainers) > 1 and "SFT" not in trainers):
+            message = (
+                f"the keys fit TRL's {' or '.join(trainers[:3])} trainer; name the script, as in -- -m trl.scripts.dpo"
+            )
+            raise refusal("cannot-launch", message)
+        return "-m", f"trl.scripts.{trainers[0].lower()}"
 
 
 TRAINER = make_known(_Trainer(TrainerSettings))

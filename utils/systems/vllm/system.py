@@ -2,11 +2,12 @@
 
 from __future__ import annotations
 
+from collections.abc import Sequence
 from typing import TYPE_CHECKING, Any
 
 from ...problems import refusal
 from ...sources.nodes import Dotted, Table
-from ..base import Launch
+from ..base import Launch, Nodes, OnEachNode
 from ..registry import make_known
 from ..tables.levels import Level, Part
 from ..tables.settings import Settings
@@ -99,8 +100,17 @@ class _Vllm(TableSystem):
         sizes = {"tensor": layout.tensor, "pipeline": layout.pipeline, "data": layout.data}
         return {f"{axis}_parallel_size": size for axis, size in sizes.items()}
 
-    def command(self, path: str) -> Launch:
-        raise refusal("cannot-launch", "vLLM starts its own processes; run vllm serve --config on this file")
+    def nodes_in(self, config: Settings) -> int | None:
+        return int(config.view["nnodes"]) if config.view.is_given("nnodes") else None
+
+    def own_launcher(self, config: Settings, path: str, program: Sequence[str], nodes: Nodes) -> Launch:
+        if program:
+            raise refusal("cannot-launch", "vLLM starts its own processes, so launch takes no script for it")
+        words = ["vllm", "serve", "--config", path]
+        if nodes.number > 1:  # Only the first node takes requests.
+            words += ["--nnodes", str(nodes.number), "--node-rank", nodes.rank, "--master-addr", nodes.address]
+            words += ["--master-port", nodes.port, OnEachNode(f'$([ "{nodes.rank}" = 0 ] || echo --headless)')]
+        return Launch(words)
 
 
 VLLM = make_known(_Vllm(VllmSettings))

@@ -95,6 +95,8 @@ class Command:
         """A wrapper's own options are not known, so what it wraps is the first word that starts a job."""
         starts = (i for i, word in enumerate(words) if _starts_a_job(word) or word.text.endswith(".py"))
         start = next(starts, len(words))
+        if any(word.text == "install" for word in words[:start]):  # There, deepspeed and vllm are packages.
+            return []
         for index, word in enumerate(words[:start]):
             if assigned := re.match(r"([A-Z_]\w*)=", word.text):
                 self.environment[assigned[1]] = after(word, assigned.end())

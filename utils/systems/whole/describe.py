@@ -6,7 +6,7 @@ import contextlib
 from collections.abc import Iterator
 from typing import Any, NamedTuple
 
-from ...problems import DEFAULT, Origin, printable
+from ...problems import DEFAULT, Origin, counted, printable
 from ..tables.view import DEVICES, DoubtfulError, UnknownError, View
 from .agreements import sizes_beside
 from .facts import fact_in
@@ -55,7 +55,7 @@ def _of_the_start(start: Start, *, is_server: bool) -> Iterator[Line]:
         if count:
             yield Line(name, count.value, count.said if count.value is None else f"= {count}", count.origin)
     if start.defaults:
-        yield Line("defaults", [f"${name}" for name in start.defaults], "(taken to be unset where the script runs)")
+        yield Line("defaults", list(start.defaults), "(taken to be unset where the script runs)")
 
 
 def _of_the_config(view: View) -> Iterator[Line]:
@@ -79,7 +79,7 @@ def _of_the_config(view: View) -> Iterator[Line]:
     replicas = view["replicas"] if view.system.name == "megatron" else None
     if replicas:
         parts += [
-            f"{replicas} replicas of {devices // replicas} devices",
+            f"{replicas} replicas of {counted(devices // replicas, 'device')}",
             f"{batch // each // replicas} accumulation steps",
         ]
     else:

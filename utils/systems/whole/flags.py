@@ -81,7 +81,7 @@ class FlagLayers:
         names = (
             system.table().groups["TrainingArguments"].names if system.name == "trainer" else system.top_level_names()
         )
-        near = guess(name, tuple(names))
+        near = guess(name, tuple(one for one in names if one != "local_rank"))
         if not near or not near.is_sure or near.name == name or flag.name in _ADDED_BY_LAUNCHERS:
             return []
         meant = system.whole_level().groups[0].spelt(near.name)

@@ -8,7 +8,7 @@ from typing import Any
 
 from ...problems import ConfigError, Problem, amended, origins_of
 from ...sources.files import Stack
-from ...sources.nodes import Scalar, Table, Unknown
+from ...sources.nodes import Argument, Node, Scalar, Table, Unknown
 from ..tables.view import DoubtfulError, UnknownError, View
 from . import agreements
 from .facts import Fact, blocking, disagreement
@@ -27,7 +27,7 @@ def linked_parts(view: View) -> list[Part]:
     found = []
     for key, system in view.system.links.items():
         node = view.entries[key].node if key in view.entries and key not in view.doubtful else None
-        if node and system and view.entries[key].value:
+        if node and system and view.entries[key].value and not _may_be_a_preset(node, view):
             found.append(parts.named_by(view.as_written(key), system))
     for part in view.beside.start.parts if view.beside.start else ():
         further = part.view.parts if part.view else []
@@ -35,12 +35,22 @@ def linked_parts(view: View) -> list[Part]:
     return found
 
 
-def whole_job(view: View, not_checked: dict[str, str]) -> Iterator[Problem]:
-    """Its problems block. What it has to leave out is added to `not_checked`."""
+def _may_be_a_preset(node: Node, view: View) -> bool:
+    """A program that is only guessed at may take a name such as `zero2` in place of a file."""
+    is_guess = view.beside.start is not None and view.beside.start.is_guess
+    return is_guess and isinstance(node, Argument) and node.text.isidentifier()
+
+
+def of_parts(view: View, not_checked: dict[str, str]) -> Iterator[Problem]:
+    """The problems of the files that a config names. What has to be left out is added to `not_checked`."""
     for part in view.parts:
         yield from part.problems
         if part.why_not and not part.problems and part.name in [entry.value for entry in view.entries.values()]:
             not_checked[f"{part.name} was not checked"] = part.why_not
+
+
+def whole_job(view: View, not_checked: dict[str, str]) -> Iterator[Problem]:
+    """The problems across its files. They block."""
     yield from _missing_files(view)
     for rule in agreements.RULES:
         try:

@@ -5,17 +5,17 @@ from __future__ import annotations
 from collections.abc import Mapping, Sequence
 from typing import TYPE_CHECKING, NamedTuple
 
-from ...problems import ConfigError, Origin, Problem
-from ...resolve.objects import node_of
+from ...problems import ConfigError, Problem
 from ...resolve.pipeline import examine
 from ...sources.files import Files, Stack
-from ...sources.nodes import Node, Scalar, Table, layers_of
+from ...sources.nodes import Node, Scalar, Table
 from ..base import System, new_stack, translated
 from ..registry import system_named
-from .facts import Fact, blocking
+from .facts import blocking
 from .places import Places
 
 if TYPE_CHECKING:
+    from ..tables.settings import Settings
     from ..tables.view import View
 
 
@@ -27,7 +27,7 @@ class Part(NamedTuple):
     view: View | None
     problems: Sequence[Problem]
     why_not: str = ""
-    not_checked: Mapping[str, str] = {}
+    settings: Settings | None = None
 
 
 class Parts(NamedTuple):
@@ -41,7 +41,7 @@ class Parts(NamedTuple):
         configured = system_named(system).configured(self.releases, is_online=False)
         return configured, new_stack(configured, self.files)
 
-    def named_by(self, node: Node, system: str, *, over: Sequence[Table] = (), devices: Fact | None = None) -> Part:
+    def named_by(self, node: Node, system: str, *, over: Sequence[Table] = ()) -> Part:
         """From a file's name, or from a section that stands in its place."""
         configured, stack = self.start(system)
         why_not, name = "", ""
@@ -56,11 +56,9 @@ class Parts(NamedTuple):
         if why_not or not stack.complete:
             return Part(system, name, None, list(map(blocking, stack.problems)), why_not or f"{name} cannot be read")
         stack.layers += over
-        if devices and devices.value:
-            stack.layers += layers_of([("devices", node_of(devices.value, Origin(str(devices.origin))))])
         found = examine(translated(configured, stack))
         problems = [blocking(problem) for problem in found.problems]
         view = getattr(found.config, "view", None)
         return Part(
-            system, name, view, problems, "" if view else f"{name} has problems", configured.not_checked(found.config)
+            system, name, view, problems, "" if view else f"{name} has problems", found.config if view else None
         )

@@ -79,7 +79,7 @@ def _document(text: Text, stack: Stack, *, is_json: bool) -> Table:
     numbers = iter(range(len(gaps)))
     source = "".join(f"{_GAP}{next(numbers)}_" if piece.cause else piece.text for piece in text)
     origin = Origin(text[0].origin.source, text[0].origin.line)
-    document = read_yaml(source, origin, stack.budget, is_json=is_json)
+    document = read_yaml("\n" * (origin.line - 1) + source, origin, stack.budget, is_json=is_json)
     stack.problems += document.duplicates
 
     def restored(node: Node) -> Node:

@@ -9,12 +9,13 @@ from typing import Literal, NamedTuple
 
 from ...problems import ConfigError
 from ...sources.files import Files, Stack
-from ...sources.nodes import Argument, Unknown
+from ...sources.nodes import Argument, Scalar, Unknown
 from ..bundled import signs_of
 from ..model_files import is_model_file
 from ..recognition import may_be_ours, recognise
 from ..registry import DEFAULT_SYSTEM, config_suffixes
 from ..tables.arguments import Flag, split_flags
+from ..trainer.successors import LAUNCHER_KEYS
 from .commands import Command, Program
 from .options import vocabulary_of
 from .places import Places
@@ -36,6 +37,7 @@ _TOOLS = frozenset({
     "cat", "cp", "mv", "rm", "ls", "ln", "echo", "printf", "sed", "grep", "awk", "diff", "tee", "touch", "chmod", "git",
     "jq", "yq", "head", "tail", "wc", "scp", "rsync", "tar", "wget", "curl", "vim", "envsubst", "runcard", "pip",
 })  # fmt: skip
+_OTHER_FRAMEWORKS = re.compile(r"(^|/)(swift|verl|nemo)[./]")  # Their flags look like Trainer's, and mean other things.
 _LARGEST_CONFIG = 200_000  # Bytes. A larger file that no flag calls a config is data.
 _LONGEST_SOURCE = 2_000_000
 
@@ -68,7 +70,7 @@ def use_of(command: Command, files: Files, script: str) -> Use:
     program = command.program
     verb = program.words[0].text if program.words else ""
     if program.name == "trl" and verb in _TRL_COMMANDS:
-        return _trl(command, verb)
+        return _trl(command, verb, files, script)
     if program.name == "axolotl" and verb in _AXOLOTL_COMMANDS:
         return _axolotl(command, verb)
     if program.name.startswith("axolotl.cli.") and program.words:
@@ -110,9 +112,12 @@ def _as_words(flags: Sequence[Flag]) -> list[Argument]:
     return [word for flag in flags for word in (Argument(flag.name, flag.origin), *flag.words)]
 
 
-def _trl(command: Command, trainer: str) -> Use:
+def _trl(command: Command, trainer: str, files: Files, script: str) -> Use:
     """Its flags and its launcher's stand in any order. It starts accelerate unless they are all torchrun's."""
     use = _with_config_flag("trainer", command.program.words[1:])
+    places = Places(command.folder, command.call.written)
+    in_file = [flag for config in use.configs for flag in _launchers_keys(places.find(config.word.text, script), files)]
+    use = use._replace(flags=[*in_file, *use.flags])
     torchruns = [
         flag for flag in use.flags if flag.name.lstrip("-").replace("-", "_") in vocabulary_of("torchrun").takes_value
     ]
@@ -127,6 +132,16 @@ def _trl(command: Command, trainer: str) -> Use:
     if not command.options.launcher:
         command.use_launcher("torchrun" if taken is torchruns else "accelerate", _as_words(renamed))
     return use._replace(flags=[flag for flag in use.flags if flag not in taken], role=trainer)
+
+
+def _launchers_keys(path: str | None, files: Files) -> list[Flag]:
+    """Those in the file of `trl`, which it hands to its launcher."""
+    try:
+        entries = Stack(None, files).open(path).entries if path and os.path.isfile(path) else {}
+    except ConfigError:
+        return []
+    nodes = {key: node for key, node in entries.items() if key in LAUNCHER_KEYS and isinstance(node, Scalar)}
+    return [Flag(f"--{key}", node.origin, [Argument(node.text, node.origin)]) for key, node in nodes.items()]
 
 
 def _axolotl(command: Command, verb: str) -> Use:
@@ -146,6 +161,8 @@ def _axolotl(command: Command, verb: str) -> Use:
     passed = [own[name] for name in ("__num_processes", "__main_process_port") if name in own]
     if verb == "train" and chosen in ("accelerate", "torchrun") and not command.options.launcher:
         command.use_launcher(chosen, [*_as_words(passed), *words[end + 1 :]])
+    elif not command.options.launcher and (verb != "train" or chosen != "python"):
+        command.options.more = Unknown(verb, command.origin, "how its training is launched")
     configs = [Config(word, "axolotl") for word in leading[:1]]
     return Use("axolotl", "extends", configs, [flag for flag in flags if flag not in passed], leading[1:])
 
@@ -159,7 +176,11 @@ def _unknown(program: Program, places: Places, files: Files, script: str) -> Use
     systems = [config.system for config in configs if config.system]
     source = _source(program, places, script)
     main = next((system for system in systems if system not in ("deepspeed", "accelerate")), "")
-    if not main and program.is_python:
+    if (
+        not main
+        and program.is_python
+        and not _OTHER_FRAMEWORKS.search(program.path.text if program.path else program.name)
+    ):
         main = _system_of_flags({flag.name for flag in flags})
     reads_trainers_flags = main == "trainer" and re.search(r"\b(HfArgumentParser|TrlParser)\(", source)
     main = main or next((system for system in systems if system == "deepspeed"), "")

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import re
 from collections.abc import Sequence
 from typing import NamedTuple
 
@@ -23,6 +24,8 @@ from .places import Places
 from .processes import bad_counts, disagreements, launcher_of
 from .programs import Config, Use, use_of
 from .start import Start
+
+_IS_NO_SIZE = re.compile("ADDR|PORT|RANK$|PATH|DIR|HOME|TOKEN|^(WANDB|NCCL|HF|CUDA_DEVICE)_")
 
 
 class Job(NamedTuple):
@@ -150,7 +153,7 @@ class _JobReader:
             parts=parts,
             scripts=frozenset(word.origin.source for word in command.call.words),
             more_flags=next(iter(unread), flags.more_flags),
-            defaults=list(self.jobs.script.defaults),
+            defaults=[f"${name}" for name in self.jobs.script.defaults if not _IS_NO_SIZE.search(name)],
             source=use.source,
         )
 

@@ -1,0 +1,69 @@
+"""The command that starts one config's processes: torchrun, or the framework's own launcher."""
+
+from __future__ import annotations
+
+import os
+from collections.abc import Mapping, Sequence
+from typing import Any, NamedTuple
+
+from ..output.contents import Dump
+from ..planning.layouts import nodes as nodes_for
+from ..problems import Origin, refusal
+from ..systems.base import Nodes, System, saved_text
+from .program import Program, program_of
+from .world_size import devices_of
+
+
+class Command(NamedTuple):
+    """With `is_worker`, the words are what torchrun is to start. `files` are to be saved in its folder."""
+
+    words: Sequence[str]
+    is_worker: bool
+    environment: Mapping[str, str]
+    files: Mapping[str, Dump]
+    program: Program | None
+    note: str = ""
+
+
+class Task(NamedTuple):
+    """One config to run. `point` is its name in a sweep."""
+
+    system: System
+    config: Any
+    point: str = ""
+
+    @property
+    def devices(self) -> int:
+        devices = devices_of(self.config)
+        if devices is None and hasattr(self.config, "view"):
+            return int(self.config.devices)  # Its refusal says what is missing.
+        if devices is None or devices < 1:
+            name = type(self.config).__name__
+            raise refusal(
+                "cannot-launch", f"launch needs {name} to have a `devices` property that is a positive whole number"
+            )
+        return devices
+
+    def nodes(self, each: int | None) -> Nodes:
+        """`each` is the most devices of a node, or None on this machine alone."""
+        devices, own = self.devices, self.system.nodes_in(self.config)
+        if each is None and (own or 1) > 1:
+            raise refusal("cannot-launch", f"the config is for {own} machines; add --slurm")
+        number = own or (nodes_for(devices, each) if each else 1)
+        if devices % number:
+            message = f"{devices} devices do not divide evenly over {number} nodes of {each}"
+            raise refusal("cannot-launch", message, Origin("--devices-per-node"))
+        return Nodes(number, devices // number)
+
+    def command(self, folder: str, words: Sequence[str], nodes: Nodes) -> Command:
+        """`words` are those that the user gave after `--`."""
+        system, name = self.system, f"config.{self.system.usual_format}"
+        config, others = system.as_run(self.config, folder, self.point)
+        path = os.path.join(folder, name)
+        files = {name: saved_text(system, config, system.usual_format), **others}
+        if own := system.own_launcher(config, path, words, nodes):
+            return Command(own.arguments, False, own.environment, files, program_of(words) if words else None, own.note)
+        launch = system.arguments(config, path)
+        program = program_of(words or system.own_program(config))
+        note = launch.note or ("" if words else f"no script is named after --, so it is {program.script}")
+        return Command(program.words(launch.arguments), True, launch.environment, files, program, note)

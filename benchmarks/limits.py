@@ -46,6 +46,11 @@ CASES = {
         lambda: config("a0: &a0 []\n" + "".join(f"a{n + 1}: &a{n + 1} [*a{n}]\n" for n in range(200))),
         TOO_DEEP,
     ),
+    "a script's variable": (lambda: config("A=x\n" + "A=$A$A\n" * 60, "a.sh"), TOO_MANY),
+    "a script's functions": (
+        lambda: config(doubling("f0() { :; }", "f{n}() {{ f{last}; f{last}; }}") + "f20", "a.sh"),
+        TOO_MANY,
+    ),
     "depth in a flag": (lambda: ["--available_memory_proportion", "[" * 50_000], TOO_DEEP),
     "values": (lambda: config("a: [" + "1," * 8_000_000 + "]"), TOO_MANY),
     "keys": (lambda: config("".join(f"k{n}: 1\n" for n in range(1_000_000))), TOO_MANY),

@@ -1,7 +1,9 @@
 """`launch`, with stand-ins for torchrun and sbatch, and with the real torchrun where there is one."""
+# ruff: noqa: E501
 
 import json
 import os
+import re
 import shlex
 import shutil
 import signal
@@ -281,3 +283,74 @@ def test_requeueing_signals_and_exports():
     assert "\nexport SLURM_EXPORT_ENV=ALL\n" in script.partition("\nexec srun ")[0]
     assert batch_script("--open-mode=truncate").out.count("--open-mode") == 1
     assert "names no signal" in batch_script("--signal=NOPE@1").err
+
+
+@pytest.mark.parametrize(
+    ("arguments", "line"),
+    [
+        ("trainer.yaml --devices 2", "torchrun --standalone --nnodes=1 --nproc-per-node=2 -m -- trl.scripts.sft --config RUN/config.yaml"),
+        ("accelerate.yaml --num_machines 1 -- t.py", "accelerate launch --config_file RUN/config.yaml --num_processes 16 t.py"),
+        ("deepspeed.json -- t.py", "deepspeed --num_gpus 8 t.py --deepspeed --deepspeed_config RUN/config.json"),
+        ("axolotl.yaml --devices 4", "axolotl train RUN/config.yaml --launcher torchrun -- --nnodes 1 --nproc_per_node 4 --standalone"),
+        ("llamafactory.yaml --devices 4", "FORCE_TORCHRUN=1 NNODES=1 NPROC_PER_NODE=4 llamafactory-cli train RUN/config.yaml"),
+        ("vllm.yaml", "vllm serve --config RUN/config.yaml"),
+        ("megatron.yaml --devices 8", "CUDA_DEVICE_MAX_CONNECTIONS=1 torchrun --standalone --nnodes=1 --nproc-per-node=8 -- pretrain_gpt.py --num-layers 32 "),
+    ],
+)  # fmt: skip
+def test_each_framework_has_its_own_launcher(arguments, line):
+    out = run("launch", "--dry-run", *arguments.split()).out
+    assert re.sub(r"/\S+/runs/[^/]+", "RUN", out).startswith(line)
+
+
+def test_each_node_gets_its_own_rank(stand_in):
+    stand_in("llamafactory-cli")
+    stand_in("scontrol", "print('first\\nsecond')")
+    stand_in("srun", "os.environ['SLURM_NODEID'] = '1'; os.execvp(sys.argv[2], sys.argv[2:])")
+    write("job.sbatch", run("launch", "llamafactory.yaml", "--devices", "16", "--slurm", "--dry-run").out)
+    variables = {"PATH": f"{os.path.abspath('bin')}:/usr/bin:/bin", "SLURM_JOB_ID": "5"}
+    assert subprocess.run(["/bin/bash", "job.sbatch"], env=variables).returncode == 7
+    environment = json.loads(Path("called.json").read_text())[1]
+    assert [environment[name] for name in ("NNODES", "NODE_RANK", "MASTER_ADDR", "MASTER_PORT")] == [
+        "2",
+        "1",
+        "first",
+        "20005",
+    ]
+
+
+def test_a_linked_file_is_saved_with_the_run(stand_in):
+    stand_in("torchrun")
+    write("ds.json", '{"train_batch_size": "auto", "zero_optimization": {"stage": 2}}')
+    write("sft.yaml", "model_name_or_path: m\ndataset_name: d\ndeepspeed: ds.json\n")
+    assert spawn("launch", "sft.yaml", "--devices", "2").status == 7
+    (folder,) = Path("runs").absolute().iterdir()
+    assert output(folder / "config.yaml", "--get", "deepspeed") == f"{folder}/deepspeed.json\n"
+    assert json.loads((folder / "deepspeed.json").read_text()) == json.loads(Path("ds.json").read_text())
+
+
+def test_a_sweep_is_one_job_array(stand_in):
+    stand_in("sbatch")
+    stand_in("torchrun")
+    assert run("sweep", "trainer.yaml", "--vary", "seed=1,2,3", "--output", "grid").status == 0
+    assert spawn("launch", "--slurm", "grid", "--devices", "2").status == 7
+    (folder,) = Path("runs").absolute().iterdir()
+    script = (folder / "job.sbatch").read_text()
+    assert "#SBATCH --array=0-2\n" in script and f"--config {folder}/seed=3/config.yaml ;;\nesac" in script
+    assert output(folder / "seed=2/config.yaml", "--get", "output_dir") == "runs/sft/seed=2\n"
+    assert "add --slurm" in refusal("launch", "--config", "grid")
+    assert run("sweep", "base.yaml", "--vary", "data_parallel=1,2", "--output", "sizes").status == 0
+    assert "data_parallel=1 has 4 devices, and data_parallel=2 has 8" in refusal(
+        "launch", "--slurm", "sizes", "--", "train.py"
+    )
+
+
+def test_a_script_is_checked_and_then_started_as_it_is():
+    write("job.sbatch", "#SBATCH --nodes=1\ntorchrun --nproc_per_node 2 train.py\n")
+    assert (
+        output("launch", "job.sbatch", "--slurm", "--time", "5", "--dry-run", "--", "a b")
+        == "sbatch --time=5 job.sbatch 'a b'\n"
+    )
+    assert "add --slurm" in refusal("launch", "job.sbatch")
+    assert "started as it is" in refusal("launch", "job.sbatch", "--slurm", "--seed", "1")
+    write("job.sh", "touch ran\ntorchrun --nproc_per_node none train.py\n")
+    assert "cannot use" in refusal("launch", "job.sh") and not os.path.exists("ran")

@@ -80,14 +80,14 @@ def test_names_and_signatures():
     assert signatures(simple_parsing_tools, GRAPHCORE) == GRAPHCORE
     assert [system_class(name).__name__ for name in SYSTEMS] == [
         "LLMConfig", "Config", "T5XConfig", "KTransformersConfig", "FinetuningConfig", "DPOConfig", "SamplingConfig",
-        "VllmSettings", "AccelerateSettings", "DeepSpeedSettings", "LlamaFactorySettings", "AxolotlSettings",
-        "TrainerSettings",
+        "MegatronSettings", "VllmSettings", "AccelerateSettings", "DeepSpeedSettings", "LlamaFactorySettings",
+        "AxolotlSettings", "TrainerSettings",
     ]  # fmt: skip
 
 
 def test_options():
     common = {"-h", "--help", "--config", "--preset", "--allow-unknown", "--gin_search_paths", "--schema", "--ignore"}
-    common |= {"--gin_file", "--gin_bindings", "--release", "--online"}
+    common |= {"--gin_file", "--gin_bindings", "--release", "--online", "--job"}
     found = {name: set(options_of(command_parser(name)[1])) for name in ["", *COMMANDS]}
     assert found == {name: common | set(own.split()) for name, own in OPTIONS.items()}
 

@@ -39,7 +39,7 @@ def test_check_every_bundled_example():
     failed = {
         Path(file["path"]).name: [found["code"] for found in file["problems"]] for file in files if not file["passed"]
     }
-    assert (len(files), failed) == (15, {"nanotron_minicpm.yaml": ["cannot-train", "bug-model"]})
+    assert (len(files), failed) == (16, {"nanotron_minicpm.yaml": ["cannot-train", "bug-model"]})
 
 
 def test_one_bad_file_does_not_hide_the_others():

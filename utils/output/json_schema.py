@@ -27,6 +27,13 @@ _FILE_PATTERN = r"\.(ya?ml|json|toml)$"
 def json_schema(root: Section) -> Schema:
     writer = _Writer()
     schema = writer.section(root)
+    if root.wrapping_keys:
+        writer.definitions["keys"] = dict(schema)
+        schema["properties"] = {
+            **schema["properties"],
+            **dict.fromkeys(root.wrapping_keys, {"$ref": "#/definitions/keys"}),
+        }
+        schema["patternProperties"] = {**schema["patternProperties"], "^[A-Z]": {}}
     schema["properties"] = {"extends": _EXTENDS, **schema["properties"]}
     schema["patternProperties"] = {**schema["patternProperties"], r"^(_|\.|x-)": {"description": "Holds an anchor."}}
     if writer.definitions:

@@ -29,6 +29,8 @@ _SIMPLE_PARSING_KEYS = frozenset({"custom_args", "positional", "subparsers", "de
 class Section:
     """A class with fields: those in order, what it says about its older keys, and what its system says about it."""
 
+    wrapping_keys: Sequence[str] = ()  # In a file, all its keys may stand under one of these, beside any in capitals.
+
     def __init__(self, cls: type, adapter: Adapter) -> None:
         self.cls = cls
         self.adapter = adapter

@@ -6,7 +6,7 @@ import os
 import re
 from collections.abc import Iterable
 
-from ..problems import Origin, did_you_mean, printable, refusal
+from ..problems import Origin, closest, did_you_mean, printable, refusal
 from .text import STANDARD_INPUT
 
 _PACKAGE = os.path.dirname(os.path.dirname(os.path.abspath(__file__)))
@@ -37,6 +37,8 @@ def not_found(name: str, folders: Iterable[str]) -> str:
             neighbours += os.listdir(os.path.join(folder, parent) or ".")[:2000]
         except (OSError, ValueError):
             continue
+    stem = os.path.splitext(base)[0]  # A shared suffix does not make two names alike.
+    neighbours = [one for one in neighbours if closest(stem, [os.path.splitext(one)[0]], 0.6)]
     return "no such file" + did_you_mean(base, neighbours, os.path.join(parent, ""))
 
 

@@ -152,4 +152,5 @@ def _keys_of(layers: list[Table]) -> set[str]:
             keys |= {key.partition(".")[0], ".".join(key.split(".")[:2])}
             if isinstance(node, Table):
                 keys |= {f"{key}.{inner.partition('.')[0]}" for inner in node.entries}
+                keys |= {inner for inner in node.entries if inner.startswith("--")}  # Flags, under any heading.
     return keys

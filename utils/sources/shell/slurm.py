@@ -108,7 +108,7 @@ def _directive(text: str, origin: Origin, problems: list[Problem]) -> dict[str, 
 
 def problems_of(name: str, value: Argument, command: str) -> Iterator[Problem]:
     """A site's plugins add options, so only a near miss is surely wrong."""
-    if name not in _NAMES and name[0] != "-" and (near := closest(name.replace("_", "-"), _NAMES, 0.85)):
+    if name not in _NAMES and name[0] != "-" and (near := closest(name.replace("_", "-"), _NAMES, 0.8)):
         message = f"{command} has no --{printable(name)}; did you mean --{near}?"
         yield problem_at("unknown-flag", value.origin, (), message)
     elif not isinstance(value, Unknown):

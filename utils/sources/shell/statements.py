@@ -28,6 +28,7 @@ if TYPE_CHECKING:
 
 Status = bool | None  # Whether a statement succeeds. None: only running could tell.
 _MOST_PASSES = 8
+_VALUES_A_STATEMENT = 4  # What it counts for in the limits, since it takes as long to read as so many.
 
 
 class Shell:
@@ -66,7 +67,7 @@ class Shell:
     @contextlib.contextmanager
     def _deeper(self, node: Node) -> Iterator[None]:
         self.reader.depth += 1
-        self.reader.budget.spend(1, 0, self.origin(node))
+        self.reader.budget.spend(_VALUES_A_STATEMENT, 0, self.origin(node))
         if self.reader.depth > DEPTH:
             raise too_deep(self.origin(node))
         yield

@@ -64,8 +64,8 @@ class _Megatron(TableSystem):
         return self.all_parts()
 
     def keys_in(self, file: Table) -> Iterable[str]:
-        flags = file.entries.get(FLAGS)
-        return [key for key in (flags if isinstance(flags, Table) else file).entries if key.startswith("--")]
+        tables = [file, *(node for node in file.entries.values() if isinstance(node, Table))]
+        return [key for table in tables for key in table.entries if key.startswith("--")]
 
     def key_of_flag(self, flag: str, level: Level) -> tuple[str, bool]:
         return flag, False

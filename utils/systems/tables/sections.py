@@ -22,8 +22,6 @@ _SCALARS = {"bool": BUILT_IN[bool], "int": BUILT_IN[int], "float": BUILT_IN[floa
 class KeySection(Section):
     """`extra` are fields that no table has. `above` are the levels that hold this one, which may hold itself."""
 
-    wrapping_keys: Sequence[str] = ()
-
     def __init__(self, name: str, level: Level, extra: Sequence[Field] = (), above: tuple[Level, ...] = ()) -> None:
         super().__init__(type(name, (), {}), Adapter())
         del self.fields, self.synonyms

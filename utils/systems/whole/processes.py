@@ -119,12 +119,9 @@ def _accelerate(part: Part, every_gpu: Fact, command: Command) -> Launcher:
     if total.value and nodes.value:
         said = total.said if nodes.value == 1 else f"{total} / {nodes}"
         each = Fact(total.value // nodes.value, said, total.origin)
-    spreads = view is not None and _known(view, "distributed_type").value == "DEEPSPEED"
-    spreads = (
-        spreads
-        and view is not None
-        and _known(view, "deepspeed_config.deepspeed_multinode_launcher").value not in ("standard", "nossh")
-    )
+    spreads = False
+    if view and nodes.value != 1 and _known(view, "distributed_type").value == "DEEPSPEED":
+        spreads = _known(view, "deepspeed_config.deepspeed_multinode_launcher").value not in ("standard", "nossh")
     is_static = view is not None and _known(view, "rdzv_backend").value == "static"
     return Launcher("accelerate", nodes, each, total, read("machine_rank") if is_static else None, spreads)
 

@@ -20,6 +20,7 @@ use_cpu: true
 bf16: false
 report_to: none
 END
-GLOO_SOCKET_IFNAME=lo runcard launch sft.yaml --devices 2 --max_steps 3 2>&1 | tee log | grep -o "{'loss'[^}]*}"
+GLOO_SOCKET_IFNAME=lo runcard launch sft.yaml --devices 2 --max_steps 3 > log 2>&1 || { grep -m 5 Error log; exit 1; }
+grep -o "{.loss.[^}]*}" log
 # Two processes of two samples each take a quarter of the 16 in a step.
 grep -q "'epoch': '\?0.75" log && echo "three steps ran on two processes"

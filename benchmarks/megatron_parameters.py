@@ -11,6 +11,7 @@ import io
 import json
 import random
 import tempfile
+import warnings
 from pathlib import Path
 
 from megatron_layouts import prepare_megatron
@@ -46,10 +47,18 @@ def random_flags(rng):
         ]
     for option in options:
         flags |= option if rng.random() < 0.4 else {}
+    if "--moe-shared-expert-intermediate-size" in flags:
+        flags["--disable-bias-linear"] = True
     if rng.random() < 0.25 and flags.keys().isdisjoint(
         ("--group-query-attention", "--attention-output-gate", "--softmax-type")
     ):
-        flags |= {"--multi-latent-attention": True, "--qk-head-dim": 16, "--qk-pos-emb-head-dim": 8, "--v-head-dim": 24}
+        flags |= {
+            "--multi-latent-attention": True,
+            "--rope-type": "rope",
+            "--qk-head-dim": 16,
+            "--qk-pos-emb-head-dim": 8,
+            "--v-head-dim": 24,
+        }
         flags |= {"--position-embedding-type": "rope"} | rng.choice([{}, {"--q-lora-rank": 20}])
     return flags
 
@@ -91,9 +100,15 @@ def main():
     prepare_megatron()
     import torch
     from megatron.core import parallel_state
+    from megatron.core.transformer.dot_product_attention import DotProductAttention
     from torch.testing._internal.distributed.fake_pg import FakeStore
 
+    warnings.warn = lambda *_, **__: None  # Megatron gives it an argument that is new in Python 3.12.
     torch.cuda.current_device = lambda: "cpu"
+    torch.cuda.Stream = lambda: None
+    # It has no weights of latent attention's, and does not take that one's arguments.
+    build = DotProductAttention.__init__
+    DotProductAttention.__init__ = lambda *given, k_channels=0, v_channels=0, **named: build(*given, **named)
     torch.distributed.init_process_group("fake", rank=0, world_size=1, store=FakeStore())
     parallel_state.initialize_model_parallel(create_gloo_process_groups=False)
     rng, lines, equal = random.Random(options.seed), [], 0

@@ -2,7 +2,7 @@
 
     python benchmarks/trainer_and_deepspeed.py [--pairs 2000] [--seed 0] [--record FILE]
 
-It needs transformers, accelerate and PyTorch, and neither DeepSpeed nor a GPU.
+It needs transformers, accelerate, DeepSpeed and PyTorch, and no GPU.
 """
 
 import argparse
@@ -67,10 +67,7 @@ def random_pair(rng):
 def their_mismatches(pair):
     """DeepSpeed's keys that transformers complains of."""
     arguments = transformers.TrainingArguments(**pair["arguments"], use_cpu=True)
-    with (
-        mock.patch.object(deepspeed, "dep_version_check"),
-        mock.patch.object(type(arguments), "world_size", pair["devices"]),
-    ):
+    with mock.patch.object(type(arguments), "world_size", pair["devices"]):
         config = deepspeed.HfTrainerDeepSpeedConfig(copy.deepcopy(pair["deepspeed"]))
         config.trainer_config_process(arguments, arguments.auto_find_batch_size)
         try:

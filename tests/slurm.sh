@@ -18,7 +18,7 @@ trap finish EXIT
 
 host=$(hostname -s)
 export SLURM_CONF=$home/slurm.conf GLOO_SOCKET_IFNAME=lo
-mkdir -p "$home/state" "$home"/spool/{localhost,second}
+mkdir -p "$home/state" "$home"/spool/{"$host","$host-b"}
 cat > "$SLURM_CONF" <<END
 ClusterName=test
 SlurmctldHost=$host(127.0.0.1)
@@ -33,9 +33,9 @@ SlurmdPidFile=$home/slurmd.%n.pid
 ProctrackType=proctrack/linuxproc
 TaskPlugin=task/none
 MpiDefault=none
-NodeName=localhost NodeHostname=$host NodeAddr=127.0.0.1 Port=16818 CPUs=$(nproc)
-NodeName=second NodeHostname=$host NodeAddr=127.0.0.1 Port=16819 CPUs=$(nproc)
-PartitionName=main Nodes=localhost,second Default=YES State=UP
+NodeName=$host NodeAddr=127.0.0.1 Port=16818 CPUs=$(nproc)
+NodeName=$host-b NodeAddr=127.0.0.1 Port=16819 CPUs=$(nproc)
+PartitionName=main Nodes=$host,$host-b Default=YES State=UP
 END
 
 (umask 077 && head -c 128 /dev/urandom > "$home/munge.key")
@@ -44,11 +44,13 @@ munged --foreground --force --key-file="$home/munge.key" --socket="$home/munge.s
 daemons+=($!)
 for _ in $(seq 50); do [ -S "$home/munge.socket" ] && break; sleep 0.1; done
 # The nodes meet at the first one's name, so that has to be one which leads to this machine.
-for daemon in slurmctld "slurmd -N localhost" "slurmd -N second"; do
+for daemon in slurmctld "slurmd -N $host" "slurmd -N $host-b"; do
   $daemon -D > "$home/${daemon##* }.log" 2>&1 &
   daemons+=($!)
 done
-for _ in $(seq 30); do [ "$(sinfo -h -o '%D %t' 2>/dev/null)" = "2 idle" ] && break; sleep 1; done
+is_up() { [ "$(timeout 2 sinfo -h -o '%D %t' 2>/dev/null)" = "2 idle" ]; }
+for _ in $(seq 15); do is_up && break; sleep 1; done
+is_up
 
 # Every name is awkward on purpose.
 name="it's \"a\" \$(touch ran) #1"
@@ -65,7 +67,7 @@ seen = [None] * config.devices
 dist.all_gather_object(seen, config)
 assert seen == [config] * 4
 dist.all_gather_object(seen, os.environ["SLURMD_NODENAME"])
-assert sorted(seen) == ["localhost", "localhost", "second", "second"]
+assert len(set(seen)) == 2
 if dist.get_rank() == 0:
     print("ranks agree", os.environ["SLURM_JOB_NAME"], sys.argv[1], sep="|")
 dist.destroy_process_group()
@@ -83,14 +85,14 @@ from runcard.systems.llm import LLMConfig
 print("seed", parse(LLMConfig).model.seed)
 END
 runcard sweep --data_parallel 1 --vary model.seed=1,2,3 --output grid
-timeout 300 runcard launch --slurm grid --no-gpus --time 5 --output runs-array --sbatch=--wait --sbatch=--nodelist=localhost -- seeded.py
+timeout 300 runcard launch --slurm grid --no-gpus --time 5 --output runs-array --sbatch=--wait --sbatch=--nodelist="$host" -- seeded.py
 for task in 0 1 2; do grep -x "seed $((task + 1))" runs-array/*/slurm-*_$task.out; done
 
 # A framework's own launcher is told each node's rank and where the first is.
 mkdir bin && printf '#!/bin/sh\necho "node $NODE_RANK of $NNODES meets at $MASTER_ADDR"\n' > bin/llamafactory-cli && chmod +x bin/*
 PATH="$PWD/bin:$PATH" timeout 300 runcard launch llamafactory.yaml --devices 2 --devices-per-node 1 --slurm --no-gpus \
   --time 5 --output runs-own --sbatch=--wait
-for rank in 0 1; do grep -x "node $rank of 2 meets at localhost" runs-own/*/slurm-*.out; done
+for rank in 0 1; do grep -x "node $rank of 2 meets at $host" runs-own/*/slurm-*.out; done
 
 # With --export=NONE the worker still gets what --setup sets. A signal reaches it through the script, srun and torchrun.
 cat > signalled.py <<'END'
@@ -101,7 +103,7 @@ print("ready", flush=True)
 time.sleep(120)
 END
 runcard launch --data_parallel 1 --slurm --no-gpus --job-name signalled --output runs-signalled --time 5 \
-  --sbatch=--nodelist=localhost --sbatch=--export=NONE --sbatch=--signal=B:USR1@60 --setup "export MINE=yes PATH='$PATH' SLURM_CONF='$SLURM_CONF'" \
+  --sbatch=--nodelist="$host" --sbatch=--export=NONE --sbatch=--signal=B:USR1@60 --setup "export MINE=yes PATH='$PATH' SLURM_CONF='$SLURM_CONF'" \
   -- signalled.py
 logged() {
   for _ in $(seq 60); do grep -qsx "$1" runs-signalled/*/slurm-*.out && return; sleep 1; done

@@ -58,3 +58,26 @@ def test_what_the_framework_takes_is_no_error(outcomes):
     taken = [one for one in outcomes if not one["refused"] and one["kind"] == "paired" and not one["reported"]]
     assert len(taken) > 20
     assert [(one["changes"], one["errors"]) for one in taken if one["errors"]] == []
+
+
+def records(name):
+    return [json.loads(line) for line in (FIXTURES / name).read_text().splitlines()]
+
+
+def test_the_keys_that_transformers_finds_to_differ_from_deepspeeds():
+    """benchmarks/trainer_and_deepspeed.py records them."""
+    for pair in records("trainer_and_deepspeed.jsonl"):
+        write("ds.json", json.dumps(pair["deepspeed"]))
+        flags = " ".join(f"--{key} {value}" for key, value in pair["arguments"].items())
+        write("job.sh", f"torchrun --nproc_per_node {pair['devices']} train.py --deepspeed ds.json {flags}\n")
+        out = run("check", "job.sh", "--schema", "trainer", "--release", "transformers=5.27", "--format", "json").out
+        problems = [one for one in json.loads(out)["files"][0]["problems"] if one["code"] == "files-disagree"]
+        assert sorted(problem["message"].split()[0] for problem in problems) == pair["mismatches"], pair
+
+
+def test_the_parameters_of_the_model_that_megatron_builds():
+    """benchmarks/megatron_parameters.py records them."""
+    always = {"--seq-length": 32, "--max-position-embeddings": 48, "--micro-batch-size": 1, "--no-rope-fusion": True}
+    for model in records("megatron_parameters.jsonl"):
+        path = write("flags.yaml", yaml.safe_dump(model["flags"] | always))
+        assert run(path, "--get", "parameters").out == f"{model['parameters']}\n", model

@@ -50,6 +50,7 @@ LAYOUT = [
     ignored(
         f"moe_router_topk moe_grouped_gemm moe_aux_loss_coeff {_SHARED}", unless="num_experts or use_checkpoint_args"
     ),
+    needs(f"{_SHARED} and num_experts and not use_checkpoint_args", "disable_bias_linear"),
     needs("moe_use_norm_before_up_proj", "moe_latent_size"),
     needs("moe_use_upcycling", "given(save)"),
 ]

@@ -138,7 +138,7 @@ SHAPE = [
         "num_query_groups num_attention_heads",
         "group_query_attention",
     ),
-    ignored("num_query_groups", unless="group_query_attention or multi_latent_attention or use_checkpoint_args"),
+    ignored("num_query_groups", unless="group_query_attention"),
     excludes("multi_latent_attention", "group_query_attention or rotary_interleaved or attention_output_gate"),
     needs("mla_down_proj_fusion or rope_type == 'yarn'", "multi_latent_attention or hybrid"),
     ignored(

@@ -9,7 +9,7 @@ import re
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from typing import Any, NamedTuple
 
-from ...problems import Problem, did_you_mean, printable
+from ...problems import DEFAULT, Problem, did_you_mean, printable
 from ...schema.rules import Rule, Value
 from ..vocabulary import broken
 from .conditions import Condition
@@ -43,6 +43,12 @@ def _named(values: Iterable[Value]) -> str:
     return f"{first} with {' and '.join(others)}" if others else first
 
 
+def _causes(condition: Condition) -> list[Value]:
+    """The values that made it hold, without the switches that were merely left off."""
+    view = condition.view
+    return [one for one in condition.values if one.value or view.origin_of(one) is not DEFAULT] or condition.values
+
+
 def _ending(why: str) -> str:
     return f": {why}" if why else ""
 
@@ -51,8 +57,9 @@ def needs(trigger: str, requirement: str, why: str = "", code: str = "needs-sett
     def check(view: View) -> Iterator[Problem]:
         cause = Condition(trigger, view)
         if cause.holds and (needed := Condition(requirement, view)).holds is False:
-            message = f"{_named(cause.values)} needs {needed.words('to be')}{_ending(why)}"
-            yield broken(message, *_once([*cause.values, *needed.values]))
+            message = f"{_named(_causes(cause))} needs {needed.words('to be')}{_ending(why)}"
+            named = [value for value in needed.values if str(value) in message]
+            yield broken(message, *_once([*_causes(cause), *named]))
 
     return Rule(code, f"`{trigger}` needs `{requirement}`.", check, _keys(trigger, requirement), **options)
 
@@ -74,8 +81,8 @@ def excludes(first: str, second: str, why: str = "", **options: Any) -> Rule:
     def check(view: View) -> Iterator[Problem]:
         one = Condition(first, view)
         if one.holds and (other := Condition(second, view)).holds:
-            message = f"{_named(one.values)} cannot be combined with {_named(other.values)}{_ending(why)}"
-            yield broken(message, *_once([*one.values, *other.values]))
+            message = f"{_named(_causes(one))} cannot be combined with {_named(_causes(other))}{_ending(why)}"
+            yield broken(message, *_once([*_causes(one), *_causes(other)]))
 
     return Rule("settings-conflict", f"`{first}` excludes `{second}`.", check, _keys(first, second), **options)
 

@@ -59,7 +59,9 @@ def random_flags(rng):
             "--qk-pos-emb-head-dim": 8,
             "--v-head-dim": 24,
         }
-        flags |= {"--position-embedding-type": "rope"} | rng.choice([{}, {"--q-lora-rank": 20}])
+        flags |= {"--position-embedding-type": "rope"}
+        if "--qk-layernorm" in flags or rng.random() < 0.5:  # Without Transformer Engine, the norm needs it.
+            flags["--q-lora-rank"] = 20
     return flags
 
 

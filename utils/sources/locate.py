@@ -38,7 +38,8 @@ def not_found(name: str, folders: Iterable[str]) -> str:
         except (OSError, ValueError):
             continue
     stem = os.path.splitext(base)[0]  # A shared suffix does not make two names alike.
-    neighbours = [one for one in neighbours if closest(stem, [os.path.splitext(one)[0]], 0.6)]
+    if len(stem) > 2:  # In a shorter one, a single slip changes too much to go by.
+        neighbours = [one for one in neighbours if closest(stem, [os.path.splitext(one)[0]], 0.6)]
     return "no such file" + did_you_mean(base, neighbours, os.path.join(parent, ""))
 
 

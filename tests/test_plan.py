@@ -7,8 +7,9 @@ from helpers import EXAMPLES, WITH_TABLES, output, refusal, run, write
 from runcard.models.families.decoder import LLAMA
 from runcard.models.shape import shape_of
 from runcard.models.sizes import Sizes
-from runcard.planning.job import Job, Layout, Training
+from runcard.planning.job import Job, Layout
 from runcard.planning.memory import fullest_device
+from runcard.planning.training import Training
 
 
 def plan(*arguments):

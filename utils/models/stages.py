@@ -15,6 +15,7 @@ class Stages(NamedTuple):
     first: int | None = None
     last: int | None = None
     virtual: int = 1
+    listed: tuple[int, ...] = ()  # The layers of every stage, in place of `first` and `last`.
 
     @property
     def ends(self) -> list[int]:
@@ -42,6 +43,8 @@ class Stages(NamedTuple):
         """The layers before a stage. Those of the middle are dealt as evenly as they go, the larger shares first."""
         if stage in (0, self.number):
             return layers if stage else 0
+        if self.listed:
+            return sum(self.listed[:stage])
         left, stages = self.middle(layers)
         if self.first is not None:
             stage -= 1

@@ -3,10 +3,11 @@
 from __future__ import annotations
 
 from collections.abc import Collection
-from typing import Literal, NamedTuple
+from typing import NamedTuple
 
 from ..models.shape import Shape
 from ..models.stages import Stages
+from .training import Training
 
 
 class Layout(NamedTuple):
@@ -21,13 +22,13 @@ class Layout(NamedTuple):
         return self.data * self.tensor * self.pipeline * self.context
 
 
-class Training(NamedTuple):
-    optimizer: Literal["adam", "sgd", "adafactor"] = "adam"
-    zero_stage: int = 0
-    recomputes: bool = False  # Only each layer's input is kept.
-    splits_sequence: bool = False  # Tensor parallelism also divides the activations between the matrices.
-    alternates: bool = True  # The 1F1B schedule. Otherwise every micro-batch is in flight at once.
-    shards_over_context: bool = True  # ZeRO counts the context-parallel devices among the replicas.
+class Serving(NamedTuple):
+    """What a server does beyond holding weights and the cache of its batch."""
+
+    cache_bytes: int | None = None  # Of one cached number. None: as many as an activation has.
+    prefill_tokens: int | None = None  # The most that one pass reads. None: the whole batch of prompts.
+    memory_share: float | None = None  # It takes this much of a device, and fills what is left of that with cache.
+    requests: int | None = None  # The most that run at once, each with its logits. None: the micro-batch.
 
 
 class Job(NamedTuple):
@@ -49,10 +50,13 @@ class Job(NamedTuple):
     cache_tokens: int | None = None  # A KV cache of fixed size.
     replicas_share_batch: bool = False  # No key sets the replicas: the framework makes them, and divides the batch.
     notes: tuple[str, ...] = ()
+    serving: Serving = Serving()
+    stage_sizes: tuple[int, ...] = ()  # The layers of every stage, where the framework deals them in its own way.
+    unmodelled: tuple[str, ...] = ()  # The user's keys that change memory in a way that the plan leaves out.
 
     @property
     def stages(self) -> Stages:
-        return Stages(self.layout.pipeline, self.first_stage, self.last_stage, self.virtual_stages)
+        return Stages(self.layout.pipeline, self.first_stage, self.last_stage, self.virtual_stages, self.stage_sizes)
 
     @property
     def source_sequence(self) -> int:

@@ -20,6 +20,10 @@ if TYPE_CHECKING:
     from ..schema.rules import Rule
 
 
+# Ever stronger changes of one kind, each as values by dotted path: a micro-batch of 4, then of 2, then of 1.
+Ladder = Sequence[Mapping[str, object]]
+
+
 class Launch(NamedTuple):
     """How a script is given its config."""
 
@@ -99,6 +103,10 @@ class System:
     def overrides(self, config: Any, layout: Layout) -> Mapping[str, object]:
         """The values, by dotted path, that give a config this layout."""
         return {}
+
+    def savings(self, config: Any) -> Sequence[Ladder]:
+        """The ways to make this config's job need less memory, the least harmful first."""
+        return ()
 
     def flag(self, path: str, value: object) -> list[str]:
         """The words that set a value on the command line."""

@@ -5,7 +5,8 @@ from __future__ import annotations
 import functools
 
 from ...models.stages import Stages, balanced
-from ...planning.job import Job, Layout, Training
+from ...planning.job import Job, Layout
+from ...planning.training import Training
 from ...problems import Problem
 from ...schema.dialect import Dialect
 from ...sources.nodes import Table, is_blank

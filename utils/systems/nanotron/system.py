@@ -2,7 +2,8 @@
 
 from __future__ import annotations
 
-from ...planning.job import Job, Layout, Training
+from ...planning.job import Job, Layout
+from ...planning.training import Training
 from ...problems import Problem
 from ...schema.dialect import FOREIGN
 from ...sources.nodes import Table

@@ -6,7 +6,8 @@ import os
 from collections.abc import Collection, Iterator, Sequence
 
 from ...models.shape import shape_of
-from ...planning.job import Job, Layout, Training
+from ...planning.job import Job, Layout
+from ...planning.training import Training
 from ...problems import Problem, closest
 from ...schema.dialect import FOREIGN
 from ..base import System

@@ -4,7 +4,8 @@ from __future__ import annotations
 
 from typing import Any
 
-from ...planning.job import Job, Layout, Training
+from ...planning.job import Job, Layout
+from ...planning.training import Training
 from .gin_values import Reference
 from .view import View
 

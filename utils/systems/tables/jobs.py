@@ -4,7 +4,8 @@ from __future__ import annotations
 
 from typing import Literal
 
-from ...planning.job import Job, Layout, Training
+from ...planning.job import Job, Layout
+from ...planning.training import Training
 from ...problems import printable, refusal
 from ..model_shape import planned_shape
 from .view import DEVICES, UnknownError, View

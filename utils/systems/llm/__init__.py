@@ -5,7 +5,9 @@ from ..model import Precision
 from . import system as system
 from .config import Execution as Execution
 from .config import LLMConfig
+from .config import Lora as Lora
 from .config import Optimizer as Optimizer
+from .config import Serving as Serving
 from .config import Training as Training
 
 __all__ = ["LLMConfig", "Precision"]

@@ -8,7 +8,7 @@ from typing import Literal
 from ...schema.declare import field, flag
 from ..model import Model
 from ..model_shape import parameters_of
-from ..parts import Part, count
+from ..parts import OMIT_NULL, Part, count
 
 
 @dataclass
@@ -53,7 +53,7 @@ class Execution(Part):
 class Optimizer(Part):
     """The update rule."""
 
-    name: Literal["adamw", "adam", "sgd"] = "adamw"
+    name: Literal["adamw", "adam", "sgd", "muon"] = "adamw"
     """The algorithm."""
     learning_rate: float = field(3e-4, ge=0)
     """The highest learning rate of the schedule."""
@@ -65,6 +65,22 @@ class Optimizer(Part):
     """Decay of Adam's mean of squared gradients."""
     gradient_clipping: float | None = field(1.0, ge=0)
     """Largest norm of the gradient. Null: no clipping."""
+    state_precision: Literal["float32", "bfloat16", "int8"] | None = field(None, metadata=OMIT_NULL)
+    """Number format of the moments. Null: float32."""
+    master_weights: bool | None = field(None, metadata=OMIT_NULL)
+    """Whether it updates a 32-bit copy of 16-bit weights. Null: only if its moments are float32."""
+
+
+@dataclass
+class Lora(Part):
+    """Low-rank adapters, which are trained while the model's own weights are frozen."""
+
+    rank: int = count(8)
+    """Inner width of an adapter."""
+    targets: tuple[str, ...] | None = None
+    """The matrices that get one, by peft's names: q_proj, down_proj, all-linear. Null: peft's choice for the family."""
+    base_bits: Literal[4, 8] | None = None
+    """Bits that bitsandbytes stores a frozen weight in; 4 is QLoRA. Null: they are left as they are."""
 
 
 @dataclass
@@ -77,9 +93,35 @@ class Training(Part):
     """Optimizer steps."""
     zero_stage: int = field(0, ge=0, le=3)
     """What the replicas shard: 1 the optimizer's state, 2 the gradients too, 3 the weights too."""
-    recomputation: Literal["none", "full"] = "none"
-    """With full, only each layer's input is kept, and the layer runs again in the backward pass."""
+    recomputation: Literal["none", "full", "selective"] = "none"
+    """What runs again in the backward pass: with full each layer, with selective all but its matrix products."""
     optimizer: Optimizer = field(default_factory=Optimizer)
+    lora: Lora | None = field(None, metadata=OMIT_NULL)
+    """Any of its fields switches LoRA on, and null switches it off."""
+    offload: tuple[Literal["optimizer", "weights", "activations"], ...] | None = field(None, metadata=OMIT_NULL)
+    """What waits in the host's memory."""
+    loss: Literal["plain", "chunked", "fused"] | None = field(None, metadata=OMIT_NULL)
+    """With chunked, the logits go to 32 bits a part at a time; with fused, they are never whole. Null: plain."""
+    fused_kernels: bool | None = field(None, metadata=OMIT_NULL)
+    """Each norm and each gated activation is one kernel, as in Liger or Transformer Engine."""
+    reference_model: bool | None = field(None, metadata=OMIT_NULL)
+    """A frozen copy of the model is kept too, as in DPO and GRPO."""
+    fp8: bool | None = field(None, metadata=OMIT_NULL)
+    """Matrices are multiplied in 8 bits."""
+    float32_gradients: bool | None = field(None, metadata=OMIT_NULL)
+    """Gradients are added up in a 32-bit buffer, in place of one with the weights' precision."""
+
+
+@dataclass
+class Serving(Part):
+    """What an inference server does."""
+
+    cache_precision: Literal["auto", "fp8"] = "auto"
+    """Number format of the KV cache. With auto it is the model's precision."""
+    prefill_tokens: int | None = count(None)
+    """The most tokens of prompts that one pass reads. Null: all of the micro-batch's."""
+    memory_share: float | None = field(None, gt=0, le=1)
+    """The share of a device that the server takes, and fills with cache. Null: only what the micro-batch needs."""
 
 
 @dataclass
@@ -90,6 +132,8 @@ class LLMConfig(Part):
     execution: Execution = field(default_factory=Execution)
     training: Training | None = None
     """Any of its fields switches training on, and null switches it off."""
+    serving: Serving | None = field(None, metadata=OMIT_NULL)
+    """For inference only."""
 
     @property
     def devices(self) -> int:

@@ -22,6 +22,7 @@ from ..vocabulary import (
 )
 from .config import Optimizer, splits_sequence
 from .expert_rules import EXPERT_RULES
+from .memory_rules import MEMORY_RULES
 from .model_rules import MODEL_RULES
 from .pipeline_rules import PIPELINE_RULES
 
@@ -217,5 +218,6 @@ RULES = [
         source=_MEGATRON,
     ),
     *EXPERT_RULES,
+    *MEMORY_RULES,
     Rule("large-rate", "The learning rate is below 1.", small, ["learning_rate"], "warning", Optimizer),
 ]

@@ -6,18 +6,17 @@ import functools
 
 from ...models.stages import Stages, balanced
 from ...planning.job import Job, Layout
-from ...planning.training import Training
 from ...problems import Problem
 from ...schema.dialect import Dialect
 from ...sources.nodes import Table, is_blank
-from ..base import System
+from ..base import Ladder, System
 from ..bundled import signs_of
-from ..model import Precision
 from ..model_files import with_model_files
-from ..model_shape import planned_shape, shape_keys
+from ..model_shape import shape_keys
 from ..other_names import other_names
 from ..registry import register
-from .config import LLMConfig, splits_sequence
+from .config import LLMConfig
+from .job import axes_of, job_of
 from .rules import RULES
 
 _AXIS_KEYS = {axis: f"execution.{axis}_parallel" for axis in Layout._fields}
@@ -57,31 +56,12 @@ class _LLM(System):
         return _precision_below(translated) + translated
 
     def job(self, config: LLMConfig) -> Job:
-        run, model, given = config.execution, config.model, config.training
-        layout = Layout(*(getattr(run, f"{axis}_parallel") for axis in Layout._fields))
-        job = Job(
-            planned_shape(model),
-            layout,
-            _axes(config),
-            micro_batch=run.micro_batch_size,
-            sequence=model.sequence_length,
-            bytes=4 if model.precision is Precision.float32 else 2,
-            attention_tensor=run.attention_tensor_parallel,
-            expert_tensor=run.expert_tensor_parallel,
-            first_stage=run.first_stage_layers,
-            last_stage=run.last_stage_layers,
-            virtual_stages=run.virtual_stages,
-        )
-        if given is None:
-            return job
-        training = Training(
-            optimizer="sgd" if given.optimizer.name == "sgd" else "adam",
-            zero_stage=given.zero_stage,
-            recomputes=given.recomputation == "full",
-            splits_sequence=splits_sequence(run.sequence_parallel, layout.tensor, trains_experts=bool(model.experts)),
-        )
-        micro_batches = (given.global_batch_size or 0) // (run.micro_batch_size * layout.data)
-        return job._replace(training=training, micro_batches=max(micro_batches, 1))
+        return job_of(config)
+
+    def savings(self, config: LLMConfig) -> list[Ladder]:
+        from .savings import savings_of
+
+        return savings_of(config)
 
     def assumed(self, config: LLMConfig, name: str) -> list[str]:
         if name == "parameters":
@@ -92,7 +72,7 @@ class _LLM(System):
 
     def overrides(self, config: LLMConfig, layout: Layout) -> dict[str, object]:
         run = config.execution
-        sizes: dict[str, object] = {_AXIS_KEYS[axis]: getattr(layout, axis) for axis in _axes(config)}
+        sizes: dict[str, object] = {_AXIS_KEYS[axis]: getattr(layout, axis) for axis in axes_of(config)}
         own = Stages(layout.pipeline, run.first_stage_layers, run.last_stage_layers, run.virtual_stages)
         return sizes | _stage_overrides(own, config.model.layers)
 
@@ -109,12 +89,6 @@ def _stage_overrides(own: Stages, layers: int) -> dict[str, object]:
     keys = {"first": "first_stage_layers", "last": "last_stage_layers", "virtual": "virtual_stages"}
     changed = [name for name in keys if getattr(chosen, name) != getattr(own, name)]
     return {f"execution.{keys[name]}": getattr(chosen, name) for name in changed}
-
-
-def _axes(config: LLMConfig) -> tuple[str, ...]:
-    if config.model.experts:
-        return Layout._fields
-    return ("data", "tensor", "pipeline", "context")
 
 
 class _ModelLayer(Table):

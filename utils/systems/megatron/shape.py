@@ -67,10 +67,11 @@ def _latent_norms(sizes: Sizes, block: LatentAttention, *, has_norms: bool) -> l
     return layer_norm(width)[1:] if sizes.family.norm == "layer" else []
 
 
-def shape_in(view: View) -> Shape:
-    """Raises an UnknownError or a ConfigError if the flags do not say."""
+def shape_in(view: View, leaving_out: str = "") -> Shape:
+    """Raises an UnknownError or a ConfigError if the flags do not say. It may leave out the weights of one flag."""
     program = view.beside.start.program.name if view.beside.start else ""
-    unmodelled = [view.own(key).key for key in _NOT_COUNTED.split() if key in view.entries and view.is_changed(key)]
+    keys = [key for key in _NOT_COUNTED.split() if key != leaving_out]
+    unmodelled = [view.own(key).key for key in keys if key in view.entries and view.is_changed(key)]
     unmodelled += [program for model in _OTHER_MODELS if model in program]
     if unmodelled:
         raise refusal("not-computed", f"runcard does not know the weights that {unmodelled[0]} makes")

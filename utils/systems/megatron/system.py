@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING, Any
 
 from ...problems import Problem, amended, problem_at
 from ...sources.nodes import Argument, Table
-from ..base import Launch
+from ..base import Ladder, Launch
 from ..registry import make_known
 from ..tables.arguments import ArgumentReader
 from ..tables.levels import Level, Part
@@ -18,7 +18,7 @@ from ..tables.view import View
 from .flag_files import FLAGS, RUNNER, as_words, as_written, flags_in, is_words
 
 if TYPE_CHECKING:
-    pass
+    from ...planning.job import Job, Layout
 
 _REMOVED = (
     "use_legacy_models no_async_tensor_model_parallel_allreduce async_tensor_model_parallel_allreduce "
@@ -114,6 +114,30 @@ class _Megatron(TableSystem):
         from .shape import shape_in
 
         return parameters(shape_in(view))
+
+    def job_for(self, view: View) -> Job:
+        from .job import training_job
+
+        return training_job(view)
+
+    def overrides(self, config: Settings, layout: Layout) -> dict[str, object]:
+        from .layouts import layout_values
+
+        return layout_values(config.view, layout)
+
+    def savings(self, config: Settings) -> list[Ladder]:
+        from .savings import savings_of
+
+        return savings_of(config.view, self.job(config))
+
+    def flag(self, path: str, value: object) -> list[str]:
+        """As Megatron spells it. Only runcard takes the `null` or `false` that stands for removing a flag."""
+        name = "--" + path.replace("_", "-")
+        if value is True:
+            return [name]
+        if value is False:
+            return [name, "false"]
+        return [name, "null" if value is None else str(value)]
 
     def own_program(self, config: Settings) -> Sequence[str]:
         return ["pretrain_hybrid.py" if config.view["hybrid"] else "pretrain_gpt.py"]

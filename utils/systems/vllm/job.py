@@ -1,32 +1,123 @@
-"""A server as `plan` sees it: its weights, and the cache of one request of the greatest length."""
+"""A server as `plan` sees it: its weights, its share of a device, and one request of the greatest length."""
 
 from __future__ import annotations
 
-from ...planning.job import Job, Layout
-from ...problems import refusal
-from ..model_shape import planned_shape
-from ..tables.jobs import decline_if_set
-from ..tables.view import UnknownError, View
+from typing import Any
 
-_NOTE = "vLLM fills the rest of its share of the device with more cache."
+from ...models.options import Options
+from ...models.shape import Shape
+from ...planning.job import Job, Layout, Serving
+from ..model_shape import planned_shape
+from ..tables.view import View
+from .length import LENGTH_KEYS, overridden, served_length
+
+# vLLM chooses these by the device. They are its choice for an H100 or an H200.
+_USUAL_BATCHED_TOKENS = 8192
+_USUAL_REQUESTS = 1024
+_USUAL_SHARE = 0.92
+_CACHE_BYTES = {"auto": None, "bfloat16": 2, "float16": 2, "fp8": 1, "fp8_e4m3": 1, "fp8_e5m2": 1, "fp8_inc": 1}
+# The methods that quantise a 16-bit checkpoint as it loads, each as the config.json of such weights would say it.
+_WHILE_LOADING: dict[str, dict[str, Any]] = {
+    "fp8": {"quant_method": "fp8"},
+    "fp8_per_tensor": {"quant_method": "fp8"},
+    "fp8_per_channel": {"quant_method": "fbgemm_fp8"},
+    "fp8_per_block": {"quant_method": "fp8", "weight_block_size": [128, 128]},
+    "mxfp8": {"quant_method": "fp8", "weight_block_size": [1, 32], "scale_fmt": "ue8m0"},
+    "bitsandbytes": {"quant_method": "bitsandbytes", "load_in_4bit": True, "bnb_4bit_use_double_quant": True},
+}
+# Each of these changes memory in a way that the plan leaves out.
+_UNMODELLED = (
+    "speculative_config spec_method spec_model enable_lora cpu_offload_gb offload_group_size quantization_config "
+    "kv_cache_memory_bytes num_gpu_blocks_override kv_cache_dtype_skip_layers disable_hybrid_kv_cache_manager "
+    "mamba_cache_dtype mamba_ssm_cache_dtype prefill_context_parallel_size decode_context_parallel_size "
+    "enable_eplb enable_dbo language_model_only limit_mm_per_prompt"
+)
 
 
 def serving_job(view: View) -> Job:
-    decline_if_set(view, "speculative_config", "cpu_offload_gb", "hf_overrides", "splits_context")
-    if view["quantization"] and not view["the_model.quantization"]:
-        decline_if_set(view, "quantization")
-    if view["kv_cache_dtype"] not in ("auto", "bfloat16", "float16"):
-        raise refusal("cannot-plan", "this job's memory cannot be planned, since plan does not model kv_cache_dtype")
-    length = view["length"] or view["the_model.length"] or view["the_model.positions"]
-    if not length:
-        raise UnknownError("the model's length", "the model's length is not known; set max-model-len")
+    length = served_length(view)
     data, tensor, pipeline = (view[f"{axis}_parallel_size"] for axis in ("data", "tensor", "pipeline"))
+    # The experts of a layer are spread over every device that has the layer: each whole, or each in slices.
+    groups, slices = (data * tensor, 1) if view["enable_expert_parallel"] else (1, data * tensor)
     return Job(
-        planned_shape(view.model.model),
-        Layout(data, tensor, pipeline, expert=data * tensor if view["enable_expert_parallel"] else 1),
+        _shape(view),
+        Layout(data, tensor, pipeline, expert=groups),
         ["data", "tensor", "pipeline"],
         micro_batch=1,
         sequence=length,
-        bytes=4 if view["dtype"] in ("float", "float32") else 2,
-        notes=(_NOTE,),
+        bytes=4 if view["dtype"] in ("float", "float32") else 2,  # With auto, it halves a 32-bit checkpoint.
+        expert_tensor=slices,
+        stage_sizes=_stage_sizes(view.model.model.layers, pipeline),
+        serving=_serving(view, length),
+        notes=_notes(view),
+        unmodelled=_unmodelled(view),
     )
+
+
+def _shape(view: View) -> Shape:
+    shape = planned_shape(view.model.model)
+    if view.model.model.quantization or view["quantization"] not in _WHILE_LOADING:
+        return shape
+    from ...models.quantization.methods import quantized
+
+    return quantized(shape, Options(_WHILE_LOADING[view["quantization"]], "quantization"))
+
+
+def _stage_sizes(layers: int, number: int) -> tuple[int, ...]:
+    """The layers that are left over go to the stages before the last, which has the output layer."""
+    each, left = divmod(layers, number)
+    if not left or not each:
+        return ()
+    return (each,) * (number - left - 1) + (each + 1,) * left + (each,)
+
+
+def _serving(view: View, length: int) -> Serving:
+    scale = 2 if view["performance_mode"] == "throughput" else 1
+    requests = view["max_num_seqs"] or _USUAL_REQUESTS * scale
+    tokens = view["max_num_batched_tokens"]
+    if not tokens:
+        tokens = _USUAL_BATCHED_TOKENS * scale
+        if view["chunks_prefill"] is False:
+            tokens = max(tokens, length)
+        tokens = min(tokens, requests * length)
+    return Serving(_cache_bytes(view), tokens, _share(view), min(requests, tokens))
+
+
+def _cache_bytes(view: View) -> int | None:
+    """With auto, a quantised checkpoint may ask for an fp8 cache itself."""
+    if view["kv_cache_dtype"] != "auto":
+        return _CACHE_BYTES.get(view["kv_cache_dtype"])
+    stored = view.model.model.quantization or {}
+    scheme = stored.get("kv_cache_scheme") or stored.get("kv_cache_quant_algo")
+    if isinstance(scheme, dict):
+        return 1 if scheme.get("num_bits") == 8 else None
+    return 1 if str(scheme).lower() == "fp8" else None
+
+
+def _share(view: View) -> float | None:
+    """From 0.34 on, the cache grows into all the memory that is free, unless that is switched off."""
+    if view["kv_cache_memory_bytes"]:
+        return None
+    if view["gpu_memory_utilization"]:
+        return float(view["gpu_memory_utilization"])
+    return _USUAL_SHARE if view["extends_cache"] is False else 1.0
+
+
+def _notes(view: View) -> tuple[str, ...]:
+    unset = [key.replace("_", "-") for key in ("max_num_batched_tokens", "max_num_seqs") if not view[key]]
+    if not unset:
+        return ()
+    return (f"vLLM chooses {' and '.join(unset)} by the device; this is its choice for an H100.",)
+
+
+def _unmodelled(view: View) -> tuple[str, ...]:
+    keys = [key for key in _UNMODELLED.split() if key in view.entries and view.is_changed(key)]
+    if view["kv_cache_dtype"] not in _CACHE_BYTES:
+        keys.append("kv_cache_dtype")
+    if view["quantization"] not in (None, *_WHILE_LOADING) and not view.model.model.quantization:
+        keys.append("quantization")
+    if view["max_model_len"] and not view["length"]:  # vLLM then shortens it until one request fits.
+        keys.append("max_model_len")
+    if view["hf_overrides"] and not (overridden(view) and set(overridden(view)) <= set(LENGTH_KEYS)):
+        keys.append("hf_overrides")
+    return tuple(view.own(key).key for key in keys)

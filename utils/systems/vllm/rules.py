@@ -143,6 +143,7 @@ RULEBOOK = Rulebook(
     {
         "chunks_prefill": _switch("enable_chunked_prefill"),
         "caches_prefixes": _switch("enable_prefix_caching"),
+        "extends_cache": _switch("enable_extensible_kv_cache"),
         "has_engram": lambda view: view.model.mentions("engram", "ple_layer"),
         "is_recurrent": lambda view: view.model.mentions("mamba", "ssm", "linear_", "hybrid", "llm_config"),
         "length": _length,

@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING, Any
 
 from ...problems import refusal
 from ...sources.nodes import Dotted, Table
-from ..base import Launch, Nodes, OnEachNode
+from ..base import Ladder, Launch, Nodes, OnEachNode
 from ..registry import make_known
 from ..tables.levels import Level, Part
 from ..tables.settings import Settings
@@ -99,6 +99,14 @@ class _Vllm(TableSystem):
     def overrides(self, config: Any, layout: Layout) -> dict[str, object]:
         sizes = {"tensor": layout.tensor, "pipeline": layout.pipeline, "data": layout.data}
         return {f"{axis}_parallel_size": size for axis, size in sizes.items()}
+
+    def savings(self, config: Settings) -> list[Ladder]:
+        from .savings import savings_of
+
+        return savings_of(config.view, self.job(config))
+
+    def flag(self, path: str, value: object) -> list[str]:
+        return super().flag(path.replace("_", "-"), value)
 
     def nodes_in(self, config: Settings) -> int | None:
         return int(config.view["nnodes"]) if config.view.is_given("nnodes") else None

@@ -9,15 +9,19 @@ from typing import Any
 from ..models.parameters import parameters
 from ..output.basis import basis_of
 from ..output.dump import to_json
+from ..planning.gpus import MEBIBYTES, gpus_called
 from ..planning.job import Job
 from ..planning.layouts import nodes
 from ..planning.memory import fullest_device
 from ..planning.search import candidates, valid_layouts
-from ..problems import ConfigError, amended, printable
-from ..resolve.pipeline import resolve
+from ..planning.state import trained_parameters
+from ..planning.verdict import cache_room, usable, verdict_of, within
+from ..problems import ConfigError, amended, did_you_mean, printable, refusal
+from ..resolve.pipeline import Policy, resolve
 from ..sources.command_line import Option
-from ..systems.base import translated
-from ..systems.plans import Rearranger, job_of, with_values
+from ..sources.files import Stack
+from ..systems.base import System, translated
+from ..systems.plans import Rearranger, flags_for, job_of, with_values
 from .arguments import TEXT_OR_JSON, positive
 from .output import progress, report
 from .plan_text import layouts_text, notes_text, plan_text
@@ -35,7 +39,20 @@ def _bytes(text: str) -> int:
     return round(float(number) * float(1024 if binary else 1000) ** power)
 
 
-USAGE = "[--device-memory 80GB] [--devices N]\n[--config FILE]... [--FIELD VALUE]..."
+def _gpu(text: str) -> str:
+    import argparse
+
+    found = gpus_called(text)
+    if len(found) > 1:
+        raise argparse.ArgumentTypeError(f'"{printable(text)}" comes in several sizes; say {" or ".join(found)}')
+    if not found:
+        advice = did_you_mean(text.upper(), MEBIBYTES) or f"; the known ones are {', '.join(MEBIBYTES)}"
+        message = f'"{printable(text)}" is not a known GPU, so give its size with --device-memory{advice}'
+        raise argparse.ArgumentTypeError(message)
+    return found[0]
+
+
+USAGE = "[--gpu H100 | --device-memory 80GB] [--devices N]\n[--config FILE]... [--FIELD VALUE]..."
 OPTIONS = [
     Option("--devices", "List the valid layouts of this many devices.", "N", convert=positive),
     Option("--devices-per-node", "The default is 8.", "N", convert=positive, default=8),
@@ -45,6 +62,7 @@ OPTIONS = [
         "SIZE",
         convert=_bytes,
     ),
+    Option("--gpu", "The same for a GPU by name, such as H100 or A100-40GB.", "NAME", convert=_gpu, gives_way=True),
     Option("--all", "List every layout. A terminal otherwise gets the first ten.", gives_way=True),
     TEXT_OR_JSON,
 ]
@@ -52,6 +70,10 @@ OPTIONS = [
 
 def run(request: Request) -> int:
     options, policy = request.options, request.workspace.policy
+    if options.gpu and options.device_memory:
+        raise refusal("cannot-plan", "--gpu and --device-memory both give the device's size; use one")
+    if options.gpu:
+        options.device_memory = MEBIBYTES[options.gpu] * 2**20
     system, stack = request.stack()
     if options.devices and "devices" in system.schema().fields:
         stack = with_values(system, stack, {"devices": options.devices})
@@ -69,7 +91,10 @@ def run(request: Request) -> int:
     job = job_of(system, config)
     if not objections:
         data = _describe(job, options)
-        texts.append(plan_text(job, data, options.device_memory))
+        data["changes"] = []
+        if data["verdict"] in ("tight", "no"):
+            data["changes"] = _changes(system, stack, config, policy, options.device_memory)
+        texts.append(plan_text(job, data))
     if options.devices:
         data["layouts"] = _layouts(Rearranger(system, stack, config, policy), job, options)
         texts.append(layouts_text(data["layouts"], options.devices, shows_all=options.all))
@@ -89,6 +114,10 @@ def run(request: Request) -> int:
 
 def _describe(job: Job, options: SimpleNamespace) -> dict[str, Any]:
     stage, memory = fullest_device(job)
+    device, verdict, cache = options.device_memory, None, None
+    if device:
+        verdict, cache = verdict_of(job, memory, device), cache_room(job, memory, device)
+        memory = within(memory, usable(job, device))
     samples = job.micro_batch * job.micro_batches * job.layout.data
     return {
         "devices": job.layout.devices,
@@ -99,8 +128,27 @@ def _describe(job: Job, options: SimpleNamespace) -> dict[str, Any]:
         "global_batch_size": samples,
         "stage": stage,
         "memory": {**memory._asdict(), "total": memory.total},
-        "fits": memory.total <= options.device_memory if options.device_memory else None,
+        "fits": verdict == "fits" if verdict else None,
+        "verdict": verdict,
+        "device_memory": device,
+        "trainable_parameters": trained_parameters(job),
+        "cache": cache._asdict() if cache else None,
+        "unmodelled": list(job.unmodelled),
     }
+
+
+def _changes(system: System, stack: Stack, config: Any, policy: Policy, device: int) -> list[dict[str, Any]]:
+    from ..systems.changes import changes_that_fit
+
+    return [
+        {
+            "flags": flags_for(system, change.values),
+            "values": dict(change.values),
+            "memory": within(change.memory, usable(change.job, device)).total,
+            "verdict": change.verdict,
+        }
+        for change in changes_that_fit(system, stack, config, policy, device)
+    ]
 
 
 def _layouts(rearranger: Rearranger, job: Job, options: SimpleNamespace) -> list[dict[str, Any]]:
@@ -108,4 +156,4 @@ def _layouts(rearranger: Rearranger, job: Job, options: SimpleNamespace) -> list
     layouts = candidates(job, options.devices)
     valid = valid_layouts(progress(layouts, len(layouts), "layout"), rearranger.job, options.devices)
     rows = [{"flags": rearranger.flags(layout), **_describe(changed, options)} for layout, changed in valid.items()]
-    return sorted(rows, key=lambda row: row["fits"] is False)
+    return sorted(rows, key=lambda row: [None, "fits", "tight", "no"].index(row["verdict"]))

@@ -7,25 +7,23 @@ import textwrap
 from collections.abc import Iterator
 from typing import Any
 
-from ..models.families.decoder import PREDICTION_LAYERS
-from ..models.parameters import weights
-from ..models.stages import Stages
-from ..planning.activations import in_flight
 from ..planning.job import Job
-from ..planning.memory import optimizer_bytes
+from ..planning.verdict import usable
 from ..problems import counted, human_format
 from .output import paint
+from .plan_assumptions import assumptions
 
 _BAR = 32
+_COLOURS = {"fits": "green", "tight": "yellow", "no": "red"}
 _ROWS_ON_A_TERMINAL = 10
 
 
 def _size(count: float) -> str:
-    unit, name = next(((u, n) for u, n in ((1e12, "TB"), (1e9, "GB"), (1e6, "MB")) if count >= u), (1e3, "kB"))
+    unit, name = next(((u, n) for u, n in ((1e12, "TB"), (1e9, "GB"), (1e6, "MB")) if abs(count) >= u), (1e3, "kB"))
     return f"{count / unit:.1f} {name}"
 
 
-def plan_text(job: Job, data: dict[str, Any], device_memory: int | None) -> str:
+def plan_text(job: Job, data: dict[str, Any]) -> str:
     samples = data["global_batch_size"]
     length = job.sequence
     if job.shape.encoder.depth:
@@ -36,23 +34,33 @@ def plan_text(job: Job, data: dict[str, Any], device_memory: int | None) -> str:
     lines = [
         f"devices     {_devices(job)}",
         f"nodes       {data['nodes']}, at {data['devices_per_node']} devices a node",
-        f"parameters  {data['parameters']:,} ({human_format(data['parameters'])})",
+        f"parameters  {data['parameters']:,} ({human_format(data['parameters'])}){_trained(job, data)}",
         f"batch       {counted(samples, 'sample')} = {_batch_factors(job)}",
         f"tokens      {samples * length:,} = {counted(samples, 'sample')} x {length}",
         "",
         f"{title}:",
         *_chart(data["memory"]),
     ]
-    if device_memory:
-        lines.append(_verdict(data["memory"]["total"], device_memory))
+    if data["verdict"]:
+        lines += _verdict(job, data)
+    if job.unmodelled:
+        lines += textwrap.wrap(f"Not modelled, though it changes memory: {', '.join(job.unmodelled)}.", 80)
+    if data["verdict"] in ("tight", "no"):
+        lines += ["", *_changes(data)]
     lines += ["", "Assumptions:"]
-    for note in _assumptions(job, data["stage"]):
+    for note in assumptions(job, data["stage"]):
         lines += textwrap.wrap(note, 80, initial_indent="- ", subsequent_indent="  ", break_on_hyphens=False)
     return "\n".join(lines) + "\n"
 
 
 def notes_text(notes: list[str]) -> str:
     return "".join(textwrap.fill(f"Note: {note}", 80, subsequent_indent="  ") + "\n" for note in notes)
+
+
+def _trained(job: Job, data: dict[str, Any]) -> str:
+    if job.training and job.training.adapters:
+        return f", and {data['trainable_parameters']:,} to train"
+    return ""
 
 
 def _devices(job: Job) -> str:
@@ -77,60 +85,50 @@ def _chart(memory: dict[str, int]) -> Iterator[str]:
     for name, count in memory.items():
         if not count:
             continue
+        line = f"  {name.replace('kv_cache', 'KV cache').replace('_', ' '):<16}{_size(count):>9}"
+        if count < 0:
+            yield line
+            continue
         bar = "█" * round(_BAR * count / memory["total"]) or "▏"
-        bar = paint(bar, "bold" if name == "total" else "cyan", sys.stdout)
-        line = f"  {name.replace('kv_cache', 'KV cache'):<12}{_size(count):>9}  {bar}"
-        yield f"{line}  (estimate)" if name == "activations" else line
+        yield f"{line}  {paint(bar, 'bold' if name == 'total' else 'cyan', sys.stdout)}"
 
 
-def _verdict(total: int, device: int) -> str:
-    if total <= device:
-        return paint(f"It fits in {_size(device)}, with {_size(device - total)} to spare.", "green", sys.stdout)
-    return paint(f"It does not fit in {_size(device)}: it is {_size(total - device)} over.", "red", sys.stdout)
-
-
-def _assumptions(job: Job, stage: int) -> Iterator[str]:
-    if training := job.training:
-        name = {"adam": "Adam", "sgd": "SGD without momentum", "adafactor": "Adafactor"}[training.optimizer]
-        each = f"{job.weight_bytes:g} + {job.weight_bytes:g} + {optimizer_bytes(job)}"
-        yield f"{name}: {each} bytes a parameter, at ZeRO stage {training.zero_stage}."
-        if training.recomputes:
-            kept = "each layer's input"
-        else:
-            kept = "what transformers keeps, without dropout,"
-        yield f"Activations: {kept} for {in_flight(job, stage):g} of {job.micro_batches} micro-batches."
+def _verdict(job: Job, data: dict[str, Any]) -> Iterator[str]:
+    device, verdict = data["device_memory"], data["verdict"]
+    room, total = usable(job, device), data["memory"]["total"]
+    place = _size(room)
+    if job.serving.memory_share:
+        place += f" ({job.serving.memory_share:g} of {_size(device)})"
+    if verdict == "fits":
+        sentence = f"It fits in {place}, with {_size(max(room - total + data['memory']['slack'], 0))} to spare."
+    elif verdict == "tight":
+        sentence = f"It is tight in {place}: jobs this near the limit go either way."
     else:
-        tokens = job.cache_tokens or job.micro_batch * job.sequence
-        weight = "an unquantised weight" if job.shape.quantization else "a weight"
-        yield f"{job.weight_bytes:g} bytes {weight}, and a KV cache of {tokens:,} tokens at {job.bytes} bytes a number."
-        yield "Activations: one layer's, while a whole prompt is read."
-    yield from _model_notes(job)
-    yield from job.notes
-    yield "Not counted: the CUDA context, communication buffers, temporary tensors and fragmentation."
+        sentence = f"It does not fit in {place}: it is {_size(total - room)} over."
+    yield paint(sentence, _COLOURS[verdict], sys.stdout)
+    if (cache := data["cache"]) and cache["tokens"]:
+        requests = f"{cache['requests']:g} requests of {job.sequence:,}"
+        yield f"The cache can take {_size(cache['bytes'])}: {cache['tokens']:,} tokens, or {requests}."
 
 
-def _model_notes(job: Job) -> Iterator[str]:
-    shape = job.shape
-    if shape.quantization:
-        stage = weights(shape, 0, Stages())
-        number, size = sum(share.quantized for share in stage), sum(share.quantized_bytes for share in stage)
-        bits = f", at {8 * size / number:.3g} bits each with their scales" if number else ""
-        yield f"{shape.quantization.description} quantises {human_format(number)} weights{bits}."
-        if job.training:
-            yield "Quantised weights have gradients and optimizer state here like the others; LoRA would have none."
-    caches = [cached for layer in shape.layers() for block in layer.blocks for cached in block.cache()]
-    if not job.training and any(cached.tokens_a_row != 1 or cached.most_rows is not None for cached in caches):
-        yield "The cache has what each kind of layer keeps: a window, pooled keys or a recurrent state."
-    if any(tensor.name.startswith("visual.") for tensor in shape.before):
-        yield "The towers' weights are whole on each device of the first stage. Their activations are not counted."
-    if layers := shape.sizes.options.get(PREDICTION_LAYERS):
-        yield f"The weights of {PREDICTION_LAYERS} ({layers}) are not counted; transformers does not build them."
+def _changes(data: dict[str, Any]) -> Iterator[str]:
+    changes = data["changes"]
+    if not changes:
+        yield "No change that plan knows makes it fit these devices. --devices N lists the layouts of more."
+        return
+    yield "It would fit with any one of these:" if changes[0]["verdict"] == "fits" else "It would be tight with:"
+    for change in changes:
+        yield f"{_size(change['memory']):>11}  {change['flags']}"
 
 
 def layouts_text(rows: list[dict[str, Any]], devices: int, *, shows_all: bool) -> str:
     where = f"{counted(devices, 'device')} on {counted(rows[0]['nodes'], 'node')}"
-    fits_title = "" if rows[0]["fits"] is None else "fits  "
-    fits = {None: "", True: paint("yes   ", "green", sys.stdout), False: paint("no    ", "red", sys.stdout)}
+    fits_title = "" if rows[0]["fits"] is None else "fits   "
+    words = {"fits": "yes", "tight": "tight", "no": "no"}
+    fits = {
+        None: "",
+        **{verdict: paint(f"{word:<7}", _COLOURS[verdict], sys.stdout) for verdict, word in words.items()},
+    }
     lines = [
         f"{counted(len(rows), 'valid layout')} of {where}, least model parallelism first:",
         f"{'memory':>10}  {fits_title}{'batch':>6}  flags",
@@ -140,7 +138,7 @@ def layouts_text(rows: list[dict[str, Any]], devices: int, *, shows_all: bool) -
         shown = rows[:_ROWS_ON_A_TERMINAL]
     for row in shown:
         memory = _size(row["memory"]["total"])
-        lines.append(f"{memory:>10}  {fits[row['fits']]}{row['global_batch_size']:>6}  {row['flags']}")
+        lines.append(f"{memory:>10}  {fits[row['verdict']]}{row['global_batch_size']:>6}  {row['flags']}")
     if len(shown) < len(rows):
         lines.append(f"... and {len(rows) - len(shown):,} more; --all lists them.")
     return "\n".join(lines) + "\n"

@@ -56,15 +56,26 @@ def weights(shape: Shape, stage: int, stages: Stages) -> list[Share]:
             # Only quantisation tells layers of one kind apart, since it may leave some out.
             place = index if shape.quantization else 0
             parts.append((number, _layer_shares(shape, stack.listed[index], place)))
+    return _summed([*parts, (1, outside_weights(shape, stage, stages))])
+
+
+@functools.lru_cache(maxsize=4096)
+def outside_weights(shape: Shape, stage: int, stages: Stages) -> list[Share]:
+    """Those of a stage that are in no layer: embeddings, towers and the output layer."""
+    tensors: list[Tensor] = []
     is_first, is_last = stage == 0, stage == stages.number - 1
     if is_first:
-        parts.append((1, _shares(shape, shape.before)))
+        tensors += shape.before
     if is_last:
-        parts.append((1, _shares(shape, shape.after)))
+        tensors += shape.after
     # The last of several stages keeps its own copy of a tied embedding.
     if is_last and shape.logits and not (shape.sizes.family.tied and is_first):
-        parts.append((1, _shares(shape, [shape.logits])))
-    return _summed(parts)
+        tensors.append(shape.logits)
+    return _summed([(1, _shares(shape, tensors))])
+
+
+def layer_weights(shape: Shape, layer: Layer) -> list[Share]:
+    return _layer_shares(shape, layer, 0)
 
 
 @functools.lru_cache(maxsize=1024)

@@ -1,7 +1,7 @@
 """An estimate of the tensors that a forward pass keeps for the backward pass, in bytes on one device.
 
 It follows transformers' implementation of each family, without dropout, which is what benchmarks/memory.py measures.
-Fused kernels keep less.
+Fused kernels, selective recomputation, fp8 and frozen weights each keep less.
 """
 
 from __future__ import annotations
@@ -15,8 +15,11 @@ from ..models.families.decoder import has_head_norms
 from ..models.parameters import stage_layers
 from ..models.sizes import Layer
 from .job import Job
+from .training import Training
 
 _FLOAT32 = 4
+_READERS_OF_A_NORM = 2.5  # Matrices that take a norm's output: three in attention, and two in a gated MLP.
+_LAYERS_NOT_OFFLOADED = 2  # The one that runs, and the one on its way.
 
 
 class _Token:
@@ -29,24 +32,38 @@ class _Token:
         self.tensor = job.layout.tensor
         self.attention_devices = job.attention_tensor or self.tensor
         self.stream: float = self.sizes.hidden  # This device's share of the residual stream.
-        if job.training and job.training.splits_sequence:
+        self.training = job.training or Training()
+        if self.training.splits_sequence:
             self.stream /= self.tensor
+        self.is_frozen = self.training.adapters is not None
+        self.is_autocast = self.training.state.casts_weights  # Then the stream stays in 32 bits.
+        self.stream_bytes = _FLOAT32 if self.is_autocast else self.bytes
+        # A matrix keeps its input only for its own gradient.
+        self.input_bytes = 1 if self.training.fp8 else self.bytes
+        if self.is_frozen or self.training.is_selective:
+            self.input_bytes = 0
 
     def norm(self, width: float) -> float:
         """A layer norm keeps its input, and the next matrix keeps its output.
 
         An RMS norm is written out in steps: it keeps its input in 32 bits, and the normalised values besides.
         """
-        if self.family.norm == "rms":
-            return width * (_FLOAT32 + 2 * self.bytes)
-        return width * 2 * self.bytes
+        output = self.input_bytes * (_READERS_OF_A_NORM if self.is_autocast else 1)  # Autocast copies it for each.
+        if self.family.norm != "rms" or self.has_one_kernel():
+            return width * (self.stream_bytes + output)
+        normalised = 0 if self.is_frozen else self.stream_bytes
+        return width * (_FLOAT32 + normalised + output)
+
+    def has_one_kernel(self) -> bool:
+        return self.training.fuses_norms or self.training.is_selective
 
     def layer_norms(self, layer: Layer) -> float:
         norms = self.family.norms if len(layer.blocks) > 1 else 1
-        if not self.family.norms_in_float32:
+        if not self.family.norms_in_float32 or self.has_one_kernel():
             return norms * self.norm(self.stream)
         # Each keeps its input and its normalised values in 32 bits. Only the two before a block feed a matrix.
-        return self.stream * (norms * 2 * _FLOAT32 + 2 * self.bytes)
+        copies = 1 if self.is_frozen else 2
+        return self.stream * (norms * copies * _FLOAT32 + 2 * self.input_bytes)
 
     def kv_heads(self, block: Attention) -> float:
         """A head is repeated, never cut."""
@@ -64,7 +81,8 @@ class _Token:
         if block.makes_keys and not block.crosses:
             kept += self.keys_and_values(block)
         if has_head_norms(self.sizes):  # Like an RMS norm, whose output is counted above.
-            kept += (heads + self.kv_heads(block)) * block.head_dim * (_FLOAT32 + self.bytes)
+            each = self.bytes if self.has_one_kernel() else _FLOAT32 + (0 if self.is_frozen else self.bytes)
+            kept += (heads + self.kv_heads(block)) * block.head_dim * each
         return kept + self.scores(heads, keys)
 
     def latent_attention(self, block: LatentAttention, keys: int) -> float:
@@ -75,7 +93,7 @@ class _Token:
 
     def scores(self, heads: float, keys: int) -> float:
         """The softmax runs in 32 bits and keeps its result. The product with the values keeps that, cast back."""
-        if not self.family.keeps_scores:
+        if not self.family.keeps_scores or self.training.is_selective:
             return 0
         each = _FLOAT32 if self.bytes == _FLOAT32 else _FLOAT32 + self.bytes
         return heads * keys * each
@@ -84,7 +102,32 @@ class _Token:
         tensors = self.family.kept_by_activation
         if block.gated:  # Beside the activation's own, a gate keeps its other factor and the product.
             tensors = (self.family.kept_by_gated_activation or tensors) + 2
-        return block.width / self.tensor * self.bytes * tensors
+        if self.training.fuses_gates or self.training.is_selective:  # Only the function's inputs, and its output.
+            tensors = min(tensors, 3 if block.gated else 2)
+        return block.width / self.tensor * ((tensors - 1) * self.bytes + self.input_bytes)
+
+    def adapters(self, job: Job, layer: Layer) -> float:
+        """An adapter keeps its input. One in more bits than the model makes a copy of its own."""
+        if not self.training.adapters:
+            return 0
+        from ..models.adapters import adapted_inputs
+
+        inputs = adapted_inputs(job.shape, self.training.adapters, layer) / self.tensor
+        if self.training.adapter_bytes <= self.bytes:  # The readers of one norm share its output.
+            shared = (2 * _READERS_OF_A_NORM - 2) * self.sizes.hidden / self.tensor
+            return max(inputs - shared, inputs / _READERS_OF_A_NORM) * self.bytes
+        is_autocast = self.training.autocasts or self.is_autocast
+        return inputs * (self.bytes if is_autocast else self.training.adapter_bytes)
+
+    def widest(self, layer: Layer) -> float:
+        """The numbers of the widest tensor in a layer."""
+        widths = [self.stream]
+        for block in layer.blocks:
+            if isinstance(block, Mlp):
+                widths.append(block.width / self.tensor)
+            elif isinstance(block, Mixture):
+                widths.append(block.active * block.expert.width / self.tensor)
+        return max(widths)
 
     def mixture(self, block: Mixture) -> float:
         # Each visit copies the token, and keeps the expert's output before and after the router's weight.
@@ -125,53 +168,88 @@ class _Layers(NamedTuple):
     number: int
     kept: float
     input: float
+    scratch: float  # Of its backward pass: the gradients of its widest tensor's two factors.
+
+
+class Activations(NamedTuple):
+    """The bytes of one device. `total` is the most that is kept, and the next four are parts of it."""
+
+    total: float
+    head: float  # The last norm and the logits.
+    recomputed: float  # The layer that runs again.
+    layer: float  # The largest layer.
+    waiting: float  # What the other micro-batches in flight keep.
+    scratch: float
 
 
 def _layers(job: Job, stage: int) -> list[_Layers]:
     token, found = _Token(job), stage_layers(job.shape, stage, job.stages)
     kinds = []
     for layers, length in ((found.decoder, job.sequence), (found.encoder, job.source_sequence)):
-        each_input = _tokens(job, length) * token.stream * job.bytes
-        kinds += [_Layers(number, _layer(job, token, layer, length), each_input) for layer, number in layers]
-    return kinds
+        tokens = tokens_of(job, length)
+        each_input = tokens * token.stream * token.stream_bytes
+        for layer, number in layers:
+            scratch = 2 * tokens * token.widest(layer) * job.bytes
+            kinds.append(_Layers(number, _layer(job, token, layer, length), each_input, scratch))
+    return [kind for kind in kinds if kind.number]
 
 
 def _layer(job: Job, token: _Token, layer: Layer, length: int) -> float:
-    each_token, from_source = token.layer_norms(layer), 0.0
+    each_token, from_source = token.layer_norms(layer) + token.adapters(job, layer), 0.0
     for block in layer.blocks:
         if isinstance(block, Attention) and block.crosses:  # Its keys and values come from the encoder's tokens.
             each_token += token.norm(token.stream) + token.attention(block, job.source_sequence)
-            from_source += _tokens(job, job.source_sequence) * token.keys_and_values(block)
+            from_source += tokens_of(job, job.source_sequence) * token.keys_and_values(block)
         else:
             each_token += token.block(block, length)
-    return _tokens(job, length) * each_token + from_source
+    return tokens_of(job, length) * each_token + from_source
 
 
-def _tokens(job: Job, length: int) -> float:
+def tokens_of(job: Job, length: int) -> float:
     """One device's tokens of a micro-batch."""
-    return job.micro_batch * length / job.layout.context
+    sequences = job.micro_batch * (job.training.sequences_a_sample if job.training else 1)
+    return sequences * length / job.layout.context
 
 
-def activations(job: Job, stage: int) -> int:
-    kinds = _layers(job, stage)
-    largest = max((kind.kept for kind in kinds if kind.number), default=0)
-    is_last = stage == job.layout.pipeline - 1
-    logits = 0.0  # Of one token. The loss takes them in 32 bits.
-    if is_last and job.shape.logits:
-        logits = job.shape.sizes.vocab / job.layout.tensor * _FLOAT32
-    if not job.training:  # One layer at a time, and logits for the last token only.
-        return round(largest + job.micro_batch * logits)
+def _logits(job: Job, stage: int) -> float:
+    """Of one token, on this device."""
+    if stage == job.layout.pipeline - 1 and job.shape.logits:
+        return job.shape.sizes.vocab / job.layout.tensor
+    return 0
+
+
+def serving_activations(job: Job, stage: int) -> float:
+    """One layer at a time, and 32-bit logits for the last token of each request."""
+    largest = max((kind.kept for kind in _layers(job, stage)), default=0)
+    if job.serving.prefill_tokens:
+        share = job.serving.prefill_tokens / (job.micro_batch * job.sequence)
+        has_more_requests = job.serving.requests is not None  # Then their prompts fill a pass.
+        largest *= share if has_more_requests else min(share, 1)
+    return largest + (job.serving.requests or job.micro_batch) * _logits(job, stage) * _FLOAT32
+
+
+def training_activations(job: Job, training: Training, stage: int) -> Activations:
+    kinds, flying = _layers(job, stage), in_flight(job, stage)
+    largest = max((kind.kept for kind in kinds), default=0)
     head = 0.0
-    if is_last:
+    if stage == job.layout.pipeline - 1:
         token = _Token(job)
-        head = _tokens(job, job.sequence) * (logits + token.norm(token.stream))
-    if job.virtual_stages == 1:  # Otherwise the loss's backward pass comes at once, and only the layers wait.
-        head *= in_flight(job, stage)
-    if job.training.recomputes:  # Each layer's input, and one whole layer while it runs again.
-        inputs = sum(kind.number * kind.input for kind in kinds)
-        return round(inputs * in_flight(job, stage) + head + largest)
-    layers = sum(kind.number * kind.kept for kind in kinds)
-    return round(layers * in_flight(job, stage) + head)
+        head = tokens_of(job, job.sequence) * (_logits(job, stage) * training.loss.kept + token.norm(token.stream))
+    heads = flying if job.virtual_stages == 1 else 1  # With virtual stages the loss's backward pass comes at once.
+    each_layer = [(kind.number, kind.input if training.recomputes else kind.kept) for kind in kinds]
+    layers = sum(number * size for number, size in each_layer)
+    if training.offload.activations:
+        on_device = _LAYERS_NOT_OFFLOADED * max((size for _, size in each_layer), default=0)
+        layers = min(layers, on_device / flying)
+    recomputed = largest if training.recomputes else 0
+    return Activations(
+        total=layers * flying + head * heads + recomputed,
+        head=head,
+        recomputed=recomputed,
+        layer=largest,
+        waiting=layers * (flying - 1) + head * (heads - 1),
+        scratch=max((kind.scratch for kind in kinds), default=0),
+    )
 
 
 def in_flight(job: Job, stage: int) -> float:

@@ -26,7 +26,10 @@ def cache_bytes(job: Job, stage: int) -> int:
 
 def _bytes(job: Job, cached: Cached, length: int) -> float:
     heads = max(cached.heads / (job.attention_tensor or job.layout.tensor), 1)  # A head is repeated, never cut.
-    return _rows(job, cached, length) * heads * cached.width * (_FLOAT32 if cached.is_float32 else job.bytes)
+    each = _FLOAT32 if cached.is_float32 else job.bytes
+    if job.serving.cache_bytes and cached.tokens_a_row is not None:  # A recurrent state is not quantised.
+        each = job.serving.cache_bytes
+    return _rows(job, cached, length) * heads * cached.width * each
 
 
 def _rows(job: Job, cached: Cached, length: int) -> float:

@@ -1,48 +1,67 @@
-"""The memory of a job's fullest device. Model state is exact arithmetic; activations are an estimate."""
+"""The peak memory of a job's fullest device. docs/memory.md derives each part."""
 
 from __future__ import annotations
 
 import functools
 from typing import NamedTuple
 
-from ..models.parameters import Share, stage_layers, weights
+from ..models.parameters import stage_layers
 from ..models.shape import Shape
 from ..models.stages import Stages
-from .activations import activations
+from .activations import serving_activations, training_activations
 from .cache import cache_bytes
 from .job import Job
+from .overhead import context_bytes, slack_bytes
+from .peak import moments, units
+from .state import model_state
+from .training import Training
 
 # Beyond this many stages only the first and last few are looked at. One of those is the fullest, or within a layer.
 _STAGES_AT_EACH_END = 32
 
 
 class Memory(NamedTuple):
-    """Bytes."""
+    """Bytes. Each part is given at its own largest."""
 
     weights: int
-    gradients: int
-    optimizer: int
-    activations: int
-    kv_cache: int
+    gradients: int = 0
+    optimizer: int = 0
+    activations: int = 0
+    kv_cache: int = 0
+    gradient_buffers: int = 0
+    reference: int = 0
+    loss: int = 0
+    gathered: int = 0
+    communication: int = 0
+    temporary: int = 0
+    not_at_once: int = 0  # Negative: what of the parts above is not alive at the peak.
+    slack: int = 0
+    context: int = 0
 
     @property
     def total(self) -> int:
         return sum(self)
 
+    @property
+    def reserved(self) -> int:
+        """What PyTorch's allocator holds."""
+        return self.total - self.context
 
-def optimizer_bytes(job: Job) -> int:
-    """For each parameter: Adam's two moments, and a 32-bit copy of a 16-bit weight. Adafactor's state is negligible."""
-    if not job.training or job.training.optimizer == "adafactor":
-        return 0
-    size = max(job.bytes, 4)
-    moments = 2 * size if job.training.optimizer == "adam" else 0
-    master_copy = size if job.weight_bytes < size else 0
-    return moments + master_copy
+    @property
+    def tensors(self) -> int:
+        """What PyTorch calls allocated."""
+        return self.reserved - self.slack
+
+    @property
+    def resident(self) -> int:
+        """What is there throughout. It is exact, but for the context."""
+        state = self.weights + self.optimizer + self.gradient_buffers + self.reference
+        return state + self.kv_cache + self.communication + self.context
 
 
 def fullest_device(job: Job) -> tuple[int, Memory]:
     """Its pipeline stage, and its memory."""
-    measured = [(stage, _memory(job, stage)) for stage in _distinct_stages(job.shape, job.stages)]
+    measured = [(stage, stage_memory(job, stage)) for stage in _distinct_stages(job.shape, job.stages)]
     return max(measured, key=lambda pair: pair[1].total)
 
 
@@ -55,42 +74,40 @@ def _distinct_stages(shape: Shape, stages: Stages) -> list[int]:
     return sorted({*earliest.values(), numbers[-1]})
 
 
-def _devices(job: Job, share: Share) -> int:
-    """How many share some parameters, before ZeRO."""
-    layout = job.layout
-    if share.split == "tensor":
-        return layout.tensor
-    if share.split == "heads":
-        devices = job.attention_tensor or layout.tensor
-        return min(devices, share.pieces or devices)
-    if share.split == "experts":  # Those of a stage are spread over at most all its devices.
-        return min((job.expert_tensor or layout.tensor) * layout.expert, layout.devices // layout.pipeline)
-    return 1
-
-
-def _shards(job: Job, share: Share) -> float:
-    """How many ZeRO divides them among."""
-    replicas = job.layout.data
-    if job.training and job.training.shards_over_context:
-        replicas *= job.layout.context
-    if share.split == "experts":  # Spreading the experts has used up some of the replicas.
-        return max(replicas * job.layout.tensor / _devices(job, share), 1)
-    return replicas
-
-
-def _memory(job: Job, stage: int) -> Memory:
-    zero_stage = job.training.zero_stage if job.training else 0
-    stored = gradients = optimizer = 0.0
-    for share in weights(job.shape, stage, job.stages):
-        devices, shards = _devices(job, share), _shards(job, share)
-        plain_bytes = (share.parameters - share.quantized) * job.weight_bytes
-        stored += (plain_bytes + share.quantized_bytes) / devices / (shards if zero_stage >= 3 else 1)
-        gradients += share.parameters / devices / (shards if zero_stage >= 2 else 1)
-        optimizer += share.parameters / devices / (shards if zero_stage >= 1 else 1)
+def stage_memory(job: Job, stage: int) -> Memory:
+    if job.training:
+        return _training(job, job.training, stage)
+    activations = serving_activations(job, stage)
     return Memory(
-        weights=round(stored),
-        gradients=round(gradients * job.weight_bytes) if job.training else 0,
-        optimizer=round(optimizer * optimizer_bytes(job)),
-        activations=activations(job, stage),
-        kv_cache=0 if job.training else cache_bytes(job, stage),
+        weights=round(model_state(job, stage, 0).weights),
+        activations=round(activations),
+        kv_cache=cache_bytes(job, stage),
+        slack=round(slack_bytes(job, stage, activations)),
+        context=context_bytes(job),
+    )
+
+
+def _training(job: Job, training: Training, stage: int) -> Memory:
+    sizes = units(job, stage)
+    state = model_state(job, stage, sizes.outside_parameters)
+    kept = training_activations(job, training, stage)
+    times = moments(job, training, stage, state, kept, sizes)
+    peak = round(max(map(sum, times)))
+    passing = {
+        "gradients": round(state.gradients),
+        "activations": round(kept.total),
+        "loss": round(max(moment.loss for moment in times)),
+        "gathered": round(max(moment.gathered for moment in times)),
+        "temporary": round(max(moment.temporary for moment in times)),
+    }
+    return Memory(
+        weights=round(state.weights),
+        optimizer=round(state.optimizer),
+        gradient_buffers=round(state.gradient_buffers),
+        reference=round(state.reference),
+        communication=training.state.buffer_bytes,
+        not_at_once=min(peak - sum(passing.values()), 0),
+        slack=round(slack_bytes(job, stage, peak)),
+        context=context_bytes(job),
+        **passing,
     )

@@ -20,6 +20,7 @@ class State(NamedTuple):
     master: float | None = None  # A copy for the optimizer. None: 4 if the weight has fewer.
     moment: float | None = None  # Each of the optimizer's. None: 4, or 8 for 64-bit numbers.
     step: float = 0  # Scratch space of the optimizer's step, which is divided as its state is.
+    whole_step: float = 0  # The same, where it is not divided.
     keeps_whole_gradients: bool = False  # ZeRO 2 or 3 divides them only after the last micro-batch.
     steps_in_backward: bool = False  # Each gradient is used as it comes, and freed.
     casts_weights: bool = False  # Autocast: 32-bit weights, and a 16-bit copy of each matrix for the backward pass.
@@ -65,6 +66,7 @@ class Training(NamedTuple):
     fp8: bool = False  # Matrices are multiplied in 8 bits.
     adapters: Adapters | None = None  # Only these are trained.
     adapter_bytes: int = 4  # Of one of their weights.
+    autocasts: bool = False  # The passes run under autocast, so 32-bit adapters keep their inputs in 16 bits.
     has_reference: bool = False  # A frozen copy of the model, as DPO and GRPO have.
     sequences_a_sample: int = 1  # DPO has two: the chosen answer and the rejected one.
     shard_group: int | None = None  # The replicas that ZeRO divides among, if those are not all.

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import copy
 import itertools
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import MISSING
 from typing import Any
 
@@ -39,6 +39,12 @@ def with_values(system: System, stack: Stack, values: dict[str, object]) -> Stac
     changed = stack.copy()
     changed.layers += layers_of((path, node_of(value, origins[path])) for path, value in values.items())
     return changed
+
+
+def flags_for(system: System, values: Mapping[str, object]) -> str:
+    """What a user would type to set these values."""
+    spelled = {path: str(value).lower() if isinstance(value, bool) else value for path, value in values.items()}
+    return " ".join(word for path, value in spelled.items() for word in system.flag(path, value))
 
 
 class Rearranger:
@@ -103,8 +109,7 @@ class Rearranger:
 
     def flags(self, layout: Layout) -> str:
         """What a user would type for it."""
-        values = self.system.overrides(self.config, layout)
-        return " ".join(word for path, value in values.items() for word in self.system.flag(path, value))
+        return flags_for(self.system, self.system.overrides(self.config, layout))
 
 
 def _values_at(keys: Sequence[str], values: dict[str, object]) -> tuple[object, ...]:

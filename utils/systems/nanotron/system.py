@@ -3,19 +3,18 @@
 from __future__ import annotations
 
 from ...planning.job import Job, Layout
-from ...planning.training import Training
 from ...problems import Problem
 from ...schema.dialect import FOREIGN
 from ...sources.nodes import Table
-from ..base import Launch, System
+from ..base import Ladder, Launch, System
 from ..bundled import signs_of
 from ..model_files import with_model_files
 from ..other_names import other_names
 from ..registry import register
 from .config import Config
+from .job import savings_of, stage_sizes, training_of
 from .models import LlamaConfig, OtherInit, OtherModel, Qwen2Config, Starcoder2Config
 from .rules import RULES, is_ring
-from .training import OptimizerArgs, ParallelismArgs
 from .translate import from_model_file, upgraded
 
 _SIDE_PROJECTS = ("mamba", "mamba_fast", "llamoe", "falcon", "gpt_bigcode")
@@ -65,6 +64,7 @@ class _Nanotron(System):
             sequence=max(getattr(config.model.model_config, "max_position_embeddings", 1), 1),
             bytes={"float32": 4, "float64": 8}.get(config.model.dtype or "", 2),
         )
+        job = job._replace(stage_sizes=stage_sizes(job.shape, given.pp))
         if tokens:
             job = job._replace(
                 micro_batch=tokens.micro_batch_size,
@@ -75,9 +75,10 @@ class _Nanotron(System):
             job = job._replace(notes=("Without a tokens section: one sample of the longest length.",))
         if not optimizer:
             return job
-        if job.bytes == 2:
-            job = job._replace(notes=(*job.notes, _precision_note(optimizer)))
-        return job._replace(training=_training(optimizer, given))
+        return job._replace(training=training_of(optimizer, given, job.bytes))
+
+    def savings(self, config: Config) -> list[Ladder]:
+        return savings_of(config)
 
     def overrides(self, config: Config, layout: Layout) -> dict[str, object]:
         return {f"parallelism.{_AXIS_KEYS[axis]}": getattr(layout, axis) for axis in _axes(config)}
@@ -91,23 +92,6 @@ def _axes(config: Config) -> list[str]:
     kernel = getattr(config.model.model_config, "_attn_implementation", None)
     splits_context = is_ring(kernel) or config.parallelism.context_parallel_size > 1
     return [axis for axis in _AXIS_KEYS if axis != "context" or splits_context]
-
-
-def _training(optimizer: OptimizerArgs, given: ParallelismArgs) -> Training:
-    return Training(
-        optimizer="sgd" if optimizer.optimizer_factory.name == "sgd" else "adam",
-        zero_stage=min(optimizer.zero_stage, 1),
-        recomputes=given.recompute_layer,
-        splits_sequence=given.tp_mode == "REDUCE_SCATTER",
-        alternates=given.pp_engine == "1f1b" or given.pp == 1,
-        shards_over_context=False,
-    )
-
-
-def _precision_note(optimizer: OptimizerArgs) -> str:
-    if optimizer.accumulate_grad_in_fp32:
-        return "accumulate_grad_in_fp32 adds a buffer of 4 bytes a parameter, which is not counted."
-    return "Without accumulate_grad_in_fp32, nanotron's optimizer state is in 16 bits, and a third of this."
 
 
 NANOTRON = register(_Nanotron(Config))

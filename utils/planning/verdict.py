@@ -1,0 +1,53 @@
+"""Whether a job fits a device, and what a server's cache holds there."""
+
+from __future__ import annotations
+
+from typing import Literal, NamedTuple
+
+from .job import Job
+from .memory import Memory
+
+Verdict = Literal["fits", "tight", "no"]
+
+# Fitted by benchmarks/nanotron_runs.py: the shares of a device between which runs went either way.
+FITS_UP_TO = 0.85
+FAILS_FROM = 1.0
+
+
+class CacheRoom(NamedTuple):
+    bytes: int
+    tokens: int
+    requests: float  # Of the planned length.
+
+
+def usable(job: Job, device: int) -> int:
+    return round(device * (job.serving.memory_share or 1))
+
+
+def needed(memory: Memory) -> int:
+    """The allocator gives back what it holds unused before it fails, so the slack does not decide."""
+    return memory.total - memory.slack
+
+
+def within(memory: Memory, room: int) -> Memory:
+    """The peak on a device of this size, where the slack cannot grow beyond what is free."""
+    free = room - needed(memory)
+    return memory._replace(slack=min(memory.slack, free)) if free >= 0 else memory
+
+
+def verdict_of(job: Job, memory: Memory, device: int) -> Verdict:
+    room = usable(job, device)
+    if needed(memory) > FAILS_FROM * room or memory.resident > room:
+        return "no"
+    if job.serving.memory_share:  # The server leaves the margin itself, in the share that it does not take.
+        return "fits" if memory.total <= room else "tight"
+    return "fits" if needed(memory) <= FITS_UP_TO * room else "tight"
+
+
+def cache_room(job: Job, memory: Memory, device: int) -> CacheRoom | None:
+    """The cache that fills what the rest leaves. None for a job that has none, or one of a fixed size."""
+    if not memory.kv_cache or job.cache_tokens:
+        return None
+    free = max(usable(job, device) - (memory.total - memory.kv_cache), 0)
+    requests = job.micro_batch * free / memory.kv_cache
+    return CacheRoom(free, int(requests * job.sequence), int(requests * 100) / 100)

@@ -1,0 +1,104 @@
+"""The smallest changes to a config that make its job fit a device. Each is put to the system's own rules."""
+
+from __future__ import annotations
+
+import itertools
+from collections.abc import Iterator, Mapping, Sequence
+from typing import Any, NamedTuple
+
+from ..planning.job import Job
+from ..planning.memory import Memory, fullest_device
+from ..planning.verdict import Verdict, needed, verdict_of
+from ..problems import ConfigError
+from ..resolve.build import failed
+from ..resolve.pipeline import Policy, examine
+from ..sources.files import Stack
+from .base import Ladder, System, translated
+from .plans import job_of, with_values
+
+_MOST_SHOWN = 4
+_MOST_TRIED = 150
+
+Values = Mapping[str, object]
+
+
+class Change(NamedTuple):
+    values: Values
+    job: Job
+    memory: Memory
+    verdict: Verdict
+
+
+class _Trials:
+    def __init__(self, system: System, stack: Stack, policy: Policy, device: int) -> None:
+        self.system = system
+        self.stack = stack
+        self.policy = policy
+        self.device = device
+        self.tried: dict[str, Change | None] = {}
+
+    def of(self, steps: Sequence[Values]) -> Change | None:
+        """None if the system refuses these changes, or if one of them blocks the job."""
+        values = {path: value for step in steps for path, value in step.items()}
+        key = repr(values)
+        if key not in self.tried:
+            self.tried[key] = self._made(values)
+        return self.tried[key]
+
+    def _made(self, values: dict[str, object]) -> Change | None:
+        try:
+            found = examine(translated(self.system, with_values(self.system, self.stack, values)), self.policy)
+            blocks = (one.blocks and not values.keys().isdisjoint(one.fields) for one in found.problems)
+            if failed(found.config) or any(blocks) or any(not one.warning for one in found.problems):
+                return None
+            job = job_of(self.system, found.config)
+        except ConfigError:
+            return None
+        memory = fullest_device(job)[1]
+        return Change(values, job, memory, verdict_of(job, memory, self.device))
+
+    def fits(self, steps: Sequence[Values]) -> bool:
+        change = self.of(steps)
+        return change is not None and change.verdict == "fits"
+
+    def mildest(self, ladders: Sequence[Ladder]) -> Change | None:
+        """Ladders that fit at their last steps, each taken back as far as it can be, the most harmful first."""
+        steps = [ladder[-1] for ladder in ladders]
+        for index in reversed(range(len(ladders))):
+            before, after = steps[:index], steps[index + 1 :]
+            steps[index] = next(step for step in ladders[index] if self.fits([*before, step, *after]))
+        return self.of(steps)
+
+
+def changes_that_fit(system: System, stack: Stack, config: Any, policy: Policy, device: int) -> list[Change]:
+    """Those with the fewest kinds of change first. If none fits, the one that comes nearest, if that is tight."""
+    trials = _Trials(system, stack, policy, device)
+    ladders = [_accepted(trials, ladder) for ladder in system.savings(config)]
+    ladders = [ladder for ladder in ladders if ladder]
+    found: dict[frozenset[int], Change] = {}
+    for chosen in _combinations(len(ladders)):
+        if len(found) == _MOST_SHOWN or (found and len(trials.tried) > _MOST_TRIED):
+            break
+        if any(smaller <= set(chosen) for smaller in found):
+            continue
+        together = [ladders[index] for index in chosen]
+        if trials.fits([ladder[-1] for ladder in together]) and (change := trials.mildest(together)):
+            found[frozenset(chosen)] = change
+    if found:
+        return list(found.values())
+    tight = [change for change in trials.tried.values() if change and change.verdict == "tight"]
+    return sorted(tight, key=lambda change: (needed(change.memory), len(change.values)))[:1]
+
+
+def _accepted(trials: _Trials, ladder: Ladder) -> Ladder:
+    """Without the steps at its end that the system refuses."""
+    steps = list(ladder)
+    while steps and trials.of([steps[-1]]) is None:
+        steps.pop()
+    return steps
+
+
+def _combinations(number: int) -> Iterator[tuple[int, ...]]:
+    """The fewest first, and among those the ones that stop earliest in the list, which grows more harmful."""
+    for size in range(1, number + 1):
+        yield from sorted(itertools.combinations(range(number), size), key=lambda chosen: chosen[::-1])

@@ -6,8 +6,10 @@ and its output compared, with `...` standing for anything. `sh` blocks set up a 
 """
 
 import doctest
+import inspect
 import os
 import re
+import runpy
 import shutil
 import subprocess
 import sys
@@ -16,7 +18,9 @@ from pathlib import Path
 import pytest
 import yaml
 
+import runcard
 from helpers import EXAMPLE_NOTE, PRELUDE, ROOT, write
+from runcard import simple_parsing_tools
 
 PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
 BLOCK = re.compile(r"^```(\w+)\n(.*?)^```$", re.MULTILINE | re.DOTALL)
@@ -66,14 +70,57 @@ def test_examples(page, shell):
             assert language in ("sh", "text"), f"a {language} block without a file name is never run"
 
 
-@pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
+def prose(page):
+    return BLOCK.sub("", page.read_text("utf-8"))
+
+
+def anchors(page):
+    headings = re.findall(r"^#+ (.+)$", prose(page), re.MULTILINE)
+    return [re.sub(r"[^\w -]", "", heading).lower().replace(" ", "-") for heading in headings]
+
+
+@pytest.mark.parametrize("page", [*PAGES, ROOT / "CONTRIBUTING.md"], ids=lambda page: page.name)
 def test_links(page):
-    links = re.findall(r"\]\((?!http)([^)#]+)", BLOCK.sub("", page.read_text("utf-8")))
+    links = re.findall(r"\]\((?!http)([^)#]+)", prose(page))
     assert [link for link in links if not (page.parent / link).exists()] == []
+    places = re.findall(r"\]\((?!http)([^)#]*)#([^)]+)", prose(page))
+    assert [(name, anchor) for name, anchor in places if anchor not in anchors(page.parent / (name or page))] == []
 
 
 def test_the_readme_lists_every_page():
     assert [page.name for page in PAGES[1:] if f"(docs/{page.name})" not in PAGES[0].read_text("utf-8")] == []
+
+
+def test_the_readmes_picture_is_what_check_prints():
+    """tools/readme_picture.py draws it again."""
+    picture = runpy.run_path(str(ROOT / "tools/readme_picture.py"))["picture"]()
+    assert picture == (ROOT / "docs/check.svg").read_text("utf-8")
+    assert "[unknown-key]" in picture
+
+
+def call_of(owner, name):
+    """A name as the reference writes it: with its arguments, unless it is a base class or another library's."""
+    if name in ("ArgumentParser", "Choice", "Config"):
+        return name
+    parameters = inspect.signature(getattr(owner, name)).parameters.values()
+    plain = [parameter.replace(annotation=parameter.empty) for parameter in parameters if parameter.name != "self"]
+    text = f"{name}{inspect.Signature(plain)}"
+    return text.replace(repr(runcard.field().default), "MISSING").replace(repr(str), "str")
+
+
+@pytest.mark.parametrize(
+    ("heading", "owner", "names"),
+    [
+        ("runcard", runcard, runcard.__all__),
+        ("Methods of Config", runcard.Config, [name for name in vars(runcard.Config) if not name.startswith("_")]),
+        ("runcard.simple_parsing_tools", simple_parsing_tools, simple_parsing_tools.__all__),
+    ],
+)
+def test_the_reference_lists_exactly_what_is_exported(heading, owner, names):
+    section = prose(ROOT / "docs/reference.md").split(f"\n## {heading}\n\n")[1].split("\n## ")[0]
+    tables = [paragraph for paragraph in section.split("\n\n") if paragraph.startswith("| Name |")]
+    listed = re.findall(r"^\| `(.+?)` \|", "\n".join(tables), re.MULTILINE)
+    assert sorted(listed) == sorted(call_of(owner, name) for name in names)
 
 
 def test_the_pre_commit_hook_runs_whichever_file_has_changed():

@@ -84,4 +84,4 @@ def _unmodelled(view: View) -> tuple[str, ...]:
         keys.append("attention_backend")
     elif view["transformer_impl"] == "local":
         keys.append("transformer_impl")
-    return tuple(view.own(key).key for key in keys)
+    return tuple(view.root.groups[0].spelt(key) for key in keys)

@@ -16,9 +16,11 @@ def savings_of(view: View, job: Job) -> list[Ladder]:
         ladders.append([{"use_distributed_optimizer": True}])
     if layout.tensor > 1 and not view["sequence_parallel"] and job.sequence % (layout.tensor * layout.context) == 0:
         ladders.append([{"sequence_parallel": True}])
-    if view["recomputation"] != "full" or partly_recomputed(view):
+    can_recompute = view["graphs"] in ("none", "full_iteration") and not view["overlap_moe_expert_parallel_comm"]
+    if can_recompute and (view["recomputation"] != "full" or partly_recomputed(view)):
         ladders.append([_full_recomputation(view)])
-    if not has_loss_in_place(view) and view["transformer_impl"] == "transformer_engine":
+    can_fuse = view["transformer_impl"] == "transformer_engine" and not view["deterministic_mode"]
+    if can_fuse and not has_loss_in_place(view):
         ladders.append([{"cross_entropy_loss_fusion": True, "cross_entropy_fusion_impl": "te"}])
     is_distributed_adam = view["use_distributed_optimizer"] and view["optimizer"] == "adam"
     if is_distributed_adam and view["bf16"] and not view["use_precision_aware_optimizer"]:

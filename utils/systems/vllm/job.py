@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from typing import Any
 
+from ...models.huggingface.view import plain
 from ...models.options import Options
 from ...models.shape import Shape
 from ...planning.job import Job, Layout, Serving
@@ -23,7 +24,6 @@ _WHILE_LOADING: dict[str, dict[str, Any]] = {
     "fp8_per_channel": {"quant_method": "fbgemm_fp8"},
     "fp8_per_block": {"quant_method": "fp8", "weight_block_size": [128, 128]},
     "mxfp8": {"quant_method": "fp8", "weight_block_size": [1, 32], "scale_fmt": "ue8m0"},
-    "bitsandbytes": {"quant_method": "bitsandbytes", "load_in_4bit": True, "bnb_4bit_use_double_quant": True},
 }
 # Each of these changes memory in a way that the plan leaves out.
 _UNMODELLED = (
@@ -87,7 +87,9 @@ def _cache_bytes(view: View) -> int | None:
     """With auto, a quantised checkpoint may ask for an fp8 cache itself."""
     if view["kv_cache_dtype"] != "auto":
         return _CACHE_BYTES.get(view["kv_cache_dtype"])
-    stored = view.model.model.quantization or {}
+    stored = plain(view.model.file).get("quantization_config")
+    if not isinstance(stored, dict):
+        return None
     scheme = stored.get("kv_cache_scheme") or stored.get("kv_cache_quant_algo")
     if isinstance(scheme, dict):
         return 1 if scheme.get("num_bits") == 8 else None

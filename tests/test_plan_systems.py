@@ -173,6 +173,24 @@ def test_megatron_names_what_is_left_out():
     assert plan(MEGATRON)["unmodelled"] == []
 
 
+def test_megatron_switches_are_offered_without_a_word():
+    text = output(
+        "plan",
+        "--config",
+        MEGATRON,
+        "--devices",
+        "8",
+        "--num-experts",
+        "2",
+        "--sequence-parallel",
+        "false",
+        "--tensor-model-parallel-size",
+        "1",
+    )
+    assert " --sequence-parallel\n" in text
+    assert "--sequence-parallel true" not in text
+
+
 def test_megatron_inference_is_declined():
     assert "train nothing" in refusal("plan", "--config", MEGATRON, "--skip-train")
 

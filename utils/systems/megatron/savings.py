@@ -6,7 +6,7 @@ from ...planning.job import Job
 from ..base import Ladder
 from ..savings import shorter_sequences, smaller_micro_batches
 from ..tables.view import View
-from .training import has_loss_in_place, partly_recomputed, zero_stage
+from .training import partly_recomputed, zero_stage
 
 
 def savings_of(view: View, job: Job) -> list[Ladder]:
@@ -19,9 +19,6 @@ def savings_of(view: View, job: Job) -> list[Ladder]:
     can_recompute = view["graphs"] in ("none", "full_iteration") and not view["overlap_moe_expert_parallel_comm"]
     if can_recompute and (view["recomputation"] != "full" or partly_recomputed(view)):
         ladders.append([_full_recomputation(view)])
-    can_fuse = view["transformer_impl"] == "transformer_engine" and not view["deterministic_mode"]
-    if can_fuse and not has_loss_in_place(view):
-        ladders.append([{"cross_entropy_loss_fusion": True, "cross_entropy_fusion_impl": "te"}])
     is_distributed_adam = view["use_distributed_optimizer"] and view["optimizer"] == "adam"
     if is_distributed_adam and view["bf16"] and not view["use_precision_aware_optimizer"]:
         exact = {"use_precision_aware_optimizer": True}

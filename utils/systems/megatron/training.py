@@ -23,7 +23,7 @@ def training_of(view: View, layout: Layout) -> Training:
         is_selective=_recomputes_between_matrices(view),
         splits_sequence=bool(view["sequence_parallel"]) and layout.tensor > 1,
         state=_state(view),
-        loss=IN_PLACE_LOSS if has_loss_in_place(view) else _VOCABULARY_PARALLEL_LOSS,
+        loss=IN_PLACE_LOSS if _has_loss_in_place(view) else _VOCABULARY_PARALLEL_LOSS,
         offload=Offload(optimizer=_offloaded_share(view) == 1),
         fuses_norms=True,
         fuses_gates=not view["no_bias_swiglu_fusion"],
@@ -42,7 +42,7 @@ def zero_stage(view: View) -> int:
     return 1 if view["use_distributed_optimizer"] or view["optimizer"] == "dist_muon" else 0
 
 
-def has_loss_in_place(view: View) -> bool:
+def _has_loss_in_place(view: View) -> bool:
     return bool(view["cross_entropy_loss_fusion"]) and view["cross_entropy_fusion_impl"] != "native"
 
 

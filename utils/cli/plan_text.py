@@ -100,7 +100,7 @@ def _verdict(job: Job, data: dict[str, Any]) -> Iterator[str]:
     if job.serving.memory_share:
         place += f" ({job.serving.memory_share:g} of {_size(device)})"
     if verdict == "fits":
-        sentence = f"It fits in {place}, with {_size(max(room - total + data['memory']['slack'], 0))} to spare."
+        sentence = f"It fits in {place}, with {_size(room - total)} to spare."
     elif verdict == "tight":
         sentence = f"It is tight in {place}: jobs this near the limit go either way."
     else:
@@ -125,7 +125,7 @@ def layouts_text(rows: list[dict[str, Any]], devices: int, *, shows_all: bool) -
     where = f"{counted(devices, 'device')} on {counted(rows[0]['nodes'], 'node')}"
     fits_title = "" if rows[0]["fits"] is None else "fits   "
     words = {"fits": "yes", "tight": "tight", "no": "no"}
-    fits = {
+    fits: dict[str | None, str] = {
         None: "",
         **{verdict: paint(f"{word:<7}", _COLOURS[verdict], sys.stdout) for verdict, word in words.items()},
     }

@@ -1,4 +1,4 @@
-"""The model's state on one device: weights, gradients, the optimizer's state and their copies. It is exact arithmetic."""
+"""The model's state on one device: weights, gradients, the optimizer's state and their copies. It is exact."""
 
 from __future__ import annotations
 

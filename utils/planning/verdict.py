@@ -9,9 +9,8 @@ from .memory import Memory
 
 Verdict = Literal["fits", "tight", "no"]
 
-# Fitted by benchmarks/nanotron_runs.py: the shares of a device between which runs went either way.
+# Fitted by benchmarks/nanotron_runs.py: all but 1.5% of the runs that ran out were planned above this share.
 FITS_UP_TO = 0.85
-FAILS_FROM = 1.0
 
 
 class CacheRoom(NamedTuple):
@@ -25,7 +24,7 @@ def usable(job: Job, device: int) -> int:
 
 
 def needed(memory: Memory) -> int:
-    """The allocator gives back what it holds unused before it fails, so the slack does not decide."""
+    """The allocator gives back what it holds unused before it fails, so the slack alone never rules a job out."""
     return memory.total - memory.slack
 
 
@@ -37,11 +36,11 @@ def within(memory: Memory, room: int) -> Memory:
 
 def verdict_of(job: Job, memory: Memory, device: int) -> Verdict:
     room = usable(job, device)
-    if needed(memory) > FAILS_FROM * room or memory.resident > room:
+    if needed(memory) > room:
         return "no"
     if job.serving.memory_share:  # The server leaves the margin itself, in the share that it does not take.
         return "fits" if memory.total <= room else "tight"
-    return "fits" if needed(memory) <= FITS_UP_TO * room else "tight"
+    return "fits" if memory.total <= FITS_UP_TO * room else "tight"
 
 
 def cache_room(job: Job, memory: Memory, device: int) -> CacheRoom | None:

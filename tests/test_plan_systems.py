@@ -191,6 +191,11 @@ def test_megatron_switches_are_offered_without_a_word():
     assert "--sequence-parallel true" not in text
 
 
+def test_megatron_refuses_transformer_engines_loss_until_0_20():
+    fused = ["check", MEGATRON, "--cross-entropy-loss-fusion", "--cross-entropy-fusion-impl", "te", "--release"]
+    assert [run(*fused, f"megatron={release}").status == 0 for release in ("0.19", "0.20")] == [False, True]
+
+
 def test_megatron_inference_is_declined():
     assert "train nothing" in refusal("plan", "--config", MEGATRON, "--skip-train")
 

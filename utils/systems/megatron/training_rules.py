@@ -49,6 +49,11 @@ PRECISION = [
     ),
     ignored("fp8_recipe fp8_amax_history_len fp8_amax_compute_algo", unless="fp8_format"),
     needs("accumulate_allreduce_grads_in_fp32 and bf16", "main_grads_dtype == 'fp32'"),
+    refused(
+        "cross_entropy_loss_fusion and cross_entropy_fusion_impl == 'te'",
+        "Megatron has disabled it as unstable; use native",
+        releases="megatron ..0.19",
+    ),
     excludes("deterministic_mode", "cross_entropy_loss_fusion or tp_comm_overlap or dynamic_context_parallel"),
 ]
 OPTIMIZER = [

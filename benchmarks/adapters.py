@@ -7,6 +7,7 @@ runcard's. With --record, the cases that peft accepts are written as the tests' 
 """
 
 import argparse
+import itertools
 import json
 import random
 import re
@@ -95,7 +96,7 @@ def outcome(config: Config, adapters: Adapters, theirs: int | None, folder: str)
     if theirs is None:
         return "refused by peft, with a caveat" if doubts else "refused by peft, in silence"
     if ours == theirs:
-        return "exact"
+        return f"exact, with a caveat: {doubts}" if doubts else "exact"
     return f"wrong, with a caveat: {ours} for {theirs}" if doubts else f"wrong, in silence: {ours} for {theirs}"
 
 
@@ -112,13 +113,14 @@ def main() -> None:
     verdicts: Counter[str] = Counter()
     inexact, records = set(), []
     with tempfile.TemporaryDirectory() as folder:
+        ways = itertools.cycle(WAYS)
         for name in types:
             draw = random.Random(f"{options.seed} {name}")
-            for index in range(options.each):
+            for _ in range(options.each):
                 config, _ = random_model(name, draw, as_saved=False)
                 with torch.device("meta"):
                     model = built(config)
-                    adapters = random_adapters(model, WAYS[(index + options.seed) % len(WAYS)], draw)
+                    adapters = random_adapters(model, next(ways), draw)
                     theirs = pefts_count(model, adapters)
                 found = outcome(config, adapters, theirs, folder)
                 verdicts[found.partition(":")[0]] += 1

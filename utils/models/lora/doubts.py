@@ -7,20 +7,24 @@ from collections.abc import Iterator
 from ...problems import printable
 from ..adapters import ALL_LINEAR
 from .module import Module
-from .peft_rules import DEFAULT_PATTERNS, DEFAULT_TARGETS, MAMBA_TYPES
-from .selection import USUAL_TARGETS, Selection, ends_with
+from .peft_rules import DEFAULT_PATTERNS, DEFAULT_TARGETS, HEADS, MAMBA_TYPES
+from .selection import USUAL_TARGETS, Selection, ends_with, is_inside
 
 
 def doubts(selection: Selection) -> list[str]:
     modules = selection.layout.modules()
     adapted = [module for module in modules if selection.rank(module)]
-    return [
+    found = [
         *_about_type(selection),
         *_about_pattern(selection, adapted),
         *_about_names(selection, modules),
         *_about_parents(selection, modules),
+        *_about_head(selection),
         *_refusals(selection, adapted),
     ]
+    if not adapted and not found:
+        found.append("no module is left to adapt, which peft refuses")
+    return found
 
 
 def _about_type(selection: Selection) -> Iterator[str]:
@@ -31,19 +35,22 @@ def _about_type(selection: Selection) -> Iterator[str]:
     if not selection.layout.has_known_names:
         yield f"the modules of {model_type} have not been compared with peft's, and are taken to have Llama's names"
     if not adapters.targets and adapters.pattern is None and model_type not in DEFAULT_TARGETS | DEFAULT_PATTERNS:
-        yield f"peft has no default targets for {model_type}, and asks for some; {' and '.join(USUAL_TARGETS)} are counted"
+        usual = " and ".join(USUAL_TARGETS)
+        yield f"peft has no default targets for {model_type}, and asks for some; {usual} are counted"
 
 
 def _about_pattern(selection: Selection, adapted: list[Module]) -> Iterator[str]:
-    pattern, task = selection.adapters.pattern, selection.layout.shape.sizes.family.task
+    pattern, layout = selection.adapters.pattern, selection.layout
     if pattern is None:
         return
     if selection.unusable_pattern:
         yield f"{selection.unusable_pattern}; all linear modules are counted"
     elif not adapted:
         yield f'"{printable(pattern)}" matches the whole name of no matrix that runcard knows in this model'
-    elif task != "language":
-        yield f"the pattern is matched against a language model's names, which may start otherwise for {task}"
+    elif layout.shape.sizes.family.task == "question_answering":
+        yield "in a model that answers questions, names may start otherwise than those the pattern was matched with"
+    elif layout.text_type != layout.model_type and not layout.towers:
+        yield "in a model without its towers, names may start otherwise than those the pattern was matched with"
 
 
 def _about_names(selection: Selection, modules: list[Module]) -> Iterator[str]:
@@ -61,8 +68,20 @@ def _about_names(selection: Selection, modules: list[Module]) -> Iterator[str]:
 
 def _about_parents(selection: Selection, modules: list[Module]) -> Iterator[str]:
     parents = {module.name.rpartition(".")[0] for module in modules if module not in selection.frozen}
+    parents -= {name for module in modules for name in selection.former_names(module)}  # Such as a router.
     if found := sorted(filter(selection.matches, parents - {""})):
         yield f"peft refuses to adapt {found[0]}, which is no matrix itself"
+
+
+def _about_head(selection: Selection) -> Iterator[str]:
+    """Only for sequence classification does peft keep the head out of the targets by itself."""
+    task = selection.layout.shape.sizes.family.task
+    if task not in ("token_classification", "question_answering"):
+        return
+    for module in selection.layout.after:
+        is_saved = is_inside(module.name, selection.adapters.whole)
+        if module.leaf in HEADS[task] and selection.is_target(module) and not is_saved:
+            yield f"peft refuses an adapter on {module.name}, since it trains that head whole"
 
 
 def _refusals(selection: Selection, adapted: list[Module]) -> Iterator[str]:

@@ -8,12 +8,13 @@ from collections.abc import Iterable, Iterator
 
 from ..blocks.attention import Attention
 from ..blocks.base import Tensor, inside
+from ..blocks.feed_forward import Mixture
 from ..blocks.recurrent import GatedDelta
 from ..families import TEXT_TYPE, is_multimodal
 from ..shape import Shape, Stack
 from ..sizes import Layer
 from .module import Kind, Module
-from .names import RENAMINGS, real_name
+from .names import ALWAYS_SHARING, RENAMINGS, real_name
 
 # Tensors that we keep as plain numbers, since they are never quantised. They are matrices that read the stream.
 _FLAT_MATRIX = re.compile(r"\.(gate|shared_expert_gate|weights_proj)$")
@@ -45,7 +46,8 @@ class Layout:
         self.text_type = self.shape.sizes.options.get(TEXT_TYPE) or usual_text_type(self.model_type)
         if self.model_type in PLACES:
             self.has_known_names = self.text_type in RENAMINGS
-            self.towers = tower_modules(self.shape, self.model_type)
+            towers = tower_modules(self.shape, self.model_type)
+            self.towers = [module._replace(name=self._without_root(module.name)) for module in towers]
 
     def _output(self) -> list[Module]:
         logits = self.shape.logits
@@ -61,6 +63,8 @@ class Layout:
     def _tensors(self, layer: Layer) -> Iterator[Tensor]:
         """Those that have one name in a layer, and are apart in transformers, are told apart here."""
         for block in layer.blocks:
+            if isinstance(block, Mixture) and not block.shared and self.text_type in ALWAYS_SHARING:
+                block = block._replace(shared=block.expert._replace(width=0, bias=False))
             for tensor in block.tensors(self.shape.sizes.hidden):
                 if isinstance(block, Attention) and block.crosses:
                     yield tensor._replace(name=tensor.name.replace("self_attn", "cross_attn"))
@@ -77,30 +81,31 @@ class Layout:
             yield tensor
 
     def _modules(self, tensors: Iterable[Tensor]) -> list[Module]:
-        by_name = list(tensors)
-        biased = {tensor.name.removesuffix(".bias") for tensor in by_name if tensor.name.endswith(".bias")}
+        listed = list(tensors)
+        biased = {tensor.name.removesuffix(".bias") for tensor in listed if tensor.name.endswith(".bias")}
         modules: dict[str, Module] = {}
-        for tensor in by_name:
-            inputs, outputs = self._sides(tensor)
-            if not inputs or not outputs:
+        for tensor in listed:
+            sides = self._sides(tensor)
+            if sides is None:
                 continue
+            inputs, outputs = sides
             name = self._name(tensor.name)
             if name in modules:  # They are fused.
                 outputs += modules[name].outputs
             modules[name] = Module(name, inputs, outputs, _kind(tensor, name), tensor.name in biased, tensor.copies)
         return list(modules.values())
 
-    def _sides(self, tensor: Tensor) -> tuple[int, int]:
+    def _sides(self, tensor: Tensor) -> tuple[int, int] | None:
         """Its inputs and outputs. What is neither a matrix nor a table has none."""
         sizes = self.shape.sizes
         if tensor.inputs is not None:
             return tensor.inputs, tensor.outputs
         if _FLAT_MATRIX.search(tensor.name):
             return sizes.hidden, tensor.size // sizes.hidden
-        if not _TABLE.search(tensor.name):
-            return 0, 0
+        if not _TABLE.search(tensor.name) or not tensor.size:
+            return None
         if tensor.name.endswith("embed_tokens"):
-            return sizes.vocab, tensor.size // max(sizes.vocab, 1)
+            return sizes.vocab, tensor.size // sizes.vocab
         if tensor.name.endswith("per_layer"):
             rows = sizes.options.count("vocab_size_per_layer_input")
             return rows, tensor.size // rows
@@ -113,7 +118,13 @@ class Layout:
         if self.text_type != self.model_type:
             from .towers import beside_towers
 
-            return beside_towers(name, self.model_type)
+            name = beside_towers(name, self.model_type)
+        return self._without_root(name)
+
+    def _without_root(self, name: str) -> str:
+        """A model without a head is itself what the others hold as `model` or `transformer`. T5 has no such part."""
+        if self.shape.sizes.family.task == "embedding" and self.text_type != "t5":
+            return name.partition(".")[2]
         return name
 
 

@@ -21,6 +21,7 @@ _FC = {"up_proj": "fc1", "down_proj": "fc2"}
 _C_FC = {"up_proj": "c_fc", "down_proj": "c_proj"}
 _NUMBERED_MLP = {"mlp.gate_proj": "mlp.w1", "mlp.up_proj": "mlp.w3", "mlp.down_proj": "mlp.w2"}
 _OUT_PROJ = {r"\bo_proj": "out_proj"}
+_BARE_ROUTER = {r"\.gate$": ".router.weight"}
 _LINEAR_ROUTER = {r"\.gate$": ".router"}
 
 _NEOX = {_QKV: "query_key_value", "o_proj": "dense", "up_proj": "dense_h_to_4h", "down_proj": "dense_4h_to_h"}
@@ -33,8 +34,7 @@ _GRANITE = {
     r"shared_mlp\.(gate|up)_proj": "shared_mlp.input_linear",
     r"shared_mlp\.down_proj": "shared_mlp.output_linear",
     r"\bmlp\b": "block_sparse_moe",
-    r"\.gate$": ".router.weight",
-}
+} | _BARE_ROUTER
 _QWEN4 = {r"^\w+\.hyper_connection": "model.hyper_connection_mixer"}
 _DEEPSEEK_V4 = {
     r"indexer\.compressor": "indexer",
@@ -130,12 +130,13 @@ _BY_TYPES: dict[str, Renamings] = {
     "glm5_next_text kimi_linear": _SHARED_EXPERTS | {r"\b(f_[ab]_proj)": r"forget_gate.\1"},
     "gpt-sw3 gpt2 gpt_bigcode": _GPT | _C_FC | {_QKV: "c_attn", "o_proj": "c_proj"},
     "gpt_neox": _NEOX | {r"^model\.": "gpt_neox.", "embed_tokens": "embed_in", "self_attn": "attention"},
-    "gpt_oss": {r"\.gate$": ".router.weight"},
+    "gpt_oss": _BARE_ROUTER,
     "gptj": _GPTJ,
     "granitemoe granitemoe_swa granitemoehybrid granitemoeshared": _GRANITE,
     "hunyuan_v1_moe": {r"\.gate$": ".gate.wg", "shared_expert": "shared_mlp"},
-    "jamba llama4_text": _FEED_FORWARD | _LINEAR_ROUTER,
+    "jamba": _FEED_FORWARD | _BARE_ROUTER,
     "lfm2 lfm2_moe": _OUT_PROJ | _NUMBERED_MLP | _FEED_FORWARD,
+    "llama4_text": _FEED_FORWARD | _LINEAR_ROUTER,
     "minicpm5_moe": _SHARED_EXPERTS | {"q_proj": "q_gate_proj"},
     "modernbert": _MODERNBERT,
     "mpt": _GPT | _OUT_PROJ | {r"\.h\.": ".blocks.", _QKV: "Wqkv", "mlp": "ffn"},
@@ -153,6 +154,10 @@ _BY_TYPES: dict[str, Renamings] = {
     "t5": _T5,
 }
 RENAMINGS = {name: renamings for types, renamings in _BY_TYPES.items() for name in types.split()}
+
+# Given no shared experts, these types still build one of no width, and peft adapts its matrices.
+ALWAYS_SHARING = {name for name, renamings in RENAMINGS.items() if _SHARED_EXPERTS.items() <= renamings.items()}
+ALWAYS_SHARING -= {"cohere2_moe", "ernie4_5_moe"}
 
 # These follow a type's own. Experts and their router are not modules but parameters, and are named as such.
 _COMMON = {

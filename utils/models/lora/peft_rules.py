@@ -2,12 +2,13 @@
 
 from __future__ import annotations
 
+# Mixtral is in its table too, but peft loses that default as it translates the former names below.
 _DEFAULTS_BY_TYPES = {
-    "gemma gemma2 gemma3_text gptj llama llama4 mistral mixtral opt qwen2 qwen3 stablelm": ("q_proj", "v_proj"),
+    "gemma gemma2 gemma3_text gptj llama llama4 mistral opt qwen2 qwen3 stablelm": ("q_proj", "v_proj"),
     "bert roberta xlm-roberta": ("query", "value"),
     "bloom falcon gpt_neox": ("query_key_value",),
     "codegen": ("qkv_proj",),
-    "gpt2 gpt_bigcode": ("c_attn",),
+    "gpt-sw3 gpt2 gpt_bigcode": ("c_attn",),
     "mpt": ("Wqkv",),
     "nemotron_h": ("q_proj", "k_proj", "v_proj", "o_proj"),
     "phi": ("q_proj", "v_proj", "fc1", "fc2"),

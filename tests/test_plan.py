@@ -78,7 +78,9 @@ def test_activations():
 @pytest.mark.parametrize("name", [name for system, name in EXAMPLES.items() if system not in WITH_TABLES])
 def test_every_listed_layout_can_be_pasted(name):
     layouts = plan("--config", name, "--devices", "4", "--device-memory", "10GB")["layouts"]
-    assert [row["fits"] for row in layouts] == sorted((row["memory"]["total"] <= 1e10 for row in layouts), reverse=True)
+    verdicts = [row["verdict"] for row in layouts]
+    assert verdicts == sorted(verdicts, key=["fits", "tight", "no"].index)
+    assert [row["fits"] for row in layouts] == [row["memory"]["total"] <= 0.85e10 for row in layouts]
     for row in layouts:
         replicas = row["layout"]["data"] if name.endswith(".gin") else 1
         assert int(output("--config", name, *shlex.split(row["flags"]), "--get", "devices")) * replicas == 4

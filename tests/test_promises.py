@@ -55,7 +55,7 @@ OPTIONS = {
     "check": "--format --strict",
     "rules": "--format",
     "diff": "--preset-b --format",
-    "plan": "--devices --devices-per-node --device-memory --all --format",
+    "plan": "--devices --devices-per-node --device-memory --gpu --all --format",
     "sweep": "--vary --zip --output --format --changed --inputs",
     "launch": "--dry-run --output --job-name --devices-per-node "
     "--slurm --partition --time --account --sbatch --setup --no-gpus",

@@ -53,6 +53,8 @@ class Stages(NamedTuple):
 
     def spans(self, layers: int, stage: int) -> list[range]:
         """The layers of one stage: a range for each of its virtual stages."""
+        if self.listed and any(size % self.virtual for size in self.listed):  # Its parts differ, so it is one range.
+            return [range(self._start(layers, stage), self._start(layers, stage + 1))]
         start, stop = (self._start(layers, boundary) // self.virtual for boundary in (stage, stage + 1))
         each_pass = layers // self.virtual
         return [range(start + turn * each_pass, stop + turn * each_pass) for turn in range(self.virtual)]

@@ -79,12 +79,12 @@ def _of_the_config(view: View) -> Iterator[Line]:
     replicas = view["replicas"] if view.system.name == "megatron" else None
     if replicas:
         parts += [
-            f"{replicas} replicas of {counted(devices // replicas, 'device')}",
-            f"{batch // each // replicas} accumulation steps",
+            f"{counted(replicas, 'replica')} of {counted(devices // replicas, 'device')}",
+            counted(batch // each // replicas, "accumulation step"),
         ]
     else:
         shared = [str(size) for size in sizes_beside(view) if size]
         parts.append(
-            f"{batch // each} replicas" + (f", the {devices} processes over {' x '.join(shared)}" if shared else "")
+            counted(batch // each, "replica") + (f", the {devices} processes over {' x '.join(shared)}" if shared else "")
         )
     yield Line("global_batch_size", batch, f"= {' x '.join(parts)}")

@@ -83,6 +83,7 @@ def test_fused_matrices_read_their_input_once_and_experts_not_at_all(model_type,
         ({"architectures": ["LlamaForTokenClassification"]}, {"targets": ALL}, "refuses an adapter on score"),
         ({"model_type": "qwen3_moe"}, {"targets": ("up_proj",)}, "one of gate_proj and up_proj without the other"),
         ({"model_type": "qwen3_moe"}, {"targets": ALL, "has_magnitudes": True}, "refuses DoRA"),
+        ({"model_type": "t5", "architectures": ["T5ForSequenceClassification"]}, {}, "the head of a T5"),
         ({"model_type": "mamba"}, {"targets": ALL}, "refuses an adapter on out_proj"),
     ],
 )

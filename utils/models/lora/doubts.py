@@ -34,6 +34,8 @@ def _about_type(selection: Selection) -> Iterator[str]:
         return
     if not selection.layout.has_known_names:
         yield f"the modules of {model_type} have not been compared with peft's, and are taken to have Llama's names"
+    if model_type == "t5" and selection.layout.shape.sizes.family.task in HEADS:
+        yield "the head of a T5 that classifies or answers questions is not counted as peft counts it"
     if not adapters.targets and adapters.pattern is None and model_type not in DEFAULT_TARGETS | DEFAULT_PATTERNS:
         usual = " and ".join(USUAL_TARGETS)
         yield f"peft has no default targets for {model_type}, and asks for some; {usual} are counted"

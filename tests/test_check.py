@@ -343,3 +343,9 @@ def test_every_problem_in_the_source_has_a_listed_code():
                 assert name != "Problem" or given, f"{path}:{call.lineno}"
                 assert name != "ConfigError" or not isinstance(call.args[0], (ast.Constant, ast.JoinedStr))
     assert written <= listed
+
+
+def test_a_python_file_is_not_taken_for_bad_yaml():
+    status, out, err = run("check", write("train.py", "import torch\ndef f(x):\n    return {x: 1}\n"))
+    assert status != 0
+    assert "train.py: this is Python, not a config file; name its dataclass with --schema" in out + err

@@ -54,6 +54,9 @@ def read_yaml(text: str, origin: Origin, budget: Budget, *, is_json: bool = Fals
         line, message = _syntax_error(error, text)
         if "nesting depth" in message:  # Newer libyaml stops while looking ahead, before we have seen the events.
             raise too_deep(reader.at(line)) from None
+        if origin.line and origin.source.endswith(".py"):
+            message = "this is Python, not a config file; name its dataclass with --schema FILE.py:CLASS"
+            raise reader.refuse(message, Origin(origin.source)) from None
         raise reader.refuse(f"not valid {'JSON' if is_json else 'YAML'}: {message}", reader.at(line)) from None
     return Document(root, reader.duplicates, budget.values - values, budget.characters - characters)
 

@@ -94,5 +94,5 @@ def _refusals(selection: Selection, adapted: list[Module]) -> Iterator[str]:
     if parameters and adapters.has_magnitudes:
         yield "peft refuses DoRA on experts and routers"
     for names in selection.former.values():
-        if len({name in selection.targets for name in names}) > 1:
+        if parameters and len({name in selection.targets for name in names}) > 1:
             yield f"peft refuses one of {' and '.join(names)} without the other, since the experts have them fused"

@@ -49,11 +49,6 @@ def _global_batch(view: View) -> Value:
     return Value(product(view, "micro_batch_size", "accumulation") * replicas)
 
 
-def _splits_layers(view: View) -> Value:
-    sizes = map(view.value, _AXES[2:])
-    return next((size for size in sizes if (size.value or 1) > 1), Value(False))
-
-
 def _adds_adapters(view: View) -> Value:
     """Of the plugins that Axolotl ships, only MoRA's does."""
     return bare(any("mora" in name or "axolotl.integrations" not in name for name in view["plugins"] or ()))
@@ -74,7 +69,6 @@ RULEBOOK = Rulebook(
         "adds_adapters": _adds_adapters,
         "fsdp_2": _uses_fsdp_2,
         "parallel_sizes": _parallel_sizes,
-        "splits_layers": _splits_layers,
         "zero_stage": zero_stage,
         "devices": _devices,
         "global_batch_size": _global_batch,

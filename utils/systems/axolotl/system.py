@@ -6,7 +6,7 @@ from collections.abc import Sequence
 from typing import TYPE_CHECKING, Any
 
 from ...sources.nodes import Items, Scalar, Table
-from ..base import Launch, Nodes
+from ..base import Ladder, Launch, Nodes
 from ..registry import make_known
 from ..tables.levels import Level, Part
 from ..tables.settings import Settings
@@ -75,21 +75,20 @@ class _Axolotl(TableSystem):
         return key if key in view.entries or key in self.batch_factors else ""
 
     def job_for(self, view: View) -> Job:
-        from ..tables.jobs import decline_if_set, fine_tuning_job
+        from ..tables.jobs import fine_tuning_job
+        from .job import fine_tuning
 
-        decline_if_set(view, "adapter", "rl", "unfrozen_parameters", "fp8", "activation_offloading", "splits_layers")
-        return fine_tuning_job(
-            view,
-            micro_batch="micro_batch_size",
-            accumulation="accumulation",
-            sequence=view["sequence_len"],
-            optimizer=view["optimizer"] or "adamw",
-            recomputes=bool(view["gradient_checkpointing"]),
-            shards=bool(view["fsdp_config"]),
-        )
+        return fine_tuning_job(view, fine_tuning(view))
+
+    def savings(self, config: Settings) -> Sequence[Ladder]:
+        from .savings import savings
+
+        return savings(config.view)
 
     def overrides(self, config: Any, layout: Layout) -> dict[str, object]:
-        return {"devices": layout.devices}
+        from .job import overrides
+
+        return overrides(config.view, layout)
 
     def command(self, path: str) -> Launch:
         return Launch([path])

@@ -52,14 +52,6 @@ def _only_known_trackers(view: View) -> Iterator[Problem]:
         )
 
 
-def _is_not_full_tuning(view: View) -> Value:
-    if mode_of(view.root) != "training":
-        return Value(True, "a file that is not for its usual trainer")
-    if view["stage"] not in ("pt", "sft", "rm"):
-        return Value(True, f"stage: {view['stage']}")
-    return Value(view["finetuning_type"] != "full", f"finetuning_type: {view['finetuning_type']}")
-
-
 def _global_batch(view: View) -> Value:
     if mode_of(view.root) == "v1":
         return Value(view.own("global_batch_size").value or product(view, "micro_batch_size", "devices"))
@@ -149,7 +141,6 @@ RULEBOOK = Rulebook(
         "evaluation_datasets": _count("eval_dataset"),
         "probabilities": _count("interleave_probs"),
         "zero_stage": zero_stage,
-        "is_not_full_tuning": _is_not_full_tuning,
         "global_batch_size": _global_batch,
     },
 )

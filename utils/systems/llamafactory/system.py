@@ -7,7 +7,7 @@ from collections.abc import Sequence
 from typing import TYPE_CHECKING, Any
 
 from ...sources.nodes import Table
-from ..base import Launch, Nodes
+from ..base import Ladder, Launch, Nodes
 from ..registry import make_known
 from ..tables.levels import Level, Part
 from ..tables.settings import Settings
@@ -96,18 +96,15 @@ class _LlamaFactory(TableSystem):
         return {"max_length": "cutoff_len"}.get(name, name) if is_usual else ""
 
     def job_for(self, view: View) -> Job:
-        from ..tables.jobs import decline_if_set, fine_tuning_job
+        from ..tables.jobs import fine_tuning_job
+        from .job import fine_tuning
 
-        decline_if_set(view, "is_not_full_tuning", "pure_bf16", "use_galore", "use_apollo", "use_badam", "use_muon")
-        return fine_tuning_job(
-            view,
-            micro_batch="per_device_train_batch_size",
-            accumulation="gradient_accumulation_steps",
-            sequence=view["cutoff_len"],
-            optimizer=view["optim"],
-            recomputes=not view["disable_gradient_checkpointing"],
-            shards=bool(view["fsdp"]),
-        )
+        return fine_tuning_job(view, fine_tuning(view))
+
+    def savings(self, config: Settings) -> Sequence[Ladder]:
+        from .savings import savings
+
+        return savings(config.view)
 
     def overrides(self, config: Any, layout: Layout) -> dict[str, object]:
         return {"devices": layout.devices}

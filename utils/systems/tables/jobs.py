@@ -1,16 +1,20 @@
-"""The job of a framework that fine-tunes a Hugging Face model on replicas."""
+"""The job of a framework that fine-tunes a Hugging Face model."""
 
 from __future__ import annotations
 
-from typing import Literal
-
+from ...models.options import Options
+from ...models.parameters import parameters
+from ...models.shape import Shape
 from ...planning.job import Job, Layout
 from ...planning.training import Training
-from ...problems import printable, refusal
+from ...problems import refusal
 from ..model_shape import planned_shape
+from . import kept_state
+from .fine_tuning import FineTuning, syncs_each_batch
+from .optimizers import OptimizerState, optimizer_named
 from .view import DEVICES, UnknownError, View
 
-_NOTE = "Weights are taken as 16 bits with a 32-bit copy, and the optimizer's state as 32 bits. Nothing is offloaded."
+_ONE_DEVICE = "Nothing says how many devices there are, so this is for one. Give --devices N for more."
 
 
 def decline_if_set(view: View, *keys: str) -> None:
@@ -21,33 +25,89 @@ def decline_if_set(view: View, *keys: str) -> None:
             raise refusal("cannot-plan", message)
 
 
-def _optimizer(name: str) -> Literal["adam", "sgd", "adafactor"]:
-    if name == "sgd":
-        return "sgd"
-    if name == "adafactor":
-        return "adafactor"
-    if "adamw" not in name or "bit" in name or "fp8" in name:
-        raise refusal("cannot-plan", f"this job's memory cannot be planned: plan does not model {printable(name)}")
-    return "adam"
+def known_devices(view: View) -> int | None:
+    try:
+        return int(view[DEVICES])
+    except UnknownError:
+        return None
 
 
-def _stage(view: View) -> int:
-    stage = view["zero_stage"]
-    if stage not in (0, 1, 2, 3):
-        raise UnknownError("DeepSpeed's stage", f"DeepSpeed's stage is {printable(str(stage))}")
-    return int(stage)
+def _layout(view: View, run: FineTuning) -> Layout:
+    """A job that divides nothing needs about the same on any number of devices, so it need not say how many."""
+    sharding = run.sharding
+    sharing = sharding.tensor * sharding.context
+    if sharding.stage == 0 and sharing == 1:
+        return Layout(data=known_devices(view) or 1)
+    if view[DEVICES] % sharing and len(run.axes) == 1:  # With more axes, the system's own rules judge the layout.
+        raise refusal("cannot-plan", f"one replica takes {sharing} devices, which do not divide {view.value(DEVICES)}")
+    return Layout(data=max(view[DEVICES] // sharing, 1), tensor=sharding.tensor, context=sharding.context)
 
 
-def fine_tuning_job(
-    view: View, *, micro_batch: str, accumulation: str, sequence: int, optimizer: str, recomputes: bool, shards: bool
-) -> Job:
+def _shape(view: View, run: FineTuning) -> Shape:
+    shape = planned_shape(view.model.model)
+    if shape.quantization or not run.quantized_bits:
+        return shape
+    from ...models.quantization.methods import quantized
+
+    options = {
+        "quant_method": "bitsandbytes",
+        f"load_in_{run.quantized_bits}bit": True,
+        "bnb_4bit_use_double_quant": run.quantizes_scales,
+    }
+    return quantized(shape, Options(options, "quantization"))
+
+
+def _kept(view: View, run: FineTuning, optimizer: OptimizerState, shape: Shape, layout: Layout) -> kept_state.Kept:
+    if run.sharding.engine == "deepspeed":
+        return kept_state.by_deepspeed(run, optimizer, shape.sizes.hidden, parameters(shape) / layout.devices)
+    if run.sharding.engine == "fsdp":
+        holds_back = run.accumulation > 1 and layout.devices > 1 and not syncs_each_batch(view)
+        return kept_state.by_fsdp(run, optimizer, holds_gradients_back=holds_back)
+    return kept_state.by_replicas(run, optimizer)
+
+
+def _training(run: FineTuning, optimizer: OptimizerState, kept: kept_state.Kept) -> Training:
+    sharding = run.sharding
+    return Training(
+        optimizer.kind,
+        zero_stage=sharding.stage,
+        recomputes=run.recomputes or sharding.recomputes,
+        state=kept.state,
+        loss=run.loss,
+        offload=sharding.offload._replace(activations=run.offloads_activations),
+        fuses_norms=run.fuses_norms,
+        fuses_gates=run.fuses_gates,
+        fp8=run.fp8,
+        adapters=run.adapters,
+        adapter_bytes=kept.adapter_bytes,
+        autocasts=run.is_mixed and sharding.engine != "deepspeed",
+        has_reference=run.has_reference,
+        sequences_a_sample=run.sequences_a_sample,
+        shard_group=sharding.group,
+    )
+
+
+def fine_tuning_job(view: View, run: FineTuning) -> Job:
+    run = run._replace(is_mixed=run.is_mixed or run.sharding.is_mixed)
+    shape, layout = _shape(view, run), _layout(view, run)
+    optimizer = optimizer_named(run.sharding.optimizer or str(run.optimizer.value))
+    kept = _kept(view, run, optimizer, shape, layout)
+    unmodelled, notes = [*run.unmodelled, *run.sharding.unmodelled], [*run.notes, *run.sharding.notes]
+    if not optimizer.is_known:
+        unmodelled.append("optimizer.type" if run.sharding.optimizer else run.optimizer.key)
+    if known_devices(view) is None:
+        notes.append(_ONE_DEVICE)
+    activation_bytes = kept_state.pass_bytes(run)
     return Job(
-        planned_shape(view.model.model),
-        Layout(data=view[DEVICES]),
-        ["data"],
-        micro_batch=view[micro_batch] or 1,
-        sequence=sequence,
-        micro_batches=view[accumulation] or 1,
-        training=Training(_optimizer(optimizer), zero_stage=3 if shards else _stage(view), recomputes=recomputes),
-        notes=(_NOTE,),
+        shape,
+        layout,
+        run.axes,
+        micro_batch=run.micro_batch,
+        sequence=run.sequence,
+        bytes=activation_bytes,
+        micro_batches=run.accumulation,
+        training=_training(run, optimizer, kept),
+        weight_bits=None if kept.weight_bytes == activation_bytes else 8 * kept.weight_bytes,
+        notes=tuple(notes),
+        unmodelled=tuple(dict.fromkeys(unmodelled)),
     )

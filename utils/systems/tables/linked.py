@@ -18,3 +18,11 @@ def zero_stage(view: View) -> Value:
             number = 2 if stage.value in (None, "auto") else stage.value  # accelerate fills it in.
             return Value(number, description=f"ZeRO stage {printable(str(number))} ({part.view.origin_of(stage)})")
     return Value(0, description="DeepSpeed's stage (none)")
+
+
+def part_view(view: View, system: str) -> View | None:
+    """The job's file for a system, if it has one. Raises an UnknownError if that cannot be read."""
+    part = next((part for part in view.parts if part.system == system), None)
+    if part and part.view is None:
+        raise UnknownError(f"the file for {system}", part.why_not or f"the file for {system} has a problem")
+    return part.view if part else None

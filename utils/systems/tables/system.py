@@ -234,7 +234,13 @@ class TableSystem(System):
         return answer(lambda: self.job_for(config.view), "cannot-plan")
 
     def job_for(self, view: View) -> Job:
-        raise refusal("cannot-plan", f"a file of {self.title} does not say what is trained; plan the trainer's file")
+        advice = "plan the trainer's file that names it, or the script that starts the job"
+        raise refusal("cannot-plan", f"a file of {self.title} does not say what is trained; {advice}")
+
+    def flag(self, path: str, value: object) -> list[str]:
+        if isinstance(value, list):
+            return [f"--{path}", *map(str, value)]
+        return super().flag(path, str(value).lower() if isinstance(value, bool) else value)
 
     def assumed(self, config: Any, name: str) -> Sequence[str]:
         start, remarks = config.view.beside.start, []

@@ -48,12 +48,6 @@ def _devices(view: View) -> Value:
     return view.given_devices()
 
 
-def _second_model(view: View) -> Value:
-    """Every trainer but these keeps a reference model, a teacher or an engine that generates."""
-    trainers = trainers_in(view.root)
-    return Value(bool(trainers) and trainers[0] not in ("SFT", "Reward"), f"TRL's {''.join(trainers[:1])} trainer")
-
-
 def _kept_as_text(view: View) -> Iterator[Problem]:
     """TrlParser converts such text. HfArgumentParser, which a file without TRL's keys may be for, does not."""
     if trainers_in(view.root) or any(key in view.entries for key in TRL_ONLY):
@@ -149,7 +143,6 @@ RULEBOOK = Rulebook(
         "generation_steps": _generation_steps,
         "zero_stage": zero_stage,
         "devices": _devices,
-        "second_model": _second_model,
         "global_batch_size": batch_over_devices("per_device_train_batch_size", "gradient_accumulation_steps"),
     },
 )

@@ -5,10 +5,12 @@ from __future__ import annotations
 import functools
 import os
 import re
+from collections.abc import Sequence
 from typing import TYPE_CHECKING, Any
 
 from ...problems import refusal
 from ...sources.nodes import Table
+from ..base import Ladder
 from ..registry import make_known
 from ..tables.levels import Level, Part
 from ..tables.settings import Settings
@@ -117,22 +119,15 @@ class _Trainer(TableSystem):
         return "" if name == "bf16" and name not in view.entries and is_trls and not trainers else name
 
     def job_for(self, view: View) -> Job:
-        from ..tables.jobs import decline_if_set, fine_tuning_job
-        from ..tables.view import UnknownError
+        from ..tables.jobs import fine_tuning_job
+        from .job import fine_tuning
 
-        decline_if_set(view, "use_peft", "load_in_4bit", "load_in_8bit", "second_model")
-        if not view["max_length"]:
-            raise UnknownError("the length of a sample", "the length of a sample is not known; set max_length")
-        recomputes = view.first("gradient_checkpointing", "activation_checkpointing").value
-        return fine_tuning_job(
-            view,
-            micro_batch="per_device_train_batch_size",
-            accumulation="gradient_accumulation_steps",
-            sequence=view["max_length"],
-            optimizer=view["optim"],
-            recomputes=recomputes is not False,
-            shards=bool(view["fsdp"]),
-        )
+        return fine_tuning_job(view, fine_tuning(view))
+
+    def savings(self, config: Settings) -> Sequence[Ladder]:
+        from .savings import savings
+
+        return savings(config.view)
 
     def overrides(self, config: Any, layout: Layout) -> dict[str, object]:
         return {"devices": layout.devices}

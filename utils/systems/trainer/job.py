@@ -1,0 +1,142 @@
+"""What Trainer and TRL's trainers keep in memory, from a file's keys."""
+
+from __future__ import annotations
+
+import re
+
+from ...models.adapters import ALL_LINEAR, Adapters
+from ...planning.training import FUSED_LOSS, PLAIN_LOSS, Loss
+from ..tables.fine_tuning import NO_LOGITS, FineTuning, checkpoint_bytes, names_in
+from ..tables.releases import is_within
+from ..tables.sharding import changed_keys, sharding_of, trainers_fsdp
+from ..tables.view import UnknownError, View
+from .launcher import accelerate_file
+from .system import TRL_ONLY, trainers_in
+
+_WITH_FUSED_HEAD = ("SFT", "DPO", "GRPO", "GMPO", "RLOO", "KTO")
+_WITH_PAIRS = ("DPO", "CPO", "ORPO", "OnlineDPO", "Reward")
+_TILE_TOKENS, _TILE_WORDS = 4096, 32768  # TRL's fused output layer makes one such tile of 16-bit logits at a time.
+_USUAL_LENGTH = 1024  # The default of SFT, DPO, KTO and the reward trainer.
+_USUAL_PROMPT = 512
+_LEFT_OUT = (
+    "auto_find_batch_size torch_compile parallelism_config model_init_kwargs lora_target_parameters "
+    "teacher_model_name_or_path reward_model_name_or_path reward_model_path liger_kernel_config"
+)
+
+
+def trainer_of(view: View) -> str:
+    """The name of TRL's trainer, or an empty string for transformers' own."""
+    if trainers := trainers_in(view.root):
+        return trainers[0]
+    has_trls_keys = any(key in view.entries for key in TRL_ONLY)
+    return "SFT" if has_trls_keys or (view.beside.start and "trl" in view.beside.start.source) else ""
+
+
+def length_key(view: View) -> str:
+    """A trainer that generates has only a limit for the answers."""
+    generates = view["max_completion_length"] and not view["max_length"]
+    return "max_completion_length" if generates else "max_length"
+
+
+def _sequence(view: View, trainer: str) -> tuple[int, tuple[str, ...]]:
+    """With notes on what was assumed."""
+    if length_key(view) == "max_completion_length":
+        prompt = view["max_prompt_length"] or _USUAL_PROMPT
+        note = f"A prompt is taken to have {prompt} tokens. The cache that generating needs is left out."
+        return prompt + view["max_completion_length"], (note,)
+    if view["max_length"]:
+        return view["max_length"], ()
+    if trainer and not trainers_in(view.root):
+        return _USUAL_LENGTH, ()
+    raise UnknownError("the length of a sample", "the length of a sample is not known; set max_length")
+
+
+def _loaded_bytes(view: View) -> int:
+    if view["dtype"] in (None, "auto"):
+        return checkpoint_bytes(view)
+    return 4 if view["dtype"] == "float32" else 2
+
+
+def _adapters(view: View) -> Adapters | None:
+    """TRL takes a single target for a pattern, unless it is a plain name."""
+    if not view["use_peft"]:
+        return None
+    found = Adapters(view["lora_r"], whole=names_in(view["lora_modules_to_save"]), has_magnitudes=view["use_dora"])
+    given = view["lora_target_modules"] or []
+    targets = (given,) if isinstance(given, str) else tuple(given)
+    if len(targets) == 1 and targets[0] != ALL_LINEAR and not re.fullmatch(r"[\w.]+", targets[0]):
+        return found._replace(pattern=targets[0])
+    return found._replace(targets=targets or None)
+
+
+def _has_fused_head(view: View, trainer: str) -> bool:
+    """For an older TRL the logits are taken to be whole, which is the most that it may keep."""
+    version = view.system.levels.release(view.system.table("trl")).version
+    return trainer in _WITH_FUSED_HEAD and (not version or is_within(version, "1.15.."))
+
+
+def _loss(view: View, trainer: str) -> Loss:
+    if trainer == "Reward":
+        return NO_LOGITS
+    if _has_fused_head(view, trainer):
+        share = min(1, _TILE_WORDS / view.model.model.embedding.vocab_size)
+        return Loss(kept=0, scratch=2 * share, chunk=_TILE_TOKENS)
+    return FUSED_LOSS if view["use_liger_kernel"] and not trainer else PLAIN_LOSS
+
+
+def _has_reference(view: View, trainer: str) -> bool:
+    """With adapters the model is its own reference, when they are switched off."""
+    if view["use_peft"] or view["precompute_ref_log_probs"]:
+        return False
+    if trainer in ("GRPO", "GMPO", "RLOO"):
+        return bool(view["beta"])
+    return trainer in ("DPO", "KTO", "OnlineDPO")
+
+
+def _quantized_bits(view: View) -> int | None:
+    if view["load_in_4bit"]:
+        return 4
+    return 8 if view["load_in_8bit"] else None
+
+
+def _left_out(view: View) -> tuple[str, ...]:
+    keys = changed_keys(view, _LEFT_OUT)
+    if view["use_vllm"] and view["vllm_mode"] == "colocate":
+        keys += ("use_vllm",)
+    if view["attn_implementation"] == "eager":
+        keys += ("attn_implementation",)
+    return keys
+
+
+def fine_tuning(view: View) -> FineTuning:
+    trainer, sharding = trainer_of(view), sharding_of(view, trainers_fsdp(view), accelerate_file(view))
+    sequence, notes = _sequence(view, trainer)
+    if "dtype" not in view.entries and sharding.engine != "deepspeed":
+        notes += ("The model is loaded in float32, as TRL's scripts do unless dtype is set.",)
+    if trainer == "SFT" and (not trainers_in(view.root) or "DPO" in trainers_in(view.root)):
+        notes += ("The keys fit several of TRL's trainers. This is for SFT.",)
+    switches = [view[key] for key in ("gradient_checkpointing", "activation_checkpointing") if view.is_given(key)]
+    is_mixed_by_default = bool(trainer) and not view.is_given("bf16")
+    bits = _quantized_bits(view)
+    return FineTuning(
+        micro_batch=view["per_device_train_batch_size"] or 1,
+        accumulation=view["gradient_accumulation_steps"] or 1,
+        sequence=sequence,
+        optimizer=view.own("optim"),
+        sharding=sharding,
+        loaded_bytes=_loaded_bytes(view),
+        is_mixed=bool(view["bf16"] or view["fp16"]) or is_mixed_by_default,
+        recomputes=any(switches) if switches else bool(trainer),
+        loss=_loss(view, trainer),
+        adapters=_adapters(view),
+        adapter_bytes=2 if bits else 4,
+        quantized_bits=bits,
+        quantizes_scales=bool(view["use_bnb_nested_quant"]),
+        fuses_norms=bool(view["use_liger_kernel"]),
+        fuses_gates=bool(view["use_liger_kernel"]),
+        offloads_activations=bool(view["activation_offloading"]),
+        has_reference=_has_reference(view, trainer),
+        sequences_a_sample=2 if trainer in _WITH_PAIRS else 1,
+        unmodelled=_left_out(view),
+        notes=notes,
+    )

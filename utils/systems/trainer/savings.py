@@ -1,0 +1,30 @@
+"""Changes to a file for Trainer or TRL that save memory, the least harmful first."""
+
+from __future__ import annotations
+
+from ..base import Ladder
+from ..savings import shorter_sequences, smaller_micro_batches
+from ..tables.ladders import fewer_trained, more_sharding, smaller_optimizer, trainers_fsdp_keys, when
+from ..tables.view import View
+from .job import fine_tuning, length_key
+
+
+def savings(view: View) -> list[Ladder]:
+    run, length = fine_tuning(view), length_key(view)
+    batch, accumulation = view.system.batch_factors
+    switch = "activation_checkpointing" if view.is_given("activation_checkpointing") else "gradient_checkpointing"
+    in_16_bits = {"dtype": "float16" if view["fp16"] else "bfloat16"} if run.loaded_bytes == 4 else {}
+    # DeepSpeed casts every weight and FSDP those that are trained. Weights in float16 cannot be trained as they are.
+    is_kept_as_loaded = run.sharding.engine == "replicas" and not view["fp16"]
+    can_halve = in_16_bits and (is_kept_as_loaded or (run.adapters and run.sharding.engine != "deepspeed"))
+    return [
+        smaller_micro_batches(batch, run.micro_batch, accumulation, run.accumulation),
+        when(not (run.recomputes or run.sharding.recomputes), {switch: True}),
+        when(not run.fuses_norms, {"use_liger_kernel": True}),
+        when(run.has_reference and view.root.match("precompute_ref_log_probs"), {"precompute_ref_log_probs": True}),
+        more_sharding(view, run, trainers_fsdp_keys(view)),
+        smaller_optimizer(run, "optim"),
+        when(can_halve, in_16_bits),
+        fewer_trained(run, {"use_peft": True, **in_16_bits}, {"load_in_4bit": True}),
+        shorter_sequences(length, view[length] or run.sequence),
+    ]

@@ -232,6 +232,18 @@ def test_layouts_keep_to_the_files_kinds_of_parallelism_and_can_be_pasted():
         assert plan("axolotl", text, *shlex.split(row["flags"]))["memory"] == row["memory"]
 
 
+@pytest.mark.parametrize(
+    ("system", "text", "reason"),
+    [
+        ("trainer", "use_peft: true\nlora_r: -3", "the adapters' rank is -3"),
+        ("axolotl", "adapter: lora\nlora_r: 0", "the adapters' rank is 0"),
+        ("axolotl", "sequence_len: 0", "the length is 0"),
+    ],
+)
+def test_a_size_below_one_is_declined(system, text, reason):
+    assert reason in refusal("plan", write("job.yaml", FILES[system] + text), "--schema", system)
+
+
 def test_a_job_that_divides_its_state_has_to_say_among_how_many():
     assert "give --devices N" in refusal("plan", write("job.yaml", FILES["trainer"] + "fsdp: true"))
 

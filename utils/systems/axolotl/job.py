@@ -11,6 +11,7 @@ from ..tables.sharding import Sharding, changed_keys, fsdp, sharding_of
 from ..tables.view import View
 
 _CUT_LOSS = Loss(kept=0, scratch=0)  # Cut cross-entropy makes each block of logits inside a kernel.
+_USUAL_RANK = 8  # That of peft.
 _WITH_PAIRS = ("dpo", "ipo", "orpo", "simpo")
 _GENERATING = ("grpo", "gdpo", "ebft")
 _LEFT_OUT = (
@@ -68,7 +69,8 @@ def _adapters(view: View) -> Adapters | None:
     if not view["lora_r"] and view["lora_model_dir"]:
         raise refusal("cannot-plan", "the rank of the adapter in lora_model_dir is not known; set lora_r")
     whole = names_in(view["lora_modules_to_save"])
-    found = Adapters(view["lora_r"] or 8, whole=whole, has_magnitudes=bool(view["peft_use_dora"]))
+    rank = view["lora_r"] if view.is_given("lora_r") else _USUAL_RANK
+    found = Adapters(rank, whole=whole, has_magnitudes=bool(view["peft_use_dora"]))
     targets = view["lora_target_modules"]
     if view["lora_target_linear"]:
         return found._replace(targets=(ALL_LINEAR, *(targets if isinstance(targets, list) else ())))
@@ -123,7 +125,7 @@ def fine_tuning(view: View) -> FineTuning:
     return FineTuning(
         micro_batch=view["micro_batch_size"] or 1,
         accumulation=max(view["accumulation"], 1),
-        sequence=max(view["sequence_len"], 1),
+        sequence=view["sequence_len"],
         optimizer=view.own("optimizer")._replace(value=view["optimizer"] or "adamw_torch_fused"),
         sharding=_sharding(view),
         loaded_bytes=loaded_bytes,

@@ -22,7 +22,7 @@ def savings(view: View) -> list[Ladder]:
         when(run.loss == PLAIN_LOSS and not view["rl"], {"chunked_cross_entropy": True}),
         when(view["gradient_checkpointing"] and not run.offloads_activations, {"activation_offloading": True}),
         more_sharding(view, run, _FSDP),
-        smaller_optimizer(run, "optimizer"),
+        smaller_optimizer(view, run, "optimizer"),
         fewer_trained(run, _LORA, {"adapter": "qlora", "load_in_4bit": True}),
         shorter_sequences("sequence_len", run.sequence),
     ]

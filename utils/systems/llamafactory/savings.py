@@ -19,7 +19,7 @@ def savings(view: View) -> list[Ladder]:
         when(not run.fuses_norms, {"enable_liger_kernel": True}),
         when(run.recomputes and not run.offloads_activations, {"use_unsloth_gc": True}),
         more_sharding(view, run, trainers_fsdp_keys(view)),
-        () if view["use_muon"] else smaller_optimizer(run, "optim"),
+        () if view["use_muon"] else smaller_optimizer(view, run, "optim"),
         when(can_halve, {"pure_bf16": True}),
         fewer_trained(run, {"finetuning_type": "lora"}, {"quantization_bit": 4}),
         shorter_sequences("cutoff_len", run.sequence),

@@ -87,7 +87,18 @@ def _training(run: FineTuning, optimizer: OptimizerState, kept: kept_state.Kept)
     )
 
 
+def _require_positive(run: FineTuning) -> None:
+    """The frameworks' own classes take any number for these."""
+    sizes = {"the micro-batch": run.micro_batch, "the accumulation": run.accumulation, "the length": run.sequence}
+    if run.adapters:
+        sizes["the adapters' rank"] = run.adapters.rank
+    for name, size in sizes.items():
+        if size < 1:
+            raise refusal("cannot-plan", f"this job's memory cannot be planned, since {name} is {size}")
+
+
 def fine_tuning_job(view: View, run: FineTuning) -> Job:
+    _require_positive(run)
     run = run._replace(is_mixed=run.is_mixed or run.sharding.is_mixed)
     shape, layout = _shape(view, run), _layout(view, run)
     optimizer = optimizer_named(run.sharding.optimizer or str(run.optimizer.value))

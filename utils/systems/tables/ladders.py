@@ -38,11 +38,12 @@ def more_sharding(view: View, run: FineTuning, fsdp_keys: Mapping[str, object]) 
     return [fsdp_keys, *when(run.accumulation > 1, {**fsdp_keys, SYNC_EACH_BATCH: True})]
 
 
-def smaller_optimizer(run: FineTuning, key: str) -> Ladder:
+def smaller_optimizer(view: View, run: FineTuning, key: str) -> Ladder:
     """bitsandbytes cannot update FSDP 2's shards, and torchao can. DeepSpeed is left with its own optimizers."""
     optimizer = optimizer_named(str(run.optimizer.value))
     is_plain_adam = optimizer.is_known and optimizer.kind == "adam" and optimizer.moment in (None, 4)
-    name = "adamw_torch_8bit" if run.sharding.engine == "fsdp" else "adamw_bnb_8bit"
+    may_use_fsdp = run.sharding.engine == "fsdp" or (known_devices(view) or 1) > 1  # Another change may add it.
+    name = "adamw_torch_8bit" if may_use_fsdp else "adamw_bnb_8bit"
     return when(is_plain_adam and run.sharding.engine != "deepspeed", {key: name})
 
 

@@ -23,7 +23,7 @@ def savings(view: View) -> list[Ladder]:
         when(not run.fuses_norms, {"use_liger_kernel": True}),
         when(run.has_reference and view.root.match("precompute_ref_log_probs"), {"precompute_ref_log_probs": True}),
         more_sharding(view, run, trainers_fsdp_keys(view)),
-        smaller_optimizer(run, "optim"),
+        smaller_optimizer(view, run, "optim"),
         when(can_halve, in_16_bits),
         fewer_trained(run, {"use_peft": True, **in_16_bits}, {"load_in_4bit": True}),
         shorter_sequences(length, view[length] or run.sequence),

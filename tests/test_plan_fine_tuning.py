@@ -254,3 +254,33 @@ def test_a_job_that_divides_its_state_has_to_say_among_how_many():
 )
 def test_a_file_that_trains_nothing_says_what_to_plan(name, text):
     assert "plan the trainer's file that names it, or the script" in refusal("plan", write(name, text))
+
+
+@pytest.mark.parametrize("system", FILES)
+def test_a_higher_stage_in_a_linked_file_is_offered(system):
+    def with_stage(stage):
+        write("ds.json", json.dumps({**ZERO, "zero_optimization": {"stage": stage}}))
+        batch = "micro_batch_size" if system == "axolotl" else "per_device_train_batch_size"
+        text = f"deepspeed: ds.json\ngradient_checkpointing: true\n{batch}: 1\n"
+        text += "finetuning_type: full\n" if system == "llamafactory" else ""
+        return plan(system, text, "--devices", "32", "--gpu", "RTX4090")
+
+    change = with_stage(1)["changes"][0]
+    assert (change["flags"], change["edits"]) == ("", ["in ds.json, set zero_optimization.stage 3"])
+    after = with_stage(3)
+    assert (after["verdict"], after["memory"]["total"]) == ("fits", change["memory"])
+
+
+@pytest.mark.parametrize(
+    "flags",
+    [
+        "--config model/config.json --lora.rank 16 --lora.targets all-linear",
+        "--config job.yml",
+    ],
+)
+def test_adapters_have_the_modules_of_the_models_own_type(flags):
+    """Phi-3 fuses its matrices, and peft gives it 25,165,824."""
+    sizes = {"hidden_size": 3072, "intermediate_size": 8192, "num_key_value_heads": 32, "vocab_size": 32064}
+    write("model/config.json", json.dumps({**LLAMA_3_8B, **sizes, "model_type": "phi3"}))
+    write("job.yml", FILES["axolotl"] + "adapter: lora\nlora_r: 16\nlora_alpha: 16\nlora_target_linear: true\n")
+    assert planned(*flags.split())["trainable_parameters"] == 25_165_824

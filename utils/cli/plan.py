@@ -144,6 +144,7 @@ def _changes(system: System, stack: Stack, config: Any, policy: Policy, device: 
         {
             "flags": flags_for(system, change.values),
             "values": dict(change.values),
+            "edits": change.edits,
             "memory": within(change.memory, usable(change.job, device)).total,
             "verdict": change.verdict,
         }

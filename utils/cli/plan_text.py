@@ -118,7 +118,8 @@ def _changes(data: dict[str, Any]) -> Iterator[str]:
         return
     yield "It would fit with any one of these:" if changes[0]["verdict"] == "fits" else "It would be tight with:"
     for change in changes:
-        yield f"{_size(change['memory']):>11}  {change['flags']}"
+        steps = filter(None, [change["flags"], *change["edits"]])
+        yield f"{_size(change['memory']):>11}  {', and '.join(steps)}"
 
 
 def layouts_text(rows: list[dict[str, Any]], devices: int, *, shows_all: bool) -> str:

@@ -15,6 +15,7 @@ from ..resolve.pipeline import Policy, examine
 from ..sources.files import Stack
 from .base import Ladder, System, translated
 from .plans import job_of, with_values
+from .savings import Edit
 
 _MOST_SHOWN = 4
 _MOST_TRIED = 150
@@ -24,6 +25,7 @@ Values = Mapping[str, object]
 
 class Change(NamedTuple):
     values: Values
+    edits: list[str]  # To other files, which no flag can make.
     job: Job
     memory: Memory
     verdict: Verdict
@@ -42,10 +44,10 @@ class _Trials:
         values = {path: value for step in steps for path, value in step.items()}
         key = repr(values)
         if key not in self.tried:
-            self.tried[key] = self._made(values)
+            self.tried[key] = self._made(steps, values)
         return self.tried[key]
 
-    def _made(self, values: dict[str, object]) -> Change | None:
+    def _made(self, steps: Sequence[Values], values: dict[str, object]) -> Change | None:
         try:
             found = examine(translated(self.system, with_values(self.system, self.stack, values)), self.policy)
             blocks = (one.blocks and not values.keys().isdisjoint(one.fields) for one in found.problems)
@@ -55,7 +57,9 @@ class _Trials:
         except ConfigError:
             return None
         memory = fullest_device(job)[1]
-        return Change(values, job, memory, verdict_of(job, memory, self.device))
+        own = {path: value for step in steps if not isinstance(step, Edit) for path, value in step.items()}
+        edits = [step.text for step in steps if isinstance(step, Edit)]
+        return Change(own, edits, job, memory, verdict_of(job, memory, self.device))
 
     def fits(self, steps: Sequence[Values]) -> bool:
         change = self.of(steps)
@@ -91,11 +95,12 @@ def changes_that_fit(system: System, stack: Stack, config: Any, policy: Policy, 
 
 
 def _accepted(trials: _Trials, ladder: Ladder) -> Ladder:
-    """Without the steps at its end that the system refuses."""
-    steps = list(ladder)
-    while steps and trials.of([steps[-1]]) is None:
-        steps.pop()
-    return steps
+    """The steps that the system takes, up to the one that saves most. A harsher one after that is of no use."""
+    changes = [(step, change) for step in ladder if (change := trials.of([step]))]
+    totals = [change.memory.total for _, change in changes]
+    least = min(totals, default=0)
+    last = max((index for index, total in enumerate(totals) if total == least), default=-1)
+    return [step for step, _ in changes[: last + 1]]
 
 
 def _combinations(number: int) -> Iterator[tuple[int, ...]]:

@@ -2,10 +2,20 @@
 
 from __future__ import annotations
 
+from collections.abc import Mapping
+
 from ..planning.layouts import divisors
 from .base import Ladder
 
 _SHORTEST = 512  # Tokens.
+
+
+class Edit(dict[str, object]):
+    """A step that the user makes in another file. Its values have the same effect, and `text` says what to change."""
+
+    def __init__(self, text: str, values: Mapping[str, object]) -> None:
+        super().__init__(values)
+        self.text = text
 
 
 def smaller_micro_batches(key: str, size: int, accumulation_key: str | None = None, accumulation: int = 1) -> Ladder:

@@ -36,7 +36,8 @@ def job_of(config: keys.LLMConfig) -> Job:
         return job._replace(serving=_serving(config.serving))
     splits = keys.splits_sequence(run.sequence_parallel, layout.tensor, trains_experts=bool(model.experts))
     micro_batches = (given.global_batch_size or 0) // (run.micro_batch_size * layout.data)
-    return job._replace(training=_training(given)._replace(splits_sequence=splits), micro_batches=max(micro_batches, 1))
+    training = _training(given, model.family)._replace(splits_sequence=splits)
+    return job._replace(training=training, micro_batches=max(micro_batches, 1))
 
 
 def axes_of(config: keys.LLMConfig) -> tuple[str, ...]:
@@ -64,7 +65,7 @@ def _serving(given: keys.Serving | None) -> Serving:
     return Serving(cache_bytes, given.prefill_tokens, given.memory_share)
 
 
-def _training(given: keys.Training) -> Training:
+def _training(given: keys.Training, family: str) -> Training:
     offloaded = given.offload or ()
     return Training(
         optimizer=_OPTIMIZERS[given.optimizer.name],
@@ -77,7 +78,7 @@ def _training(given: keys.Training) -> Training:
         fuses_norms=bool(given.fused_kernels),
         fuses_gates=bool(given.fused_kernels),
         fp8=bool(given.fp8),
-        adapters=Adapters(given.lora.rank, given.lora.targets) if given.lora else None,
+        adapters=Adapters(given.lora.rank, given.lora.targets, model_type=family) if given.lora else None,
         adapter_bytes=2 if given.optimizer.state_precision == "bfloat16" else 4,
         has_reference=bool(given.reference_model),
     )

@@ -100,6 +100,8 @@ def _require_positive(run: FineTuning) -> None:
 def fine_tuning_job(view: View, run: FineTuning) -> Job:
     _require_positive(run)
     run = run._replace(is_mixed=run.is_mixed or run.sharding.is_mixed)
+    if run.adapters:
+        run = run._replace(adapters=run.adapters._replace(model_type=view.model.model.family))
     shape, layout = _shape(view, run), _layout(view, run)
     optimizer = optimizer_named(run.sharding.optimizer or str(run.optimizer.value))
     kept = _kept(view, run, optimizer, shape, layout)

@@ -2,12 +2,17 @@
 
 from __future__ import annotations
 
+import copy
 from collections.abc import Mapping
+from typing import Any
 
+from ...problems import printable
 from ..base import Ladder
+from ..savings import Edit
 from .fine_tuning import SYNC_EACH_BATCH, FineTuning, syncs_each_batch
 from .jobs import known_devices
 from .optimizers import optimizer_named
+from .sharding import Sharding
 from .view import View
 
 _ZERO = "deepspeed.zero_optimization"
@@ -23,14 +28,40 @@ def trainers_fsdp_keys(view: View) -> Mapping[str, object]:
     return {"fsdp": ["full_shard", "auto_wrap"]}
 
 
+def _more_zero(sharding: Sharding, *, has_several: bool) -> list[dict[str, object]]:
+    """By the keys of DeepSpeed's `zero_optimization`."""
+    steps: list[dict[str, object]] = [{"stage": stage} for stage in range(sharding.stage + 1, 4) if has_several]
+    if not sharding.offload.optimizer:
+        steps.append({"stage": max(sharding.stage, 2), "offload_optimizer.device": "cpu"})
+        if has_several and sharding.stage < 3:
+            steps.append({"stage": 3, "offload_optimizer.device": "cpu"})
+    return steps
+
+
+def _edit_of(name: str, written: dict[str, Any], step: Mapping[str, object]) -> Edit:
+    """The file's settings stand in its place, with the step over them."""
+    settings = copy.deepcopy(written)
+    for path, value in step.items():
+        *sections, key = f"zero_optimization.{path}".split(".")
+        section = settings
+        for each in sections:
+            section[each] = section.get(each) or {}
+            section = section[each]
+        section[key] = value
+    changes = " and ".join(f"zero_optimization.{path} {value}" for path, value in step.items())
+    return Edit(f"in {printable(name, 300)}, set {changes}", {"deepspeed": settings})
+
+
 def more_sharding(view: View, run: FineTuning, fsdp_keys: Mapping[str, object]) -> Ladder:
-    """DeepSpeed's stage is this file's to change only where its settings are a section here, and no other file."""
+    """DeepSpeed's settings are a section here, or a file that this one names."""
     sharding = run.sharding
     has_several = (known_devices(view) or 1) > 1
+    steps = _more_zero(sharding, has_several=has_several)
     if isinstance(view["deepspeed"], dict):
-        stages = [{f"{_ZERO}.stage": stage} for stage in range(sharding.stage + 1, 4) if has_several]
-        offloaded = {f"{_ZERO}.stage": max(sharding.stage, 2), f"{_ZERO}.offload_optimizer.device": "cpu"}
-        return [*stages, *when(not sharding.offload.optimizer, offloaded)]
+        return [{f"{_ZERO}.{path}": value for path, value in step.items()} for step in steps]
+    part = next((part for part in view.parts if part.system == "deepspeed"), None)
+    if view["deepspeed"] and part and part.settings:
+        return [_edit_of(part.name, part.settings.values, step) for step in steps]
     if sharding.engine == "fsdp":
         return when(run.accumulation > 1 and not syncs_each_batch(view), {SYNC_EACH_BATCH: True})
     if sharding.engine == "deepspeed" or not has_several or run.quantized_bits:

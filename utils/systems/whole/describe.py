@@ -85,6 +85,7 @@ def _of_the_config(view: View) -> Iterator[Line]:
     else:
         shared = [str(size) for size in sizes_beside(view) if size]
         parts.append(
-            counted(batch // each, "replica") + (f", the {devices} processes over {' x '.join(shared)}" if shared else "")
+            counted(batch // each, "replica")
+            + (f", the {devices} processes over {' x '.join(shared)}" if shared else "")
         )
     yield Line("global_batch_size", batch, f"= {' x '.join(parts)}")

@@ -61,6 +61,7 @@ CASES = [
     Case("Gemma-3-1B", 2, 2048),
     Case("Qwen3-4B", 1, 4096, micro_batches=2),
     Case("Mistral-7B-v0.3", 1, 1024, checkpoints=True, mixed=True, devices=16),
+    Case("Llama-3.2-1B", 2, 1024, checkpoints=True, mixed=True, devices=8, lora_rank=16, lora_targets="all-linear"),
 ]
 
 

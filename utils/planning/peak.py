@@ -5,7 +5,7 @@ from __future__ import annotations
 from typing import NamedTuple
 
 from ..models.parameters import layer_weights, outside_weights, stage_layers
-from .activations import Activations, tokens_of
+from .activations import Activations, logits_a_token, tokens_of
 from .job import Job
 from .state import ModelState, bytes_on, gradient_bytes, parameters_on, replicas
 from .training import Training
@@ -46,10 +46,8 @@ def units(job: Job, stage: int) -> Units:
 
 
 def _logits_at_once(job: Job, training: Training, stage: int) -> float:
-    if stage != job.layout.pipeline - 1 or not job.shape.logits:
-        return 0
     tokens = tokens_of(job, job.sequence) / training.loss.chunks
-    return min(tokens, training.loss.chunk or tokens) * job.shape.sizes.vocab / job.layout.tensor
+    return min(tokens, training.loss.chunk or tokens) * logits_a_token(job, stage)
 
 
 def _table(job: Job, stage: int) -> float:

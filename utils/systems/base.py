@@ -110,6 +110,8 @@ class System:
 
     def flag(self, path: str, value: object) -> list[str]:
         """The words that set a value on the command line."""
+        if isinstance(value, bool):
+            value = str(value).lower()
         return [f"--{path}", "null" if value is None else str(value)]
 
     def not_checked(self, config: Any) -> Mapping[str, str]:

@@ -14,7 +14,7 @@ from ..resolve.build import failed
 from ..resolve.pipeline import Policy, examine
 from ..sources.files import Stack
 from .base import Ladder, System, translated
-from .plans import job_of, with_values
+from .plans import job_of, rules_out, with_values
 from .savings import Edit
 
 _MOST_SHOWN = 4
@@ -50,8 +50,7 @@ class _Trials:
     def _made(self, steps: Sequence[Values], values: dict[str, object]) -> Change | None:
         try:
             found = examine(translated(self.system, with_values(self.system, self.stack, values)), self.policy)
-            blocks = (one.blocks and not values.keys().isdisjoint(one.fields) for one in found.problems)
-            if failed(found.config) or any(blocks) or any(not one.warning for one in found.problems):
+            if failed(found.config) or any(rules_out(problem, values) for problem in found.problems):
                 return None
             job = job_of(self.system, found.config)
         except ConfigError:

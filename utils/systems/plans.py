@@ -43,8 +43,7 @@ def with_values(system: System, stack: Stack, values: dict[str, object]) -> Stac
 
 def flags_for(system: System, values: Mapping[str, object]) -> str:
     """What a user would type to set these values."""
-    spelled = {path: str(value).lower() if isinstance(value, bool) else value for path, value in values.items()}
-    return " ".join(word for path, value in spelled.items() for word in system.flag(path, value))
+    return " ".join(word for path, value in values.items() for word in system.flag(path, value))
 
 
 class Rearranger:
@@ -91,7 +90,7 @@ class Rearranger:
     def _by_resolving(self, values: dict[str, object]) -> tuple[Any, list[Problem]]:
         found = examine(translated(self.system, with_values(self.system, self.stack, values)), self.policy)
         # What blocks every layout alike, such as a wrong key elsewhere, says nothing about this one.
-        problems = [problem for problem in found.problems if not problem.warning or _blocks(problem, values)]
+        problems = [problem for problem in found.problems if rules_out(problem, values)]
         return found.config, [amended(problem, warning=False) for problem in problems]
 
     def _by_rules(self, values: dict[str, object]) -> tuple[Any, list[Problem]] | None:
@@ -102,7 +101,7 @@ class Rearranger:
         for path, value in values.items():
             config = _changed(config, path.split("."), value)
         found = broken_rules(config, self.system.schema())
-        rules = [(problem.code, problem.reads) for problem in found if not problem.warning or _blocks(problem, values)]
+        rules = [(problem.code, problem.reads) for problem in found if rules_out(problem, values)]
         if not all(rule in self._refusals for rule in rules):
             return None
         return config, [self._refusals[rule] for rule in rules]
@@ -116,8 +115,9 @@ def _values_at(keys: Sequence[str], values: dict[str, object]) -> tuple[object, 
     return tuple(map(values.get, keys, itertools.repeat(MISSING)))
 
 
-def _blocks(problem: Problem, values: dict[str, object]) -> bool:
-    return problem.blocks and not values.keys().isdisjoint(problem.fields)
+def rules_out(problem: Problem, values: Mapping[str, object]) -> bool:
+    """Whether a config cannot have these values: it is an error, or it blocks and concerns one of them."""
+    return not problem.warning or (problem.blocks and not values.keys().isdisjoint(problem.fields))
 
 
 def _changed(section: Any, path: list[str], value: object) -> Any:

@@ -220,3 +220,9 @@ def quantized(shape: Shape, config: Options) -> Shape:
     changed = copy.copy(shape)
     changed.quantization = quantization_of(config)
     return changed
+
+
+def with_bitsandbytes(shape: Shape, bits: int, *, quantizes_scales: bool) -> Shape:
+    """A model that is quantised as it loads, as for QLoRA."""
+    config = {"quant_method": "bitsandbytes", f"load_in_{bits}bit": True, "bnb_4bit_use_double_quant": quantizes_scales}
+    return quantized(shape, Options(config, "quantization"))

@@ -6,7 +6,7 @@ from ...models.adapters import ALL_LINEAR, Adapters
 from ...planning.job import Layout
 from ...planning.training import CHUNKED_LOSS, FUSED_LOSS, IN_PLACE_LOSS, PLAIN_LOSS, Loss
 from ...problems import refusal
-from ..tables.fine_tuning import NO_LOGITS, FineTuning, names_in
+from ..tables.fine_tuning import NO_LOGITS, FineTuning, loaded_bits, names_in
 from ..tables.sharding import Sharding, changed_keys, fsdp, sharding_of
 from ..tables.view import View
 
@@ -100,12 +100,6 @@ def _has_reference(view: View) -> bool:
     return view["rl"] not in _GENERATING or bool(view["trl.beta"])
 
 
-def _quantized_bits(view: View) -> int | None:
-    if view["load_in_4bit"]:
-        return 4
-    return 8 if view["load_in_8bit"] else None
-
-
 def _left_out(view: View) -> tuple[str, ...]:
     keys = changed_keys(view, _LEFT_OUT)
     if view["adapter"] not in (None, "", "lora", "qlora"):
@@ -134,7 +128,7 @@ def fine_tuning(view: View) -> FineTuning:
         loss=_loss(view),
         adapters=_adapters(view),
         adapter_bytes=loaded_bytes if view["peft_autocast_adapter_dtype"] is False else 4,
-        quantized_bits=_quantized_bits(view),
+        quantized_bits=loaded_bits(view),
         quantizes_scales=options.get("bnb_4bit_use_double_quant") is not False,
         fuses_norms=bool(view["liger_rms_norm"]),
         fuses_gates=bool(view["liger_glu_activation"] or view["liger_swiglu"]),

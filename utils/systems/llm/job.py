@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 from ...models.adapters import Adapters
-from ...models.options import Options
 from ...models.shape import Shape
 from ...planning.job import Job, Layout, Serving
 from ...planning.training import CHUNKED_LOSS, FUSED_LOSS, PLAIN_LOSS, Offload, Optimizer, State, Training
@@ -52,10 +51,9 @@ def _shape(config: keys.LLMConfig) -> Shape:
     lora = config.training.lora if config.training else None
     if lora is None or lora.base_bits is None or config.model.quantization:
         return shape
-    from ...models.quantization.methods import quantized
+    from ...models.quantization.methods import with_bitsandbytes
 
-    method = {"quant_method": "bitsandbytes", f"load_in_{lora.base_bits}bit": True, "bnb_4bit_use_double_quant": True}
-    return quantized(shape, Options(method, "quantization"))
+    return with_bitsandbytes(shape, lora.base_bits, quantizes_scales=True)
 
 
 def _serving(given: keys.Serving | None) -> Serving:

@@ -133,7 +133,7 @@ class _Megatron(TableSystem):
     def flag(self, path: str, value: object) -> list[str]:
         """As Megatron spells it. Only runcard takes the `null` or `false` that stands for removing a flag."""
         name = "--" + path.replace("_", "-")
-        if value is True or value == "true":
+        if value is True:
             return [name]
         if value is False:
             return [name, "false"]

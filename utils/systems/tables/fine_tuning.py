@@ -44,6 +44,13 @@ def checkpoint_bytes(view: View) -> int:
     return 4 if str(view["the_model.precision"]) in ("float32", "fp32") else 2
 
 
+def loaded_bits(view: View) -> int | None:
+    """Those that bitsandbytes is asked for, by the keys that TRL and Axolotl share."""
+    if view["load_in_4bit"]:
+        return 4
+    return 8 if view["load_in_8bit"] else None
+
+
 def names_in(listed: object) -> tuple[str, ...]:
     """Of a list, or of a text with commas."""
     if isinstance(listed, str):

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-from ...models.options import Options
 from ...models.parameters import parameters
 from ...models.shape import Shape
 from ...planning.job import Job, Layout
@@ -15,14 +14,6 @@ from .optimizers import OptimizerState, optimizer_named
 from .view import DEVICES, UnknownError, View
 
 _ONE_DEVICE = "Nothing says how many devices there are, so this is for one. Give --devices N for more."
-
-
-def decline_if_set(view: View, *keys: str) -> None:
-    """Each of these changes memory in a way that `plan` does not model."""
-    for key in keys:
-        if view[key]:
-            message = f"this job's memory cannot be planned, since plan does not model {view.value(key).key or key}"
-            raise refusal("cannot-plan", message)
 
 
 def known_devices(view: View) -> int | None:
@@ -47,14 +38,9 @@ def _shape(view: View, run: FineTuning) -> Shape:
     shape = planned_shape(view.model.model)
     if shape.quantization or not run.quantized_bits:
         return shape
-    from ...models.quantization.methods import quantized
+    from ...models.quantization.methods import with_bitsandbytes
 
-    options = {
-        "quant_method": "bitsandbytes",
-        f"load_in_{run.quantized_bits}bit": True,
-        "bnb_4bit_use_double_quant": run.quantizes_scales,
-    }
-    return quantized(shape, Options(options, "quantization"))
+    return with_bitsandbytes(shape, run.quantized_bits, quantizes_scales=run.quantizes_scales)
 
 
 def _kept(view: View, run: FineTuning, optimizer: OptimizerState, shape: Shape, layout: Layout) -> kept_state.Kept:

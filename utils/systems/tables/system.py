@@ -240,7 +240,7 @@ class TableSystem(System):
     def flag(self, path: str, value: object) -> list[str]:
         if isinstance(value, list):
             return [f"--{path}", *map(str, value)]
-        return super().flag(path, str(value).lower() if isinstance(value, bool) else value)
+        return super().flag(path, value)
 
     def assumed(self, config: Any, name: str) -> Sequence[str]:
         start, remarks = config.view.beside.start, []

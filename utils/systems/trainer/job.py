@@ -6,7 +6,7 @@ import re
 
 from ...models.adapters import ALL_LINEAR, Adapters
 from ...planning.training import FUSED_LOSS, PLAIN_LOSS, Loss
-from ..tables.fine_tuning import NO_LOGITS, FineTuning, checkpoint_bytes, names_in
+from ..tables.fine_tuning import NO_LOGITS, FineTuning, checkpoint_bytes, loaded_bits, names_in
 from ..tables.releases import is_within
 from ..tables.sharding import changed_keys, sharding_of, trainers_fsdp
 from ..tables.view import UnknownError, View
@@ -93,12 +93,6 @@ def _has_reference(view: View, trainer: str) -> bool:
     return trainer in ("DPO", "KTO", "OnlineDPO")
 
 
-def _quantized_bits(view: View) -> int | None:
-    if view["load_in_4bit"]:
-        return 4
-    return 8 if view["load_in_8bit"] else None
-
-
 def _left_out(view: View) -> tuple[str, ...]:
     keys = changed_keys(view, _LEFT_OUT)
     if view["use_vllm"] and view["vllm_mode"] == "colocate":
@@ -117,7 +111,7 @@ def fine_tuning(view: View) -> FineTuning:
         notes += ("The keys fit several of TRL's trainers. This is for SFT.",)
     switches = [view[key] for key in ("gradient_checkpointing", "activation_checkpointing") if view.is_given(key)]
     is_mixed_by_default = bool(trainer) and not view.is_given("bf16")
-    bits = _quantized_bits(view)
+    bits = loaded_bits(view)
     return FineTuning(
         micro_batch=view["per_device_train_batch_size"] or 1,
         accumulation=view["gradient_accumulation_steps"] or 1,

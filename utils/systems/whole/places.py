@@ -7,11 +7,12 @@ import re
 from collections.abc import Iterator, Mapping
 from typing import TYPE_CHECKING, NamedTuple
 
-from ...problems import Origin, Problem, amended, printable, problem_at
+from ...problems import Origin, Problem, printable, problem_at
 from ...sources.files import Stack
 from ...sources.locate import not_found
 from ...sources.nodes import Items, Node, Scalar, Table, Unknown
 from ...sources.yaml_reader import read_yaml
+from .facts import blocking
 
 if TYPE_CHECKING:
     from ...sources.shell.text import Text
@@ -68,7 +69,7 @@ class Places(NamedTuple):
             stack.add_files([path])
         else:
             problem = self.missing(named.text, named.origin, beside)
-            stack.problems.append(amended(problem, warning=True, blocks=not problem.warning))
+            stack.problems.append(blocking(problem))
             return f"{printable(named.text, 200)} is not here"
         return ""
 

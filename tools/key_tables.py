@@ -19,9 +19,8 @@ from typing import Any
 from frameworks.releases import environment, latest_of_each
 from packaging.version import Version
 
-from runcard.systems.bundled import PACKAGES, WITH_TABLES
+from runcard.systems.bundled import bundled_packages, systems_with_tables
 
-SYSTEMS = Path(__file__).resolve().parents[1] / "utils/systems"
 RELEASES = 4
 # The last transformers 4, and the last that LLaMA-Factory takes.
 ALSO = {"transformers": ["4.57", "5.6"]}
@@ -61,13 +60,15 @@ def refresh(package: str) -> None:
     available = latest_of_each(package, NUMBERS.get(package, 2))
     labels = sorted({*list(available)[:RELEASES], *ALSO.get(package, ())}, key=Version, reverse=True)
     text = table_text(package, {label: groups_of(package, available[label]) for label in labels})
-    (SYSTEMS / PACKAGES[package] / f"{package}.keys").write_text(text, encoding="utf-8")
+    Path(bundled_packages()[package].folder, f"{package}.keys").write_text(text, encoding="utf-8")
     print(f"{package} {', '.join(labels)}: {len(text.splitlines()):,} lines")
 
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
-    parser.add_argument("systems", nargs="*", metavar="SYSTEM", help=f"{', '.join(WITH_TABLES)}, or a package")
+    parser.add_argument(
+        "systems", nargs="*", metavar="SYSTEM", help=f"{', '.join(systems_with_tables())}, or a package"
+    )
     parser.add_argument("--child", nargs=2, help=argparse.SUPPRESS)
     options = parser.parse_args()
     if options.child:
@@ -75,10 +76,10 @@ def main() -> None:
         groups = importlib.import_module(f"frameworks.{package}_keys").tables().groups
         Path(output).write_text(json.dumps({name: dataclasses.asdict(group) for name, group in groups.items()}))
         return
-    if not options.systems or not {*PACKAGES, *WITH_TABLES}.issuperset(options.systems):
-        parser.error(f"name some of {', '.join(WITH_TABLES)}")
-    for package, system in PACKAGES.items():
-        if package in options.systems or system in options.systems:
+    if not options.systems or not {*bundled_packages(), *systems_with_tables()}.issuperset(options.systems):
+        parser.error(f"name some of {', '.join(systems_with_tables())}")
+    for package, system in bundled_packages().items():
+        if package in options.systems or system.name in options.systems:
             refresh(package)
 
 

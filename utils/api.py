@@ -154,7 +154,7 @@ def check(*paths: File, schema: type | str | None = None, ignore: Iterable[str] 
     """
     from .checking.linter import Linter
     from .checking.report import report_of
-    from .checking.workspace import Workspace
+    from .project.workspace import Workspace
 
     workspace = Workspace(schema)
     workspace.ignore([ignore] if isinstance(ignore, str) else list(ignore))

@@ -2,27 +2,94 @@
 
 from __future__ import annotations
 
+import enum
 from collections.abc import Iterable, Sequence
+from typing import TYPE_CHECKING, Any, NamedTuple
+
+if TYPE_CHECKING:
+    from typing_extensions import TypedDict, Unpack
+
+    class _More(TypedDict, total=False):
+        fields: tuple[str, ...]
+        rule: str
+        severity: Severity
+        other_origins: tuple[Origin, ...]
+        fixes: tuple[Fix, ...]
+        is_about_key: bool
+        is_sentence: bool
+        reads: tuple[str, ...]
+
+    class _Changes(_More, total=False):
+        message: str
+        code: str
+        origin: Origin | None
+        source_lines: tuple[tuple[Origin, str], ...]
+
 
 # The keys that lead to a value, from the root down.
 KeyPath = tuple[str, ...]
+# A line and a column, then the line and the column of the end.
+Extent = tuple[int, int, int, int]
 
 # Finding a near miss is slow, and nobody reads the thousandth one.
 MOST_SUGGESTIONS = 100
+
+# Problems with these codes are about a key, whatever its value is.
+_ABOUT_KEYS = frozenset(
+    {"unknown-key", "unknown-flag", "duplicate-key", "renamed-key", "retired-key", "missing-key", "stray-flag"}
+)
+
+
+class Severity(enum.Enum):
+    """What a problem does to the command that finds it."""
+
+    ERROR = "error"  # Every command refuses the config.
+    BLOCKS = "blocks"  # `check`, `launch` and `sweep` refuse it, and the other commands warn.
+    WARNING = "warning"
+    CAUTION = "caution"  # `check`, `launch` and `sweep` warn, and the other commands say nothing.
+
+    @classmethod
+    def error_if(cls, is_sure: object) -> Severity:
+        """Return ERROR if we are sure that the job fails or loses a setting, and WARNING if we are not."""
+        if is_sure:
+            return cls.ERROR
+        return cls.WARNING
+
+
+class Span(NamedTuple):
+    """A stretch of a file. Lines count from 1 and columns from 0, in characters, and the end is exclusive."""
+
+    source: str
+    line: int
+    column: int
+    end_line: int
+    end_column: int
+
+
+class Fix(NamedTuple):
+    """Text that would mend a problem if it stood in place of a span. A value that no file holds has no span."""
+
+    span: Span | None
+    replacement: str
 
 
 class Origin:
     """Where a value was written: a file and its line, or (with line 0) a flag or a variable.
 
-    `column` is where its key starts on that line, or the value itself if it has no key.
+    `column` is where its key starts on that line, or the value itself if it has no key. `key_end` is the column where
+    the key ends, and `value` is the extent of the value. A reader that cannot tell those two leaves them empty.
     """
 
-    __slots__ = ("column", "line", "source")
+    __slots__ = ("column", "key_end", "line", "source", "value")
 
-    def __init__(self, source: str, line: int = 0, column: int = 0) -> None:
+    def __init__(
+        self, source: str, line: int = 0, column: int = 0, key_end: int = 0, value: Extent | None = None
+    ) -> None:
         self.source = source
         self.line = line
         self.column = column
+        self.key_end = key_end
+        self.value = value
 
     def __str__(self) -> str:
         source = printable(self.source, len(self.source))
@@ -43,6 +110,14 @@ class Origin:
     def is_flag(self) -> bool:
         return not self.line and self.source.startswith("-")
 
+    def span(self, *, of_key: bool = False) -> Span | None:
+        """Return the span of the value, or of the key. If only one of the two is known, it stands for both."""
+        if self.key_end and (of_key or self.value is None):
+            return Span(self.source, self.line, self.column, self.line, self.key_end)
+        if self.value is not None:
+            return Span(self.source, *self.value)
+        return None
+
 
 DEFAULT = Origin("default")
 
@@ -53,20 +128,24 @@ class Problem:
     A `validate()` method yields these, with `fields` relative to its own section. `{name}` in the message, for a name
     in `fields`, becomes that field's full path, value and origin. A warning is reported but does not refuse the config.
     `code` names the kind of problem, so that it can be looked up and ignored.
+
+    A problem that runcard reports is frozen. One that a program has constructed is that program's to change.
     """
 
-    # The message already names the fields and their origins, so nothing is put before it.
-    is_sentence = False
-    # A warning that `check`, `launch` and `sweep` count as an error.
-    blocks = False
-    # A warning that only they show.
-    is_caution = False
-    # The keys that its rule read, relative to the rule's section.
-    reads: Sequence[str] = ()
+    # The id of the rule that found it. It is empty if no rule did.
+    rule = ""
     # Where the other fields were written.
     other_origins: tuple[Origin, ...] = ()
+    fixes: tuple[Fix, ...] = ()
+    # Its span is the key, and not the value.
+    is_about_key = False
+    # The message already names the fields and their origins, so nothing is put before it.
+    is_sentence = False
+    # The keys that its rule read, relative to the rule's section.
+    reads: tuple[str, ...] = ()
     # The text of each line that it is about, once a config's files are known.
     source_lines: tuple[tuple[Origin, str], ...] = ()
+    _is_frozen = False
 
     def __init__(
         self,
@@ -80,13 +159,41 @@ class Problem:
         self.message = message
         self.fields = (fields,) if isinstance(fields, str) else tuple(fields)
         self.origin = origin
-        self.warning = warning
+        self.severity = Severity.error_if(not warning)
         self.code = code
+
+    def __setattr__(self, name: str, value: Any) -> None:
+        if self._is_frozen:
+            raise AttributeError(f"a problem that runcard has reported is frozen, so its {name} cannot be set")
+        super().__setattr__(name, value)
+
+    @property
+    def warning(self) -> bool:
+        """Whether the config still loads."""
+        return self.severity is not Severity.ERROR
+
+    @warning.setter
+    def warning(self, is_warning: bool) -> None:
+        self.severity = Severity.error_if(not is_warning)
 
     @property
     def path(self) -> str:
         """The first field concerned, or an empty string."""
         return self.fields[0] if self.fields else ""
+
+    @property
+    def span(self) -> Span | None:
+        """The first stretch of a file that the problem is about, or None if no file holds any of its values."""
+        return next(iter(self._spans()), None)
+
+    @property
+    def related(self) -> list[Span]:
+        """The other stretches of files that the problem is about."""
+        return self._spans()[1:]
+
+    def _spans(self) -> list[Span]:
+        spans = (origin.span(of_key=self.is_about_key) for origin in origins_of(self))
+        return [span for span in spans if span]
 
     def __str__(self) -> str:
         if self.is_sentence:
@@ -108,11 +215,34 @@ class Problem:
         return hash((self.message, self.fields, self.origin))
 
 
-def amended(problem: Problem, **changes: object) -> Problem:
-    """A copy of a problem, with some attributes changed."""
+def problem_at(code: str, origin: Origin | None, path: KeyPath, message: str, **more: Unpack[_More]) -> Problem:
+    """Make a frozen problem, which is an error unless `severity` says otherwise. All of runcard's own start here."""
+    problem = object.__new__(Problem)
+    vars(problem).update(
+        message=message,
+        fields=(dotted(path),) if path else (),
+        origin=origin,
+        severity=Severity.ERROR,
+        code=code,
+        is_about_key=code in _ABOUT_KEYS,
+        _is_frozen=True,
+    )
+    vars(problem).update(more)
+    return problem
+
+
+def amended(problem: Problem, **changes: Unpack[_Changes]) -> Problem:
+    """Return a frozen copy of a problem, with some attributes changed."""
     copy = object.__new__(type(problem))
-    vars(copy).update(vars(problem), **changes)
+    vars(copy).update(vars(problem), _is_frozen=True, **changes)
     return copy
+
+
+def blocking(problem: Problem) -> Problem:
+    """Return an error as a problem that stops the job and still lets its config load. A warning stays as it is."""
+    if problem.warning:
+        return problem
+    return amended(problem, severity=Severity.BLOCKS)
 
 
 def origins_of(problem: Problem) -> list[Origin]:
@@ -125,7 +255,7 @@ class ConfigError(ValueError):
 
     def __init__(self, problems: str | Problem | Iterable[Problem]) -> None:
         if isinstance(problems, str):
-            problems = Problem(problems)
+            problems = problem_at("custom-rule", None, (), problems)
         if isinstance(problems, Problem):
             found = [problems]
         else:
@@ -142,13 +272,9 @@ def has_errors(problems: Iterable[Problem]) -> bool:
     return not all(problem.warning for problem in problems)
 
 
-def problem_at(code: str, origin: Origin | None, path: KeyPath, message: str, *, warning: bool = False) -> Problem:
-    return Problem(message, [dotted(path)] if path else [], origin=origin, warning=warning, code=code)
-
-
 def refusal(code: str, message: str, origin: Origin | None = None, field: str = "") -> ConfigError:
     """An error with one problem, to be raised."""
-    return ConfigError(Problem(message, [field] if field else [], origin=origin, code=code))
+    return ConfigError(problem_at(code, origin, (), message, fields=(field,) if field else ()))
 
 
 def counted(number: int, noun: str) -> str:

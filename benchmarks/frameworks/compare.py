@@ -22,8 +22,8 @@ from megatron_examples import plain_examples
 from mutations import KINDS, Mutator, applied
 
 from runcard.checking.linter import Linter
-from runcard.checking.workspace import Workspace
 from runcard.problems import Origin
+from runcard.project.workspace import Workspace
 from runcard.resolve.objects import node_of
 from runcard.sources.files import Stack
 from runcard.sources.nodes import layers_of

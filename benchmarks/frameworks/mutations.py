@@ -9,7 +9,7 @@ import copy
 import functools
 import string
 
-from runcard.systems.tables.kinds import only
+from runcard.keytables.kinds import only
 
 REMOVED = "<removed>"
 KINDS = ("misspelt", "misplaced", "mistyped", "paired")

@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Iterable, Mapping, Sequence
 from typing import NamedTuple
 
-from ..problems import ConfigError, Origin, Problem, closest, printable
+from ..problems import ConfigError, Origin, closest, printable, problem_at
 from ..systems.base import System
 from ..systems.registry import system_named, system_names
 
@@ -74,15 +74,24 @@ class Entry(NamedTuple):
     summary: str
     reads: Sequence[str] = ()
     source: str = ""
+    id: str = ""
 
 
 def entries(systems: Iterable[System] | None = None) -> list[Entry]:
     """The general codes, then the rules of these systems, or of all."""
-    found = [Entry(code, "error", "", summary) for code, summary in _ERRORS.items()]
-    found += [Entry(code, "warning", "", summary) for code, summary in _WARNINGS.items()]
+    found = [Entry(code, "error", "", summary, id=code) for code, summary in _ERRORS.items()]
+    found += [Entry(code, "warning", "", summary, id=code) for code, summary in _WARNINGS.items()]
     for system in map(system_named, system_names()) if systems is None else systems:
         rules = (
-            Entry(rule.code, rule.level, system.name, rule.summary, tuple(rule.reads), rule.source)
+            Entry(
+                rule.code,
+                rule.level,
+                system.name,
+                rule.summary,
+                tuple(rule.reads),
+                rule.source,
+                rule.id_in(system.name),
+            )
             for rule in system.rules
         )
         found += dict.fromkeys(rules)  # One rule may stand for several classes.
@@ -94,7 +103,7 @@ def verify_codes(codes: Mapping[str, Origin], *, may_be_custom: bool = False) ->
     known = {*_ERRORS, *_WARNINGS}
     for name in system_names():
         if not known.issuperset(codes):  # A system is only imported while a code is still to be found.
-            known |= {rule.code for rule in system_named(name).rules}
+            known |= {word for rule in system_named(name).rules for word in (rule.code, rule.id_in(name))}
     problems = []
     for code in [code for code in codes if code not in known]:
         near = closest(code, known, 0.9 if may_be_custom else 0.7)
@@ -104,6 +113,6 @@ def verify_codes(codes: Mapping[str, Origin], *, may_be_custom: bool = False) ->
             else:
                 hint = "`runcard rules` lists them"
             message = f'no problem has the code "{printable(code)}"; {hint}'
-            problems.append(Problem(message, origin=codes[code], code="usage"))
+            problems.append(problem_at("usage", codes[code], (), message))
     if problems:
         raise ConfigError(problems)

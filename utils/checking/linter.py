@@ -6,7 +6,8 @@ import os
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from typing import NamedTuple
 
-from ..problems import ConfigError, Origin, Problem, has_errors, origins_of, printable, refusal
+from ..problems import ConfigError, Origin, Problem, Severity, has_errors, origins_of, printable, problem_at, refusal
+from ..project.workspace import Workspace
 from ..resolve.build import failed
 from ..resolve.pipeline import apply_policy, examine, with_source_lines, without_secrets
 from ..resolve.result import Trees
@@ -15,9 +16,8 @@ from ..sources.nodes import Table
 from ..sources.presets import EXTENDS
 from ..systems.base import System, translated
 from ..systems.model_files import is_model_file
-from ..systems.recognition import NOT_RECOGNISED, may_be_ours
+from ..systems.recognition.choice import NOT_RECOGNISED, may_be_ours
 from ..systems.registry import suffixes
-from .workspace import Workspace
 
 
 class Verdict(NamedTuple):
@@ -186,7 +186,7 @@ class Linter:
         """What is wrong with a file, though not with the config that it gives."""
         if not file.entries:
             message = "sets nothing, so only defaults or other layers were checked"
-            yield Problem(message, origin=Origin(file.origin.source), warning=True, code="empty-file")
+            yield problem_at("empty-file", Origin(file.origin.source), (), message, severity=Severity.WARNING)
         elif trees.dialect.framework_reads and not is_model_file(file):
             from .own_syntax import OwnSyntax, loose_json
 

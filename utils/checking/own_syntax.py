@@ -8,7 +8,7 @@ from typing import Any
 
 import yaml
 
-from ..problems import DEFAULT, KeyPath, Origin, Problem, printable, problem_at
+from ..problems import DEFAULT, KeyPath, Origin, Problem, Severity, printable, problem_at
 from ..resolve.convert import convert
 from ..resolve.readable import inline
 from ..resolve.result import Trees
@@ -27,7 +27,7 @@ def loose_json(reader: str, name: str, text: str) -> Iterator[Problem]:
         json.loads(text)
     except json.JSONDecodeError as error:
         message = f"{reader} cannot read this as JSON, which has no comments, last commas or bare words"
-        yield Problem(message, origin=Origin(name, error.lineno), warning=True, code="needs-runcard")
+        yield problem_at("needs-runcard", Origin(name, error.lineno), (), message, severity=Severity.WARNING)
     except (ValueError, RecursionError):
         return
 
@@ -56,7 +56,9 @@ class OwnSyntax:
 
     def _cannot(self, what: str, origin: Origin, path: KeyPath, remedy: str = "") -> Problem:
         remedy = remedy or "give it what runcard prints, not this file"
-        return problem_at("needs-runcard", origin, path, f"{self.framework} cannot {what}; {remedy}", warning=True)
+        return problem_at(
+            "needs-runcard", origin, path, f"{self.framework} cannot {what}; {remedy}", severity=Severity.WARNING
+        )
 
     def _keys(self, node: Node, type_: Type, path: KeyPath) -> Iterator[Problem]:
         if isinstance(node, Items):

@@ -17,6 +17,7 @@ class ProblemData(TypedDict):
     file: str | None
     line: int | None
     fields: list[str]
+    rule: str
 
 
 class _File(TypedDict):
@@ -101,6 +102,7 @@ def _problem_data(problem: Problem, verdict: Verdict, file: CheckedFile) -> Prob
         "file": _path_of(place.source, file) if place else None,
         "line": place.line if place and place.line else None,
         "fields": list(problem.fields),
+        "rule": problem.rule or problem.code,
     }
 
 

@@ -8,7 +8,7 @@ from types import ModuleType
 from typing import TYPE_CHECKING
 
 from ..sources.command_line import Option
-from ..systems.bundled import SYSTEMS
+from ..systems.bundled import bundled_systems
 from .arguments import CONFIG_OPTIONS, parser_for, positive
 from .words import GIN_BINDINGS, GIN_FILE
 
@@ -35,7 +35,7 @@ _EXAMPLES = """examples:
 _ENDINGS = "An ending of a field's path will do for its flag: --hidden_size is --model.hidden_size."
 SCHEMA = Option(
     "--schema",
-    f"file.py:Class, module:Class, or one of {', '.join(SYSTEMS)}. Without it, the files decide. "
+    f"file.py:Class, module:Class, or one of {', '.join(bundled_systems())}. Without it, the files decide. "
     "trainer,script.py adds a script's classes to a framework's keys.",
     "SCHEMA",
     repeats=True,

@@ -16,7 +16,7 @@ from ..planning.memory import fullest_device
 from ..planning.search import candidates, valid_layouts
 from ..planning.state import trained_parameters
 from ..planning.verdict import cache_room, usable, verdict_of, within
-from ..problems import ConfigError, amended, did_you_mean, printable, refusal
+from ..problems import ConfigError, Severity, amended, did_you_mean, printable, refusal
 from ..resolve.pipeline import Policy, resolve
 from ..sources.command_line import Option
 from ..sources.files import Stack
@@ -106,7 +106,8 @@ def run(request: Request) -> int:
     if notes := basis.notes():  # They come first, since every figure below rests on them.
         texts.insert(0, notes_text(notes))
     report(
-        amended(found, message=f"as the config stands, {found}", warning=True, is_sentence=True) for found in objections
+        amended(found, message=f"as the config stands, {found}", severity=Severity.WARNING, is_sentence=True)
+        for found in objections
     )
     print(to_json(data) if options.format == "json" else "\n".join(texts), end="")
     return 0

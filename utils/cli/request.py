@@ -5,8 +5,8 @@ from __future__ import annotations
 import functools
 from collections.abc import Sequence
 
-from ..checking.workspace import Workspace
-from ..problems import ConfigError, Origin, Problem, amended
+from ..problems import ConfigError, Origin, Problem, amended, problem_at
+from ..project.workspace import Workspace
 from ..resolve.pipeline import resolve
 from ..resolve.result import Resolved
 from ..schema.sections import Section
@@ -16,7 +16,7 @@ from ..sources.files import Stack
 from ..sources.flag_reader import FlagReader
 from ..sources.flags import flag_layers
 from ..systems.base import System, read_for, translated
-from ..systems.bundled import SYSTEMS, WITH_TABLES
+from ..systems.bundled import bundled_systems, systems_with_tables
 from .arguments import CONFIG_OPTIONS, early_values, given_way, option_values
 from .commands import COMMANDS, SCHEMA, command_options, commands_with
 from .output import note_examples, report
@@ -73,7 +73,7 @@ class Request:
         for word in reader.left:
             if word in COMMANDS:
                 message = "a command comes first, before any option"
-                stack.problems.append(Problem(message, origin=Origin(word), code="unexpected-argument"))
+                stack.problems.append(problem_at("unexpected-argument", Origin(word), (), message))
         stack.problems += unexpected([word for word in reader.left if word not in COMMANDS])
         stack.problems += map(_with_its_command, reader.problems)
         stack.layers += flag_layers(reader.flags)
@@ -87,8 +87,8 @@ class Request:
 
 def _schema(given: Sequence[str]) -> str | None:
     """The last one counts, except that a script's classes may be given beside a framework's name."""
-    systems = SYSTEMS.keys() & given
-    if len(systems) == 1 and systems.issubset(WITH_TABLES):
+    systems = bundled_systems().keys() & given
+    if len(systems) == 1 and systems.issubset(systems_with_tables()):
         return ",".join(given)
     return given[-1] if given else None
 

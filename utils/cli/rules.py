@@ -29,7 +29,7 @@ def run(request: Request) -> int:
     request.section_alone()
     if options.code is not None:
         verify_codes({options.code: Origin("rules")})
-        found = [entry for entry in entries() if entry.code == options.code]
+        found = [entry for entry in entries() if options.code in (entry.code, entry.id)]
     elif workspace.given or request.names:
         found = entries([workspace.system_for(request.names)])
     else:

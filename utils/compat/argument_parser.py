@@ -15,7 +15,7 @@ from collections.abc import Iterable, Iterator, Sequence
 from typing import Any
 
 from ..cli.output import report
-from ..problems import ConfigError, Origin, Problem
+from ..problems import ConfigError, Origin, Problem, Severity, problem_at
 from ..schema.simple_parsing_fields import key_name
 from ..sources.files import SUFFIXES
 from ..sources.nodes import Node, Table
@@ -213,4 +213,4 @@ def _chosen_key(field: Any, node: Node | None) -> Any:
 def _warn_of_abbreviation(values: list[str], option: str) -> None:
     if any(value.lower().endswith(SUFFIXES) for value in values):
         message = f"is short for {option} in this program; a config file is given with {SPARE_NAME}"
-        report([Problem(message, origin=Origin(CONFIG), warning=True, code="doubtful-value")])
+        report([problem_at("doubtful-value", Origin(CONFIG), (), message, severity=Severity.WARNING)])

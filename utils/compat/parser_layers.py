@@ -18,7 +18,7 @@ from ..schema.dialect import PLAIN
 from ..schema.paths import follow
 from ..schema.sections import section_of, sections_in, side_by_side
 from ..sources.files import Stack
-from ..sources.nodes import WORD, Node, Scalar, Standing, Table, is_set, layers_of
+from ..sources.nodes import WORD, Node, PythonValue, Scalar, Table, is_set, layers_of
 from ..sources.presets import EXTENDS
 
 # A program's own `validate()` may be for it to call, at another time. One that yields was written for runcard.
@@ -80,7 +80,7 @@ class ParserLayers:
     def add_flag(self, dest: str, value: Any, flag: str) -> list[Problem]:
         """simple-parsing has converted the value, so it stands as it is. Only its field's bounds are checked."""
         path = self.path_of(dest)
-        self._flags.append((path, Standing(value, Origin(flag), History())))
+        self._flags.append((path, PythonValue(value, Origin(flag), History())))
         target = follow(self.root.type, path)
         if target is None or not isinstance(value, (int, float, list, tuple)) or target.type.holds_sections:
             return []
@@ -138,8 +138,8 @@ def _part_of(trees: Trees, name: str, cls: type) -> Trees:
 
     def table(tree: Table) -> Table:
         node = tree.entries[name]
-        if isinstance(node, Standing):
-            entries: dict[str, Node] = {f.name: Standing(item, DEFAULT) for f, item in section.values(node.value)}
+        if isinstance(node, PythonValue):
+            entries: dict[str, Node] = {f.name: PythonValue(item, DEFAULT) for f, item in section.values(node.value)}
             return Table(entries, DEFAULT, section)
         if isinstance(node, Table):
             return node

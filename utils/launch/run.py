@@ -13,7 +13,7 @@ from typing import NamedTuple
 
 from ..output.contents import Dump
 from ..output.write import cannot_write, make_folder, write_file
-from ..problems import ConfigError, Problem, counted, printable, refusal
+from ..problems import ConfigError, counted, printable, problem_at, refusal
 from ..sources.locate import not_found
 from . import slurm
 from .command import Task
@@ -108,7 +108,7 @@ class Run:
         elif script and not os.path.exists(script) and not has_setup:
             messages.append(f"{printable(script, 300)}: {not_found(script, [''])}")
         if messages:
-            raise ConfigError(Problem(message, code="cannot-launch") for message in messages)
+            raise ConfigError(problem_at("cannot-launch", None, (), message) for message in messages)
 
 
 def _claim(folder: str) -> bool:

@@ -7,7 +7,7 @@ import math
 import os
 from typing import Any
 
-from ..problems import ConfigError, Problem, counted
+from ..problems import ConfigError, counted, problem_at
 from ..resolve.lookup import reach
 from ..resolve.result import Resolved
 from ..resolve.validate import locate
@@ -35,10 +35,12 @@ def require_world_size(resolved: Resolved) -> None:
     else:
         named = ""
     processes = "1 process" if int(started) == 1 else f"{started} processes"
-    problem = Problem(
+    problem = problem_at(
+        "process-count",
+        None,
+        (),
         f"torchrun started {processes} (WORLD_SIZE), but the config is for {counted(needed, 'device')}{named}",
-        factors,
-        code="process-count",
+        fields=tuple(factors),
     )
     raise ConfigError(locate(problem, resolved.config, (), resolved.trees.written))
 

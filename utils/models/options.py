@@ -7,7 +7,7 @@ import math
 from collections.abc import Collection, Hashable, Mapping, Sequence
 from typing import Any, TypeVar
 
-from ..problems import ConfigError, Problem, did_you_mean, printable
+from ..problems import ConfigError, did_you_mean, printable, problem_at
 
 _T = TypeVar("_T", bound=Hashable)
 _LARGEST = 10**15
@@ -18,7 +18,7 @@ class UnusableError(ConfigError):
     """A value that no shape can be made from. Its path starts inside the model's section."""
 
     def __init__(self, path: str, message: str) -> None:
-        super().__init__(Problem(message, path, code="unusable-value"))
+        super().__init__(problem_at("unusable-value", None, (), message, fields=(path,)))
 
     def __reduce__(self) -> tuple[Any, ...]:
         return UnusableError, (self.problems[0].path, self.problems[0].message)

@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Callable
 from typing import NamedTuple
 
-from ..problems import KeyPath, Origin, Problem, dotted
+from ..problems import KeyPath, Origin, Problem, Severity, dotted, problem_at
 
 FORMATS = ("yaml", "json", "toml")
 
@@ -35,4 +35,4 @@ class Dump(NamedTuple):
             result = "so keep this text to yourself"
         names = ", ".join(map(dotted, dict.fromkeys(self.exposed)))
         message = f"{names}: a secret is written as it is, {result}; give it as ${{env:NAME}} to keep it out"
-        return [Problem(message, origin=Origin(file) if file else None, warning=True, code="secret-saved")]
+        return [problem_at("secret-saved", Origin(file) if file else None, (), message, severity=Severity.WARNING)]

@@ -20,7 +20,7 @@ from ..schema.fields import Field
 from ..schema.sections import Section, section_for
 from ..schema.types import ANY, Type
 from ..sources.files import Stack
-from ..sources.nodes import Items, Node, Scalar, Standing, Table, children, may_refer
+from ..sources.nodes import Items, Node, PythonValue, Scalar, Table, children, may_refer
 from .underneath import fields_under, made_or_missing, preset_under, section_under, under_field
 
 # What `__post_init__` derived, or the program assigned afterwards.
@@ -115,7 +115,7 @@ class _Explainer:
             self.history.setdefault(path, []).append(node)
 
     def walk(self, place: _Place) -> Iterator[Setting]:
-        if isinstance(place.node, Standing):
+        if isinstance(place.node, PythonValue):
             place = place._replace(node=_opened(place.node, place))
         value, node = place.value, place.node
         if place.type.kind == "coded":
@@ -141,7 +141,7 @@ class _Explainer:
         for field, value in self._values(place, table, section):
             node = table.entries.get(field.name)
             if node is None and field.settled:
-                node = Standing(field.default, DEFAULT)
+                node = PythonValue(field.default, DEFAULT)
             settings += self.walk(
                 _Place(value, node, field.type, under_field(field, inherited), field.path(place.path))
             )
@@ -193,7 +193,7 @@ class _Explainer:
             return node.origin if node else DEFAULT
         if node is None:
             return CODE
-        if isinstance(node, Standing):
+        if isinstance(node, PythonValue):
             if alike(node.value, value):
                 return node.origin
             return CODE
@@ -241,19 +241,19 @@ class _Explainer:
         return "..."
 
 
-def _opened(node: Standing, place: _Place) -> Node:
+def _opened(node: PythonValue, place: _Place) -> Node:
     """A default that stood as it was is the config's own object, which the program may have changed since."""
     value, origin = node.value, node.origin
     is_shared = value is place.value and (is_section(value) or isinstance(value, (list, dict, set)))
     if origin is DEFAULT and is_shared and type(place.default) is type(value):
         value = place.default
     if section := section_for(value, place.type):
-        return Table({field.name: Standing(item, origin) for field, item in section.values(value)}, origin, section)
+        return Table({field.name: PythonValue(item, origin) for field, item in section.values(value)}, origin, section)
     if isinstance(value, Mapping) and value and place.type.kind != "coded":
-        return Table({key_text(key): Standing(item, origin) for key, item in value.items()}, origin)
+        return Table({key_text(key): PythonValue(item, origin) for key, item in value.items()}, origin)
     if isinstance(value, (list, tuple)) and any(map(is_section, value)):
-        return Items([Standing(item, origin) for item in value], origin)
-    return Standing(value, origin)
+        return Items([PythonValue(item, origin) for item in value], origin)
+    return PythonValue(value, origin)
 
 
 def _is_explained_by_element(value: Any, node: Items) -> bool:

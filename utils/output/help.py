@@ -22,7 +22,7 @@ from ..schema.sections import Section, section_for
 from ..schema.types import ANY, Type
 from ..schema.variant_names import tag_of, variant_names
 from ..sources.files import Stack
-from ..sources.nodes import Failed, Items, Node, Standing, Table, children
+from ..sources.nodes import Failed, Items, Node, PythonValue, Table, children
 from .help_format import UNBROKEN, Formatter
 
 _LONGEST_UNBROKEN = 60
@@ -51,7 +51,7 @@ class _Nodes(NamedTuple):
     final: Node | None = None
 
     def section(self, type_: Type) -> Section | None:
-        if isinstance(self.final, Standing):
+        if isinstance(self.final, PythonValue):
             return section_for(self.final.value, type_)
         if isinstance(self.final, Table):
             return self.final.section
@@ -63,7 +63,7 @@ class _Nodes(NamedTuple):
 
 
 def _child(node: Node | None, section: Section, key: str) -> Node | None:
-    if not isinstance(node, Standing):
+    if not isinstance(node, PythonValue):
         if isinstance(node, Table):
             return node.entries.get(key)
         return None
@@ -72,7 +72,7 @@ def _child(node: Node | None, section: Section, key: str) -> Node | None:
         value = inputs.given.get(key, MISSING)
     if value is MISSING:
         return None
-    return Standing(value, node.origin)
+    return PythonValue(value, node.origin)
 
 
 class _Group(NamedTuple):
@@ -183,7 +183,7 @@ class _Sections:
                 return "optional"
             return "required"
         if nodes.final is None:
-            nodes = _Nodes(final=Standing(field.default, DEFAULT))
+            nodes = _Nodes(final=PythonValue(field.default, DEFAULT))
         shown, origin = self._shown(field, nodes, path), getattr(nodes.written, "origin", DEFAULT)
         if origin is DEFAULT:
             return f"default: {shown}"

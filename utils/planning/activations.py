@@ -211,7 +211,7 @@ def tokens_of(job: Job, length: int) -> float:
     return sequences * length / job.layout.context
 
 
-def logits_a_token(job: Job, stage: int) -> float:
+def logits_per_token(job: Job, stage: int) -> float:
     """Those of this device."""
     if stage == job.layout.pipeline - 1 and job.shape.logits:
         return job.shape.sizes.vocab / job.layout.tensor
@@ -225,7 +225,7 @@ def serving_activations(job: Job, stage: int) -> float:
         share = job.serving.prefill_tokens / (job.micro_batch * job.sequence)
         has_more_requests = job.serving.requests is not None  # Then their prompts fill a pass.
         largest *= share if has_more_requests else min(share, 1)
-    return largest + (job.serving.requests or job.micro_batch) * logits_a_token(job, stage) * _FLOAT32
+    return largest + (job.serving.requests or job.micro_batch) * logits_per_token(job, stage) * _FLOAT32
 
 
 def training_activations(job: Job, training: Training, stage: int) -> Activations:
@@ -234,7 +234,7 @@ def training_activations(job: Job, training: Training, stage: int) -> Activation
     head = 0.0
     if stage == job.layout.pipeline - 1:
         token = _Token(job)
-        logits = logits_a_token(job, stage) * training.loss.kept
+        logits = logits_per_token(job, stage) * training.loss.kept
         head = tokens_of(job, job.sequence) * (logits + token.norm(token.stream))
     heads = flying if job.virtual_stages == 1 else 1  # With virtual stages the loss's backward pass comes at once.
     each_layer = [(kind.number, kind.input if training.recomputes else kind.kept) for kind in kinds]

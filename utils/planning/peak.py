@@ -5,7 +5,7 @@ from __future__ import annotations
 from typing import NamedTuple
 
 from ..models.parameters import layer_weights, outside_weights, stage_layers
-from .activations import Activations, logits_a_token, tokens_of
+from .activations import Activations, logits_per_token, tokens_of
 from .job import Job
 from .state import ModelState, bytes_on, gradient_bytes, parameters_on, replicas
 from .training import Training
@@ -47,7 +47,7 @@ def units(job: Job, stage: int) -> Units:
 
 def _logits_at_once(job: Job, training: Training, stage: int) -> float:
     tokens = tokens_of(job, job.sequence) / training.loss.chunks
-    return min(tokens, training.loss.chunk or tokens) * logits_a_token(job, stage)
+    return min(tokens, training.loss.chunk or tokens) * logits_per_token(job, stage)
 
 
 def _table(job: Job, stage: int) -> float:

@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections import Counter
 from collections.abc import Callable, Iterable
 
-from ..problems import ConfigError, Problem
+from ..problems import ConfigError, Problem, problem_at
 from .job import Job, Layout
 from .layouts import arrangements, model_parallelism
 
@@ -36,7 +36,7 @@ def valid_layouts(
     if not found:
         lines = [f"no layout of {devices} devices is valid, most often because:"]
         lines += [f"  {reason}" for reason, _ in reasons.most_common(3)]
-        raise ConfigError(Problem(line, code="cannot-plan") for line in lines)
+        raise ConfigError(problem_at("cannot-plan", None, (), line) for line in lines)
     return {layout: found[layout] for layout in sorted(found, key=model_parallelism)}
 
 
@@ -45,5 +45,5 @@ def _with_replicas(job: Job, layout: Layout) -> Job | list[Problem]:
         return job
     batch = job.micro_batch * job.layout.data
     if batch % layout.data:
-        return [Problem(f"{layout.data} replicas cannot share a batch of {batch}", code="cannot-plan")]
+        return [problem_at("cannot-plan", None, (), f"{layout.data} replicas cannot share a batch of {batch}")]
     return job._replace(layout=layout, micro_batch=batch // layout.data)

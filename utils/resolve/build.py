@@ -6,14 +6,14 @@ from collections import defaultdict
 from collections.abc import Callable, Collection
 from typing import Any
 
-from ..problems import DEFAULT, ConfigError, KeyPath, Origin, Problem, counted, printable, problem_at
+from ..problems import DEFAULT, ConfigError, KeyPath, Origin, Problem, Severity, counted, printable, problem_at
 from ..schema.fields import Field
 from ..schema.scalars import Custom, OutOfBounds
 from ..schema.sections import Section
 from ..schema.types import ANY, Refused, Type
 from ..schema.variant_names import variant_names
 from ..sources.limits import Budget
-from ..sources.nodes import WORD, Failed, Items, Node, Object, Scalar, Standing, Table
+from ..sources.nodes import WORD, Failed, Items, Node, Object, PythonValue, Scalar, Table
 from ..sources.yaml_reader import read_yaml
 from .convert import by_its_look, convert, describe, mismatch
 from .dict_keys import dict_key
@@ -77,7 +77,7 @@ class Builder:
             self.problems.append(conversion_problem(node, path, refusal))
             return Unbuilt()
         if type(value) is str and (doubt := doubtful_value(node, type_)):
-            self.problems.append(problem_at("doubtful-value", node.origin, path, doubt, warning=True))
+            self.problems.append(problem_at("doubtful-value", node.origin, path, doubt, severity=Severity.WARNING))
         return value
 
     def _refuse(self, origin: Origin | None, path: KeyPath, message: str, code: str = "invalid-value") -> Unbuilt:
@@ -235,7 +235,7 @@ class Builder:
 
 def _is_applied_by_class(node: Node, field: Field, section: Section) -> bool:
     """A dataclass is handed what its factory has made, so that the factory runs once."""
-    if not (isinstance(node, Standing) and node.is_fields_own) or field.has_own_default:
+    if not (isinstance(node, PythonValue) and node.is_fields_own) or field.has_own_default:
         return False
     return not (field.factory and section.converts_defaults)
 

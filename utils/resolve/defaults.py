@@ -21,7 +21,7 @@ from ..schema.scalars import ScalarType
 from ..schema.sections import Section, section_for, sections_in
 from ..schema.types import ANY, Preset, Type
 from ..sources.limits import DEPTH, too_deep
-from ..sources.nodes import Items, Node, Standing, Table
+from ..sources.nodes import Items, Node, PythonValue, Table
 from .inputs import Inputs
 from .objects import COLLECTIONS, alike, key_text, node_of
 from .provenance import INPUTS
@@ -114,10 +114,10 @@ class Defaults:
         value, history = default_of(field, section)
         if value is MISSING:
             return None
-        node: Node = Standing(value, DEFAULT, history)
+        node: Node = PythonValue(value, DEFAULT, history)
         if section.converts_defaults or self._refers(value):
             node = self.node(value, field.type, DEFAULT, history)
-        if isinstance(node, Standing):
+        if isinstance(node, PythonValue):
             node.is_fields_own = True
         return node
 
@@ -136,7 +136,7 @@ class Defaults:
     def node(self, value: Any, type_: Type, origin: Origin, history: History) -> Node:
         if isinstance(value, Recipe):
             return self._table(value, origin, history)
-        standing = Standing(value, origin, history)
+        standing = PythonValue(value, origin, history)
         if not _holds_recipes(value) and (not self.dialect.converts_defaults or self._fits(value, type_, 0)):
             return standing
         opened = self.opened(standing, type_)
@@ -150,7 +150,7 @@ class Defaults:
             return converted
         return standing
 
-    def opened(self, node: Standing, type_: Type) -> Node:
+    def opened(self, node: PythonValue, type_: Type) -> Node:
         """A collection or a section as its parts, each of which stands in its turn. Anything else stays as it is."""
         value, origin, history = node.value, node.origin, node.history or History()
         if section := section_for(value, type_):

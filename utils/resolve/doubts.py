@@ -6,7 +6,7 @@ from collections.abc import Iterator
 from dataclasses import MISSING
 from typing import Any
 
-from ..problems import DEFAULT, KeyPath, Problem, dotted, printable, problem_at
+from ..problems import DEFAULT, KeyPath, Problem, Severity, dotted, printable, problem_at
 from ..schema.fields import HYDRA_MISSING
 from ..schema.types import Type
 from ..sources.nodes import QUOTED, Node, Scalar, Table, is_set
@@ -43,14 +43,20 @@ def remaking_problems(table: Table, instance: Any, path: KeyPath) -> Iterator[Pr
         return
     for unknown in recipe.unknown_inputs:
         message = f"its default does not show what {unknown} it was given, so its other values are taken as they stand"
-        yield problem_at("unknown-default", changed.origin, path, f"{message}; set them all, {advice}", warning=True)
+        yield problem_at(
+            "unknown-default", changed.origin, path, f"{message}; set them all, {advice}", severity=Severity.WARNING
+        )
     for key, before in recipe.guessed.items():
         now = _value_at(instance, key)
         if not _is_set_at(table, key) and not alike(now, before):
             change = f"is now {printable(inline(now))}, as {name} derives it"
             doubt = f"we cannot tell whether its default {printable(inline(before))} was derived or written out"
             yield problem_at(
-                "unknown-default", changed.origin, (*path, *key), f"{change}; {doubt}; set it, {advice}", warning=True
+                "unknown-default",
+                changed.origin,
+                (*path, *key),
+                f"{change}; {doubt}; set it, {advice}",
+                severity=Severity.WARNING,
             )
 
 

@@ -6,7 +6,7 @@ from collections.abc import Mapping
 from typing import Any, NamedTuple
 
 from ..schema.sections import Section
-from ..sources.nodes import WORD, Items, Node, Scalar, Standing, Table
+from ..sources.nodes import WORD, Items, Node, PythonValue, Scalar, Table
 from .convert import by_its_look
 from .recipes import Recipe, snapshot
 
@@ -39,9 +39,9 @@ def inputs_given(
     given = {}
     for name, value in arguments.items():
         field, node = section.fields[name], table.entries[name]
-        if isinstance(node, Standing) and node.is_fields_own:
+        if isinstance(node, PythonValue) and node.is_fields_own:
             continue
-        if field.has_own_reader and not isinstance(node, Standing):
+        if field.has_own_reader and not isinstance(node, PythonValue):
             given[name] = AsWritten(plain_data(node))
         else:
             given[name] = snapshot(value, field.type, recipe_of)

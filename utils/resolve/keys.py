@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Callable
 
-from ..problems import KeyPath, Problem, dotted, printable, problem_at
+from ..problems import KeyPath, Problem, Severity, dotted, printable, problem_at
 from ..schema.paths import RESERVED_TAG, TAG
 from ..schema.sections import Section
 from ..schema.types import Type
@@ -60,7 +60,7 @@ def upgrade(entries: dict[str, Node], section: Section, path: KeyPath, problems:
         entries, node = _without(entries, old.split("."))
         if node:
             message = "is no longer used, and is ignored" + (f"; {reason}" if reason else "")
-            problems.append(problem_at("retired-key", node.origin, (*path, old), message, warning=True))
+            problems.append(problem_at("retired-key", node.origin, (*path, old), message, severity=Severity.WARNING))
     for old, new in section.moved.items():
         entries, node = _without(entries, old.split("."))
         if node is None:
@@ -70,7 +70,7 @@ def upgrade(entries: dict[str, Node], section: Section, path: KeyPath, problems:
             problems.append(problem_at("duplicate-key", node.origin, (*path, old), message))
         else:
             message = f"is now {dotted((*path, new))}"
-            problems.append(problem_at("renamed-key", node.origin, (*path, old), message, warning=True))
+            problems.append(problem_at("renamed-key", node.origin, (*path, old), message, severity=Severity.WARNING))
             entries = nest({**entries, Dotted(new): node}, path, problems)
     return entries
 

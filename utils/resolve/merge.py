@@ -13,6 +13,7 @@ from ..problems import (
     KeyPath,
     Origin,
     Problem,
+    Severity,
     did_you_mean,
     has_errors,
     printable,
@@ -34,8 +35,8 @@ from ..sources.nodes import (
     Items,
     Node,
     Patched,
+    PythonValue,
     Scalar,
-    Standing,
     Table,
     is_blank,
     is_empty,
@@ -180,7 +181,7 @@ class Merger:
         return has_placeholder(node.text, self.root)
 
     def _opened(self, node: Node | None, type_: Type) -> Node | None:
-        if isinstance(node, Standing):
+        if isinstance(node, PythonValue):
             return self.defaults.opened(node, type_)
         return node
 
@@ -197,7 +198,7 @@ class Merger:
         return added
 
     def _scalar(self, old: Node | None, new: Scalar, type_: Type, path: KeyPath) -> Node | None:
-        if isinstance(new, Standing) and new.history is None:
+        if isinstance(new, PythonValue) and new.history is None:
             return self._object(old, new, type_, path)
         if type_.is_scalar or isinstance(new, Failed) or self._is_reference(new):
             return new
@@ -213,7 +214,7 @@ class Merger:
             return meant
         return self._collection(old, meant, type_, path)
 
-    def _object(self, old: Node | None, new: Standing, type_: Type, path: KeyPath) -> Node | None:
+    def _object(self, old: Node | None, new: PythonValue, type_: Type, path: KeyPath) -> Node | None:
         """An instance that a program gives replaces what was there."""
         section = section_for(new.value, type_)
         if section is None or type_.only("opaque", "named", "parsed") or _may_stand(section, type_):
@@ -313,7 +314,7 @@ class Merger:
     def _remove(self, table: Table, key: str, origin: Origin, path: KeyPath) -> None:
         if table.entries.pop(key, None) is None:
             message = f'has no entry "{printable(key)}" to remove{did_you_mean(key, table.entries)}'
-            self.problems.append(problem_at("doubtful-value", origin, path, message, warning=True))
+            self.problems.append(problem_at("doubtful-value", origin, path, message, severity=Severity.WARNING))
             return
         table.removed += (key,)
         if table.origin is DEFAULT:

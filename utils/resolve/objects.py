@@ -15,7 +15,7 @@ from ..schema.scalars import is_registered, written
 from ..schema.sections import section_of
 from ..schema.types import Refused
 from ..sources.limits import DEPTH, too_deep
-from ..sources.nodes import PLAIN, QUOTED, Items, Node, Object, Quoted, Scalar, Standing, Table
+from ..sources.nodes import PLAIN, QUOTED, Items, Node, Object, PythonValue, Quoted, Scalar, Table
 from ..sources.yaml_writer import number_text
 
 # The attribute in which a section of a foreign format keeps the unknown keys that were allowed.
@@ -35,7 +35,7 @@ def node_of(value: Any, origin: Origin, depth: int = 0) -> Node:
     if depth > DEPTH:
         raise too_deep(origin)
     if is_section(value):
-        return Standing(value, origin)
+        return PythonValue(value, origin)
     if isinstance(value, Mapping):
         return Table({key_text(key): node_of(item, origin, depth + 1) for key, item in value.items()}, origin)
     if isinstance(value, COLLECTIONS):

@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Iterable, Sequence
 from typing import NamedTuple
 
-from ..problems import DEFAULT, ConfigError, Problem, amended, has_errors, origins_of
+from ..problems import DEFAULT, ConfigError, Problem, Severity, amended, has_errors, origins_of, problem_at
 from ..sources.files import Files, Stack
 from ..sources.limits import DEPTH, LimitError
 from ..sources.nodes import Table
@@ -21,7 +21,7 @@ class Policy(NamedTuple):
     """How severe each problem is, for one use of a config."""
 
     allow_unknown: bool = False  # Unknown keys are warnings.
-    ignore: frozenset[str] = frozenset()  # The codes of problems that are dropped.
+    ignore: frozenset[str] = frozenset()  # The codes and the rules whose problems are dropped.
     enforces: bool = False  # Rules that block are errors, and cautions are shown.
 
 
@@ -55,7 +55,7 @@ def examine(stack: Stack, policy: Policy = LENIENT) -> Resolved:
         return _stopped(stack, error.problems)
     except RecursionError:
         message = f"nested more than {DEPTH} levels deep, or a section's default holds the section itself"
-        return _stopped(stack, [Problem(message, code="over-limit")])
+        return _stopped(stack, [problem_at("over-limit", None, (), message)])
     for instance, section, inputs in builder.made.values():
         inputs.result = snapshot(instance, section.type).arguments
         INPUTS.remember(instance, inputs)
@@ -100,15 +100,15 @@ def apply_policy(problems: Iterable[Problem], policy: Policy, files: Files) -> t
     """The problems that stay, each with its severity, and those that are ignored."""
     kept, ignored = [], []
     for found in problems:
-        if found.is_caution and not policy.enforces:
+        if found.severity is Severity.CAUTION and not policy.enforces:
             continue
         problem = with_source_lines(found, files)
-        if problem.code in policy.ignore or _is_ignored_by_comment(problem):
+        if _is_ignored(problem, policy):
             ignored.append(problem)
         elif problem.code == "unknown-key" and policy.allow_unknown:
-            kept.append(amended(problem, warning=True))
-        elif problem.blocks and policy.enforces:
-            kept.append(amended(problem, warning=False))
+            kept.append(amended(problem, severity=Severity.WARNING))
+        elif problem.severity is Severity.BLOCKS and policy.enforces:
+            kept.append(amended(problem, severity=Severity.ERROR))
         else:
             kept.append(problem)
     return kept, ignored
@@ -121,10 +121,12 @@ def with_source_lines(problem: Problem, files: Files) -> Problem:
     )
 
 
-def _is_ignored_by_comment(problem: Problem) -> bool:
+def _is_ignored(problem: Problem, policy: Policy) -> bool:
+    """The policy or a comment on one of its lines may name its code or its rule."""
     from ..sources.comments import ignored_codes
 
-    return any(problem.code in ignored_codes(line) for _, line in problem.source_lines)
+    ignored = policy.ignore.union(*(ignored_codes(line) for _, line in problem.source_lines))
+    return problem.code in ignored or (problem.rule != "" and problem.rule in ignored)
 
 
 def without_secrets(problems: list[Problem], trees: Trees) -> tuple[Problem, ...]:

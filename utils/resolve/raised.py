@@ -15,7 +15,7 @@ import traceback
 from collections.abc import Iterator
 from typing import Any
 
-from ..problems import ConfigError, Origin, Problem
+from ..problems import ConfigError, Origin, Problem, Severity, problem_at
 from ..schema.paths import follow
 from ..schema.sections import Section, section_of
 
@@ -39,7 +39,7 @@ def problems_of(error: Exception, cls: type) -> list[Problem]:
         message = f"{cls.__name__} requires {ast.unparse(condition)}"
     elif not message:
         message = f"{cls.__name__} refused these values"
-    return [Problem(message, _fields_in(condition, cls) if condition else [], code="custom-rule")]
+    return [problem_at("custom-rule", None, (), message, fields=tuple(_fields_in(condition, cls) if condition else []))]
 
 
 def _text_of(error: Exception) -> str:
@@ -84,7 +84,7 @@ def skipped_assertions(section: Section) -> Iterator[Problem]:
         method = getattr(section.cls, name, None)
         if inspect.isfunction(method) and _may_assert(method):
             message = f"skips any assert in {section.name}.{name}(); raise ValueError instead"
-            yield Problem(message, origin=Origin("python -O"), warning=True, code="assert-skipped")
+            yield problem_at("assert-skipped", Origin("python -O"), (), message, severity=Severity.WARNING)
 
 
 def _may_assert(function: Any) -> bool:

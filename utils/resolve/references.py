@@ -7,7 +7,18 @@ import re
 from dataclasses import MISSING
 from typing import NamedTuple
 
-from ..problems import DEFAULT, MOST_SUGGESTIONS, KeyPath, Origin, Problem, closest, dotted, printable, problem_at
+from ..problems import (
+    DEFAULT,
+    MOST_SUGGESTIONS,
+    KeyPath,
+    Origin,
+    Problem,
+    Severity,
+    closest,
+    dotted,
+    printable,
+    problem_at,
+)
 from ..schema.adapters import is_section
 from ..schema.paths import follow, is_index, suggest, walk
 from ..schema.sections import Section
@@ -24,8 +35,8 @@ from ..sources.nodes import (
     Node,
     Object,
     Patched,
+    PythonValue,
     Scalar,
-    Standing,
     Table,
     children,
     is_blank,
@@ -80,7 +91,7 @@ class _Resolver:
         self.active: dict[KeyPath, Origin] = {}  # The references that are being resolved, outermost first.
         self.done: dict[tuple[KeyPath, Scalar, Type], Node] = {}  # What each reference gave.
         self.targets: dict[KeyPath, Node] = {}  # What each path that was referred to holds.
-        self.opened: dict[Standing, Node] = {}
+        self.opened: dict[PythonValue, Node] = {}
 
     def resolved(self, place: _Place) -> Node:
         """A copy of a node, with every reference in it replaced."""
@@ -177,7 +188,9 @@ class _Resolver:
         if not isinstance(found, Scalar) or (isinstance(found, Object) and not found.text):
             raise self._refuse(f"{match[0]} is not a single value, so it cannot be part of a text")
         if is_blank(found):
-            self._report("doubtful-reference", f'{match[0]} is null, so the text gets the word "null"', warning=True)
+            self._report(
+                "doubtful-reference", f'{match[0]} is null, so the text gets the word "null"', severity=Severity.WARNING
+            )
         return found.text
 
     def _variable(self, name: str, default: str | None, origin: Origin) -> str:
@@ -250,7 +263,7 @@ class _Resolver:
 
     def _unfolded(self, node: Node, type_: Type) -> Node:
         """With each default in it taken apart, so that a copy shares nothing with it and fits its own field."""
-        if isinstance(node, Standing):
+        if isinstance(node, PythonValue):
             opened = self._opened(_Place(node, type_, ()))
             if opened is node or (isinstance(opened, Table) and opened.recipe and opened.recipe.lost):
                 if is_section(node.value) or type_.has_own_notation:
@@ -310,12 +323,12 @@ class _Resolver:
             return None
         if not field.settled:
             raise _Unresolved  # It is a required field, and is reported as missing.
-        return _Place(Standing(field.default, DEFAULT), field.type, field.path(place.path))
+        return _Place(PythonValue(field.default, DEFAULT), field.type, field.path(place.path))
 
     def _opened(self, place: _Place) -> Node:
         """A path may lead through another reference, or into a default."""
         node = place.node
-        if not isinstance(node, Standing):
+        if not isinstance(node, PythonValue):
             if may_refer(node):
                 return self.resolved(place)
             return node
@@ -327,7 +340,7 @@ class _Resolver:
     def _why_not(self, place: _Place, left: list[str]) -> str:
         node = self._opened(place)
         if isinstance(node, Scalar):
-            if isinstance(node, Standing):
+            if isinstance(node, PythonValue):
                 shown = inline(node.value)
             else:
                 shown = node.text
@@ -340,7 +353,7 @@ class _Resolver:
 
     def _warn_if_doubtful(self, match: re.Match[str]) -> None:
         if len(self.problems) < MOST_SUGGESTIONS and (hint := self._doubt(match)):
-            self._report("doubtful-reference", f"{printable(match[0])} {hint}", warning=True)
+            self._report("doubtful-reference", f"{printable(match[0])} {hint}", severity=Severity.WARNING)
 
     def _doubt(self, match: re.Match[str]) -> str | None:
         """What a `${...}` that stays as text may have been meant as. No shell variable has a dot, and few are small."""
@@ -373,10 +386,10 @@ class _Resolver:
         meant = path and suggest(self.root, path)
         return dotted(meant) if meant else None
 
-    def _report(self, code: str, message: str, *, warning: bool = False) -> None:
+    def _report(self, code: str, message: str, *, severity: Severity = Severity.ERROR) -> None:
         """A problem with the reference that is being resolved."""
         path, origin = next(reversed(self.active.items()))
-        self.problems.append(problem_at(code, origin, path, message, warning=warning))
+        self.problems.append(problem_at(code, origin, path, message, severity=severity))
 
     def _refuse(self, message: str, code: str = "bad-reference") -> _Unresolved:
         self._report(code, message)

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import re
 
-from ..problems import ConfigError, Problem, printable
+from ..problems import ConfigError, Problem, Severity, printable, problem_at
 from ..schema.paths import RESERVED_TAG
 from ..schema.types import Refused, Type
 from ..schema.variant_names import variant_named, variant_names
@@ -58,14 +58,16 @@ def _in_brackets(node: Scalar, type_: Type, budget: Budget, problems: list[Probl
         if may_be_text:
             return None
         raise Refused(error.problems[0].message) from None
-    problems += document.duplicates
+    problems += [duplicate.problem for duplicate in document.duplicates]
     if bracket == "[" and type_.takes_text and not type_.takes_list:
         return None
     if isinstance(document.root, Items) and type_.as_list().item(0).takes_text and _looks_like_a_token(node.text):
         message = (
             f"{describe(node)} is read as a list of one; for the text with its brackets, write '[\"{node.text}\"]'"
         )
-        problems.append(Problem(printable(message, 300), origin=node.origin, warning=True, code="doubtful-value"))
+        problems.append(
+            problem_at("doubtful-value", node.origin, (), printable(message, 300), severity=Severity.WARNING)
+        )
     return document.root
 
 
@@ -88,7 +90,7 @@ def _as_list(node: Scalar, type_: Type, budget: Budget, problems: list[Problem])
         return None
     if len(elements) > 1 and item.takes_text and node.style == WORD and ", " in node.text:
         message = f"{describe(node)} is read as {len(elements)} values; write '[\"{printable(node.text)}\"]' for one"
-        problems.append(Problem(message, origin=node.origin, warning=True, code="doubtful-value"))
+        problems.append(problem_at("doubtful-value", node.origin, (), message, severity=Severity.WARNING))
     return Items(elements, node.origin)
 
 

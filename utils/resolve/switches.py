@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from ..problems import DEFAULT, KeyPath, Origin, Problem, amended, dotted, problem_at
+from ..problems import DEFAULT, KeyPath, Origin, Problem, Severity, amended, dotted, problem_at
 from ..schema.sections import Section
 from ..sources.nodes import Node, Table, is_set
 from .variants import Choice, shared, takes
@@ -40,5 +40,5 @@ def switch_problem(old: Table, choice: Choice, origin: Origin, path: KeyPath) ->
         message += ", and drops " + ", ".join(f"{dotted((*path, key))} ({where})" for key, where in dropped.items())
     if not choice.is_named:
         message += "; name the variant if that is meant"
-    problem = problem_at("variant-switched", origin, path, message, warning=True)
+    problem = problem_at("variant-switched", origin, path, message, severity=Severity.WARNING)
     return amended(problem, other_origins=tuple(dict.fromkeys([earlier, *dropped.values()])))

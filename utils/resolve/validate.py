@@ -4,14 +4,14 @@ from __future__ import annotations
 
 import inspect
 import sys
-from collections.abc import Collection, Iterator, Mapping
+from collections.abc import Callable, Collection, Iterator, Mapping
 from dataclasses import MISSING
 from typing import Any
 
-from ..problems import DEFAULT, ConfigError, KeyPath, Problem, amended, dotted, printable
+from ..problems import DEFAULT, ConfigError, KeyPath, Problem, Severity, amended, dotted, printable, problem_at
 from ..schema.adapters import is_section
 from ..schema.dialect import PLAIN, Dialect
-from ..schema.sections import Section, section_for
+from ..schema.sections import Section, section_for, section_of
 from ..schema.types import Type
 from ..sources.nodes import Table
 from .build import Unbuilt, failed, is_below
@@ -19,7 +19,24 @@ from .lookup import origin_of, reach
 from .objects import COLLECTIONS, key_text
 from .readable import inline
 from .result import Trees
-from .rules import HasRules, broken_rules
+
+
+class HasRules:
+    """Gives a system's class a `validate()` that runs its rules, for programs that call or extend that."""
+
+    __slots__ = ()
+
+    def validate(self) -> Iterator[Problem]:
+        problems = broken_rules(self, section_of(type(self)))
+        return (problem for problem in problems if problem.severity is not Severity.CAUTION)
+
+
+def broken_rules(
+    value: Any, section: Section, is_doubtful: Callable[[str], bool] = lambda key: False
+) -> Iterator[Problem]:
+    """Yield what the rules of a section's system find. A rule that reads a doubtful key does not run."""
+    if section.rules:
+        yield from section.rules.problems(value, section.cls, is_doubtful)
 
 
 def sections_within(value: Any, type_: Type, path: KeyPath = ()) -> Iterator[tuple[KeyPath, Section, Any]]:
@@ -112,7 +129,7 @@ def _reported_by(instance: Any) -> Iterator[Problem]:
             result = [result]
         for found in result if isinstance(result, (Iterator, list, tuple, set)) and result is not instance else ():
             if found is not None:
-                yield found if isinstance(found, Problem) else Problem(str(found), code="custom-rule")
+                yield found if isinstance(found, Problem) else problem_at("custom-rule", None, (), str(found))
     except Exception as error:
         from .raised import problems_of
 

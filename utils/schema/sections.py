@@ -5,11 +5,11 @@ from __future__ import annotations
 import sys
 import types
 import typing
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import MISSING
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, Protocol
 
-from ..problems import refusal
+from ..problems import Problem, refusal
 from . import forward
 from .adapters import Adapter, Declared, adapter_for, is_section
 from .annotations import AnnotationReader, variables_of
@@ -19,7 +19,13 @@ from .scalars import BUILT_IN
 from .types import Type, union
 
 if TYPE_CHECKING:
-    from .rules import Rule
+
+    class SectionRules(Protocol):
+        """The rules that a system gives its classes. Validation asks them as it asks a class's own `validate()`."""
+
+        def problems(self, value: Any, cls: type, is_doubtful: Callable[[str], bool]) -> Iterator[Problem]:
+            """Yield the problems of an instance, or of the parts of one that could not be built."""
+
 
 # By class, by subscripted generic class, or by tuple of classes.
 _sections: dict[Any, Section] = {}
@@ -47,20 +53,18 @@ class Section:
         self.retired: dict[str, str] = {}  # Each key, with the reason.
         self.is_claimed = False
         self.dialect = PLAIN
-        self.rules: tuple[Rule, ...] = ()  # All its system's.
-        self.rules_in_force: tuple[Rule, ...] = ()  # Those that are about this class.
+        self.rules: SectionRules | None = None  # Those of its system.
         self.markers: frozenset[str] = frozenset()
         for base in cls.__mro__[1:]:
             if base in _sections and _sections[base].is_claimed:
                 self.claim(_sections[base].dialect, _sections[base].rules)
                 break
 
-    def claim(self, dialect: Dialect, rules: Sequence[Rule]) -> None:
+    def claim(self, dialect: Dialect, rules: SectionRules | None) -> None:
         """Make this a section of a system. A subclass is one too."""
         self.is_claimed = True
         self.dialect = dialect
-        self.rules = tuple(rules)
-        self.rules_in_force = tuple(rule for rule in rules if rule.section in self.cls.__mro__)
+        self.rules = rules
         marked = (keys for cls, keys in dialect.markers.items() if issubclass(self.cls, cls))
         self.markers = frozenset(next(marked, ()))
 

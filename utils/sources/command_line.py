@@ -11,7 +11,7 @@ import re
 from collections.abc import Callable, Iterable, Sequence
 from typing import Any, NamedTuple
 
-from ..problems import Origin, Problem, printable
+from ..problems import Origin, Problem, printable, problem_at
 from ..schema.secret_names import MASK, is_secret_name
 from .files import SUFFIXES
 
@@ -118,5 +118,5 @@ def unexpected(words: Sequence[str]) -> list[Problem]:
         elif word[:1] in ("\u2013", "\u2014"):
             hint = "; it starts with a typographic dash, not with --"
         origin = Origin(printable(word) or '""')
-        problems.append(Problem(f"unexpected argument{hint}", origin=origin, code="unexpected-argument"))
+        problems.append(problem_at("unexpected-argument", origin, (), f"unexpected argument{hint}"))
     return problems

@@ -5,7 +5,7 @@ from __future__ import annotations
 import os
 import re
 
-from ..problems import KeyPath, Origin, Problem, printable
+from ..problems import KeyPath, Origin, Severity, printable, problem_at
 from ..schema.paths import all_fields, follow, suggest
 from ..schema.sections import Section
 from .files import Stack
@@ -34,7 +34,7 @@ def add_environment(stack: Stack, prefix: str) -> None:
         else:
             hint = ""
         message = f"no field has this name, so it is ignored{hint}"
-        stack.problems.append(Problem(message, origin=origin, warning=True, code="unknown-variable"))
+        stack.problems.append(problem_at("unknown-variable", origin, (), message, severity=Severity.WARNING))
     stack.layers += layers_of(settings)
 
 

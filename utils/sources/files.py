@@ -7,7 +7,7 @@ import re
 from collections.abc import Callable, Iterable
 from typing import Any
 
-from ..problems import ConfigError, Origin, Problem, printable, refusal
+from ..problems import ConfigError, Origin, Problem, printable, problem_at, refusal
 from ..schema.dialect import PLAIN, Dialect
 from ..schema.sections import Section
 from .limits import DEPTH, Budget, LimitError, too_deep
@@ -179,7 +179,7 @@ class Stack:
                 if isinstance(error, LimitError):
                     return
         if preset is not None and needs_preset and self.section and self.complete and not self.presets:
-            self.refuse([Problem("no --config file holds presets", origin=Origin("--preset"), code="bad-preset")])
+            self.refuse([problem_at("bad-preset", Origin("--preset"), (), "no --config file holds presets")])
 
     def _add(self, path: str, name: str, preset: str | None, chain: dict[str, str]) -> None:
         """Add a file above those that it extends. `chain` leads to it."""
@@ -252,7 +252,9 @@ class Stack:
         self.layers.append(self._root_of(read_yaml(text, Origin(name, 1), self.budget), name))
 
     def _root_of(self, document: Document, name: str) -> Table:
-        self.problems += [found for found in document.duplicates if found.lost or not self.dialect.null_may_repeat]
+        for duplicate in document.duplicates:
+            if duplicate.is_lost or not self.dialect.null_may_repeat:
+                self.problems.append(duplicate.problem)
         root = document.root or Table({}, Origin(name, 1))
         if not isinstance(root, Table):
             if isinstance(root, Items):

@@ -7,7 +7,7 @@ from collections.abc import Collection
 from dataclasses import MISSING
 from typing import Any
 
-from ..problems import ConfigError, Origin, Problem, printable
+from ..problems import ConfigError, Origin, Problem, printable, problem_at
 from ..schema.fields import Field
 from ..schema.paths import Target
 from ..schema.scalars import BOOLEANS
@@ -199,7 +199,7 @@ class FlagReader:
             self.flags.append(Flag(typed, found, words or ["true"]))
 
     def _refuse(self, typed: str, message: str) -> None:
-        self.problems.append(Problem(message, origin=Origin(printable(typed, 200)), code="invalid-value"))
+        self.problems.append(problem_at("invalid-value", Origin(printable(typed, 200)), (), message))
 
 
 def _action(target: Target) -> str:

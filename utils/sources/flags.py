@@ -6,7 +6,7 @@ import functools
 import re
 from collections.abc import Collection, Iterable
 
-from ..problems import MOST_SUGGESTIONS, KeyPath, Origin, Problem, closest, printable
+from ..problems import MOST_SUGGESTIONS, KeyPath, Origin, Problem, closest, printable, problem_at
 from ..schema.fields import Field
 from ..schema.paths import Target, all_fields, follow, suggest
 from ..schema.sections import Section, subclass_named
@@ -136,10 +136,10 @@ class FlagNames:
         origin = Origin(printable(typed, 200))
         if targets:
             names = ", ".join("--" + ".".join(target.path) for target in targets)
-            return Problem(f"is ambiguous; use one of {names}", origin=origin, code="ambiguous-flag")
+            return problem_at("ambiguous-flag", origin, (), f"is ambiguous; use one of {names}")
         if self.allow_unknown and typed.startswith("--") and typed.strip("-."):
             return Target(tuple(typed[2:].split(".")), ANY)
-        return Problem("unknown flag" + self._suggestion(typed), origin=origin, code="unknown-flag")
+        return problem_at("unknown-flag", origin, (), "unknown flag" + self._suggestion(typed))
 
     def _suggestion(self, typed: str) -> str:
         name = typed.lstrip("-")

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from ..problems import ConfigError, Origin, Problem
+from ..problems import ConfigError, Origin, Problem, problem_at
 
 FILE_BYTES = 16 * 2**20
 DEPTH = 100
@@ -16,7 +16,7 @@ class LimitError(ConfigError):
     """A limit was reached, so reading stops."""
 
     def __init__(self, message: str, origin: Origin | None) -> None:
-        super().__init__(Problem(message, origin=origin, code="over-limit"))
+        super().__init__(problem_at("over-limit", origin, (), message))
 
     def __reduce__(self) -> tuple[type[ConfigError], tuple[list[Problem]]]:
         return ConfigError, (self.problems,)

@@ -36,7 +36,7 @@ class Object(Scalar):
         self.verbatim = verbatim
 
 
-class Standing(Object):
+class PythonValue(Object):
     """A default or an object of the program's, which stays as it is until a layer changes a part of it.
 
     `history` is what is known of how it was made. `is_fields_own` says that its class would apply it by itself.

@@ -7,11 +7,11 @@ object, and depth and alias expansion are bounded before they cost anything.
 from __future__ import annotations
 
 import re
-from typing import Any
+from typing import Any, NamedTuple
 
 import yaml
 
-from ..problems import ConfigError, Origin, Problem, dotted, printable, refusal
+from ..problems import ConfigError, Origin, Problem, printable, problem_at, refusal
 from .limits import DEPTH, Budget, too_deep
 from .nodes import PLAIN, QUOTED, Anchored, Items, Node, Quoted, Scalar, Table, is_blank, is_empty, moved_to
 from .text import PASTED_FENCE, PASTED_SPACE
@@ -22,10 +22,11 @@ _COLLECTION_TAGS = {None, "!", _TAG + "map", _TAG + "seq", _TAG + "python/tuple"
 _MERGE = "<<"
 
 
-class Duplicate(Problem):
-    """A key that is written twice. `lost` says whether its first value was anything but null or the second."""
+class Duplicate(NamedTuple):
+    """A key that is written twice. `is_lost` says whether its first value was anything but null or the second."""
 
-    lost = True
+    problem: Problem
+    is_lost: bool
 
 
 class Document:
@@ -216,10 +217,9 @@ class _Reader:
             also = f", also on line {first.origin.line}"
         else:
             also = ""
-        problem = Duplicate(f"duplicate key{also}", dotted(path), origin=second.origin, code="duplicate-key")
+        problem = problem_at("duplicate-key", second.origin, tuple(path), f"duplicate key{also}")
         is_same = isinstance(first, Scalar) and isinstance(second, Scalar) and first.text == second.text
-        problem.lost = not is_blank(first) and not is_same
-        self.duplicates.append(problem)
+        self.duplicates.append(Duplicate(problem, is_lost=not is_blank(first) and not is_same))
 
     def refuse_tag(self, tag: str, origin: Origin) -> ConfigError:
         name = printable(tag.replace(_TAG, "!!"))

@@ -10,14 +10,14 @@ from typing import TYPE_CHECKING, Any, NamedTuple
 from ..output.contents import EVERYTHING, Contents, Dump
 from ..problems import Origin, Problem, has_errors, refusal
 from ..schema.dialect import PLAIN
-from ..schema.sections import Section, section_of
+from ..schema.sections import Section, section_of, sections_in
 from ..sources.files import SCRIPT_SUFFIXES, Files, Stack
 from ..sources.nodes import Table
 from .bundled import own_formats
 
 if TYPE_CHECKING:
     from ..planning.job import Job, Layout
-    from ..schema.rules import Rule
+    from ..rules.rule import Rule
 
 
 # Ever stronger changes of one kind, each as values by dotted path: a micro-batch of 4, then of 2, then of 1.
@@ -64,6 +64,15 @@ class System:
 
     def schema(self) -> Section:
         return section_of(self.root)
+
+    def claim_classes(self) -> None:
+        """Give the root and the classes inside it this system's dialect and rules, unless another system has."""
+        from ..rules.of_classes import ClassRules
+
+        root, rules = self.schema(), ClassRules(self.name, self.root, self.rules)
+        for section in sections_in(root.type, set()):
+            if section is root or not section.is_claimed:
+                section.claim(self.dialect, rules)
 
     def recognise(self, keys: Collection[str]) -> float:
         """How sure it is that files with these keys and suffixes are its own. It takes 2 to beat the default system."""

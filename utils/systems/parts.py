@@ -6,7 +6,7 @@ from dataclasses import MISSING
 from typing import Any
 
 from ..api import Config
-from ..resolve.rules import HasRules
+from ..resolve.validate import HasRules
 from ..schema import fields
 from ..schema.declare import field
 

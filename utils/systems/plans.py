@@ -10,12 +10,12 @@ from typing import Any
 
 from ..models.parameters import parameters
 from ..planning.job import Job, Layout
-from ..problems import ConfigError, Origin, Problem, amended, refusal
+from ..problems import ConfigError, Origin, Problem, Severity, amended, refusal
 from ..resolve.build import failed
 from ..resolve.objects import node_of
 from ..resolve.pipeline import Policy, examine
 from ..resolve.provenance import TREES
-from ..resolve.rules import broken_rules
+from ..resolve.validate import broken_rules
 from ..sources.files import Stack
 from ..sources.nodes import layers_of
 from .base import System, translated
@@ -65,7 +65,7 @@ class Rearranger:
             is_bundled(system) and trees is not None and not has_references and not trees.root.transparent_fields()
         )
         self._has_valid_layout = False  # Then nothing but the layout can be wrong.
-        self._refusals: dict[tuple[str, Sequence[str]], Problem] = {}  # By the code and the keys of their rule.
+        self._refusals: dict[tuple[str, Sequence[str]], Problem] = {}  # By the id and the keys of their rule.
         self._refused: dict[Sequence[str], dict[tuple[object, ...], Problem]] = {}  # By keys, then by their values.
 
     def job(self, layout: Layout) -> Job | list[Problem]:
@@ -77,7 +77,7 @@ class Rearranger:
         config, problems = self._by_rules(values) or self._by_resolving(values)
         for problem in problems if self._is_plain else ():
             if not values.keys().isdisjoint(problem.reads):
-                self._refusals[problem.code, problem.reads] = problem
+                self._refusals[problem.rule, problem.reads] = problem
                 self._refused.setdefault(problem.reads, {})[_values_at(problem.reads, values)] = problem
         if problems or failed(config):
             return problems
@@ -91,7 +91,7 @@ class Rearranger:
         found = examine(translated(self.system, with_values(self.system, self.stack, values)), self.policy)
         # What blocks every layout alike, such as a wrong key elsewhere, says nothing about this one.
         problems = [problem for problem in found.problems if rules_out(problem, values)]
-        return found.config, [amended(problem, warning=False) for problem in problems]
+        return found.config, [amended(problem, severity=Severity.ERROR) for problem in problems]
 
     def _by_rules(self, values: dict[str, object]) -> tuple[Any, list[Problem]] | None:
         """None if a rule is broken that has not refused a layout yet, since the user may have it ignored."""
@@ -101,7 +101,7 @@ class Rearranger:
         for path, value in values.items():
             config = _changed(config, path.split("."), value)
         found = broken_rules(config, self.system.schema())
-        rules = [(problem.code, problem.reads) for problem in found if rules_out(problem, values)]
+        rules = [(problem.rule, problem.reads) for problem in found if rules_out(problem, values)]
         if not all(rule in self._refusals for rule in rules):
             return None
         return config, [self._refusals[rule] for rule in rules]
@@ -117,7 +117,7 @@ def _values_at(keys: Sequence[str], values: dict[str, object]) -> tuple[object, 
 
 def rules_out(problem: Problem, values: Mapping[str, object]) -> bool:
     """Whether a config cannot have these values: it is an error, or it blocks and concerns one of them."""
-    return not problem.warning or (problem.blocks and not values.keys().isdisjoint(problem.fields))
+    return not problem.warning or (problem.severity is Severity.BLOCKS and not values.keys().isdisjoint(problem.fields))
 
 
 def _changed(section: Any, path: list[str], value: object) -> Any:

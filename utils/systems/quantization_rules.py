@@ -7,9 +7,10 @@ from collections.abc import Iterator, Mapping
 from ..models.quantization.groups import grouped_widths
 from ..planning.layouts import divisors
 from ..problems import ConfigError, Problem
+from ..rules.checks import broken, nearest
+from ..rules.rule import Value
 from .model import Model
 from .model_shape import planned_shape
-from .vocabulary import Value, broken, nearest
 
 
 def split_groups(model: Model, axes: Mapping[str, Value], *also: Value) -> Iterator[Problem]:

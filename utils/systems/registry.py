@@ -6,43 +6,31 @@ import copy
 import importlib
 from typing import Any, TypeVar
 
-from ..schema.sections import Section, sections_in
 from ..sources.files import SCRIPT_SUFFIXES, SUFFIXES
 from .base import System
-from .bundled import SYSTEMS, own_formats
+from .bundled import bundled_systems, own_formats
 
 S = TypeVar("S", bound=System)
 
-DEFAULT_SYSTEM = next(iter(SYSTEMS))
 _by_name: dict[str, System] = {}
 _by_root: dict[type, System] = {}
 
 
 def register(system: S) -> S:
     """Make a system known. Its classes follow its dialect and its rules from now on, wherever they are used."""
-    root = system.schema()
-    rules = [rule._replace(section=rule.section or system.root) for rule in system.rules]
-    seen: set[Section] = set()
-    for section in sections_in(root.type, seen):
-        if section is root or not section.is_claimed:
-            section.claim(system.dialect, rules)
-    return make_known(system)
-
-
-def make_known(system: S) -> S:
-    """By its name and its root. This is enough for a system that applies its own rules, as one with tables does."""
+    system.claim_classes()
     _by_name[system.name] = _by_root[system.root] = system
     return system
 
 
 def system_names() -> list[str]:
-    return list(dict.fromkeys([*SYSTEMS, *_by_name]))
+    return list(dict.fromkeys([*bundled_systems(), *_by_name]))
 
 
 def system_named(name: str) -> System:
     if name not in _by_name:
-        folder, attribute = SYSTEMS[name]
-        found: System = getattr(importlib.import_module(f".{folder}.system", __package__), attribute)
+        bundled = bundled_systems()[name]
+        found: System = getattr(importlib.import_module(bundled.module("system")), bundled.object)
         return found
     return _by_name[name]
 
@@ -64,7 +52,7 @@ def system_of(cls: Any) -> System:
 
 def is_bundled(system: System) -> bool:
     """Whether it is one of ours, with its own class and not a user's subclass."""
-    return system.name in SYSTEMS and system.root is system_class(system.name)
+    return system.name in bundled_systems() and system.root is system_class(system.name)
 
 
 def formats() -> list[str]:

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from ...problems import Problem, printable, problem_at
+from ...problems import Problem, Severity, printable, problem_at
 from ...resolve.objects import node_of
 from ...sources.nodes import Dotted, Node, Table
 from ..families import is_known, is_multimodal
@@ -53,7 +53,7 @@ def _known_entries(file: Table, name: str, problems: list[Problem]) -> dict[str,
         _refuse_unmodelled(parts)
     except UnmodelledError as error:
         message = f"{error.reason}, {ending}"
-        problems.append(problem_at("uncounted-model", error.origin, (error.name,), message, warning=True))
+        problems.append(problem_at("uncounted-model", error.origin, (error.name,), message, severity=Severity.WARNING))
         return None
     except UnusableError as error:
         problem = error.problems[0]
@@ -138,7 +138,10 @@ def _uncounted_towers(parts: Parts) -> list[Problem]:
         return []
     message = f"is not counted, since a {parts.name} is a language model alone"
     names = [name for name in _TOWERS if parts.top.get(name)]
-    return [problem_at("uncounted-model", parts.top.origin(name), (name,), message, warning=True) for name in names]
+    return [
+        problem_at("uncounted-model", parts.top.origin(name), (name,), message, severity=Severity.WARNING)
+        for name in names
+    ]
 
 
 def _precision(top: View, text: View, problems: list[Problem]) -> Node:
@@ -149,7 +152,7 @@ def _precision(top: View, text: View, problems: list[Problem]) -> Node:
         if dtype in _PRECISIONS:
             return node_of(dtype, view.origin(name))
         message = f'"{printable(dtype)}" is none of {", ".join(_PRECISIONS)}, so it does not set model.precision'
-        problems.append(problem_at("unusable-value", view.origin(name), (name,), message, warning=True))
+        problems.append(problem_at("unusable-value", view.origin(name), (name,), message, severity=Severity.WARNING))
         break
     return node_of(None, top.implied)
 

@@ -10,7 +10,7 @@ import re
 from collections.abc import Callable, Iterator, Mapping
 from typing import Any
 
-from ...problems import Problem, problem_at
+from ...problems import Problem, Severity, problem_at
 from ...resolve.objects import node_of
 from ...sources.nodes import Node, Table
 from ..options import entry_at
@@ -67,7 +67,7 @@ def other_entries(file: Table, problems: list[Problem]) -> dict[str, Node]:
     for key in _NEEDED:
         if key not in names:
             message = f"the file has no key that runcard knows as model.{key}, so that says nothing of this model"
-            problems.append(problem_at("uncounted-model", implied, ("model_type",), message, warning=True))
+            problems.append(problem_at("uncounted-model", implied, ("model_type",), message, severity=Severity.WARNING))
 
     marks = {
         name: node_of(f"model.{key} ({value_of(text, name)})", text.entries[name].origin) for key, name in names.items()

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from typing import NamedTuple
 
-from ...problems import Origin, Problem, printable, problem_at, refusal
+from ...problems import Origin, Problem, Severity, printable, problem_at, refusal
 from ...resolve.objects import node_of
 from ...sources.nodes import Node, Table
 from ..facts import facts_of
@@ -59,7 +59,9 @@ def parts_of(file: Table, name: str, problems: list[Problem]) -> Parts:
     if top.get("text_config") is None and table is not file and top.node("num_hidden_layers"):
         message = f"is not read, since a {name} has its sizes under text_config; transformers' defaults stand in"
         origin = top.origin("num_hidden_layers")
-        problems.append(problem_at("unusable-value", origin, ("num_hidden_layers",), message, warning=True))
+        problems.append(
+            problem_at("unusable-value", origin, ("num_hidden_layers",), message, severity=Severity.WARNING)
+        )
     if not text_family(text_type):
         raise UnmodelledError(table.origin, "text_config", f'"{printable(text_type)}" is no family that runcard knows')
     family = known(name, {TEXT_TYPE: text_type}).family

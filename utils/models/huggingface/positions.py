@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from ...problems import Problem, printable
+from ...problems import Problem, Severity, printable, problem_at
 from ...resolve.objects import node_of
 from ...sources.nodes import QUOTED, Node, Scalar, Table
 from .view import View, plain, unusable, value_of
@@ -74,7 +74,11 @@ def rotary_entries(view: View, head_dim: int | None, problems: list[Problem]) ->
             entries[_BASE] = node_of(max(round(value), 1), base.origin)
         if isinstance(value, float) and value % 1:
             message = f"{value} is not a whole number, so model.{_BASE} is {plain(entries[_BASE])}"
-            problems.append(Problem(message, "rope_theta", origin=base.origin, warning=True, code="unusable-value"))
+            problems.append(
+                problem_at(
+                    "unusable-value", base.origin, (), message, fields=("rope_theta",), severity=Severity.WARNING
+                )
+            )
     return entries
 
 

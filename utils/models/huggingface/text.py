@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from ...problems import Problem, problem_at, refusal
+from ...problems import Problem, Severity, problem_at, refusal
 from ...resolve.objects import node_of
 from ...sources.nodes import Node
 from ..families.decoder import COMMON_OPTIONS, FULL, SLIDING, attention
@@ -149,5 +149,9 @@ def list_problems(view: View) -> list[Problem]:
     layers, kinds = view.get("num_hidden_layers"), view.get("layer_types")
     if view.node("num_hidden_layers") and isinstance(kinds, list) and isinstance(layers, int) and len(kinds) < layers:
         message = f"has {len(kinds)} entries for {layers} layers; runcard continues its pattern"
-        return [problem_at("unusable-value", view.origin("layer_types"), ("layer_types",), message, warning=True)]
+        return [
+            problem_at(
+                "unusable-value", view.origin("layer_types"), ("layer_types",), message, severity=Severity.WARNING
+            )
+        ]
     return []

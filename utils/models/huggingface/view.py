@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Callable, Mapping
 from typing import Any
 
-from ...problems import Origin, Problem, amended, problem_at
+from ...problems import Origin, Problem, Severity, problem_at
 from ...resolve.convert import untyped
 from ...resolve.objects import node_of
 from ...schema.paths import REPLACE
@@ -65,7 +65,7 @@ def replacing(entries: Mapping[str, Node], origin: Origin) -> Node:
 
 def unusable(origin: Origin, name: str, message: str) -> Problem:
     """The file loads without the value, and does not pass a check."""
-    return amended(problem_at("unusable-value", origin, (name,), message, warning=True), blocks=True)
+    return problem_at("unusable-value", origin, (name,), message, severity=Severity.BLOCKS)
 
 
 class View(Options):

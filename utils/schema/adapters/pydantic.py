@@ -9,7 +9,7 @@ from typing import Annotated, Any
 
 import pydantic
 
-from ...problems import Problem
+from ...problems import Problem, problem_at
 from ..scalars import Custom
 from ..types import Type
 from .base import Adapter, Declared
@@ -75,7 +75,9 @@ class _Pydantic(Adapter):
         problems = []
         for found in error.errors():
             fields = [names.get(str(key), str(key)) for key in found["loc"][:1]]
-            problems.append(Problem(found["msg"].removeprefix("Value error, "), fields, code="custom-rule"))
+            problems.append(
+                problem_at("custom-rule", None, (), found["msg"].removeprefix("Value error, "), fields=tuple(fields))
+            )
         return problems
 
 

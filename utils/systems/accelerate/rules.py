@@ -5,11 +5,11 @@ from __future__ import annotations
 from collections.abc import Iterator
 
 from ...problems import Problem
-from ...schema.rules import Value
+from ...rules.checks import broken, multiple_of
+from ...rules.rule import Rulebook, UnknownError, Value
+from ...rules.vocabulary import by, custom, excludes, ignored, needs, refused, requires
 from ..tables.common_rules import DEVICES_AGREE
-from ..tables.view import UnknownError, View
-from ..tables.vocabulary import Rulebook, by, custom, excludes, ignored, needs, refused, requires
-from ..vocabulary import broken, multiple_of
+from ..tables.view import View
 
 _FSDP, _DEEPSPEED = "distributed_type == 'FSDP'", "distributed_type == 'DEEPSPEED'"
 _FSDP2, _FSDP1 = (
@@ -30,7 +30,7 @@ _IN_THE_FILE = (
 def _devices(view: View) -> Value:
     if view["num_processes"] not in (None, -1):
         return view.own("num_processes")
-    if view["distributed_type"] == "NO" and view.beside.devices is None:
+    if view["distributed_type"] == "NO" and view.context.devices is None:
         return Value(1, description="one process")
     return view.given_devices()
 

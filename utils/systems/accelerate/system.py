@@ -4,13 +4,14 @@ from __future__ import annotations
 
 from collections.abc import Sequence
 
+from ...keytables.keyset import Successor, text_at
+from ...keytables.levels import KeyGroups, Level
 from ...problems import refusal
 from ...sources.nodes import Table
 from ..base import Launch, Nodes
-from ..registry import make_known
-from ..tables.levels import Level, Part
+from ..registry import register
 from ..tables.settings import Settings
-from ..tables.system import Successor, TableSystem, text_at
+from ..tables.system import TableSystem
 
 
 class AccelerateSettings(Settings):
@@ -24,11 +25,11 @@ class _Accelerate(TableSystem):
     takes_flags = False
     successors = {"ipex_config": Successor("accelerate", "remove it")}
 
-    def all_parts(self) -> list[Part]:
+    def all_key_groups(self) -> list[KeyGroups]:
         groups = self.table().groups
         return [(groups["ClusterConfig"], groups["SageMakerConfig"])]
 
-    def parts_for(self, file: Table) -> list[Part]:
+    def key_groups_for(self, file: Table) -> list[KeyGroups]:
         is_sagemaker = text_at(file, "compute_environment") == "AMAZON_SAGEMAKER"
         return [(self.table().groups["SageMakerConfig" if is_sagemaker else "ClusterConfig"],)]
 
@@ -50,4 +51,4 @@ class _Accelerate(TableSystem):
         return Launch(["accelerate", "launch", *options, *program])
 
 
-ACCELERATE = make_known(_Accelerate(AccelerateSettings))
+ACCELERATE = register(_Accelerate(AccelerateSettings))

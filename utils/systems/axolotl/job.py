@@ -6,9 +6,9 @@ from ...models.adapters import ALL_LINEAR, Adapters
 from ...planning.job import Layout
 from ...planning.training import CHUNKED_LOSS, FUSED_LOSS, IN_PLACE_LOSS, PLAIN_LOSS, Loss
 from ...problems import refusal
-from ..tables.fine_tuning import NO_LOGITS, FineTuning, loaded_bits, names_in
-from ..tables.sharding import Sharding, changed_keys, fsdp, sharding_of
 from ..tables.view import View
+from ..trainer.fine_tuning.run import NO_LOGITS, FineTuning, loaded_bits, names_in
+from ..trainer.fine_tuning.sharding import Sharding, changed_keys, fsdp, sharding_of
 
 _CUT_LOSS = Loss(kept=0, scratch=0)  # Cut cross-entropy makes each block of logits inside a kernel.
 _USUAL_RANK = 8  # That of peft.

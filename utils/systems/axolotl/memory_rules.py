@@ -6,9 +6,9 @@ import re
 from collections.abc import Iterator
 
 from ...problems import Problem, printable
+from ...rules.checks import broken, divides, multiple_of
+from ...rules.vocabulary import by, custom, excludes, ignored, needs, refused
 from ..tables.view import View
-from ..tables.vocabulary import by, custom, excludes, ignored, needs, refused
-from ..vocabulary import broken, divides, multiple_of
 
 _QUANTIZED = "load_in_8bit or load_in_4bit"
 _KERNELS = "lora_mlp_kernel or lora_qkv_kernel or lora_o_kernel"

@@ -2,11 +2,11 @@
 
 from __future__ import annotations
 
-from ...schema.rules import Value
+from ...rules.rule import Rulebook, Value
+from ...rules.vocabulary import bare
 from ..tables.common_rules import product
-from ..tables.linked import zero_stage
 from ..tables.view import View
-from ..tables.vocabulary import Rulebook, bare
+from ..trainer.fine_tuning.linked import zero_stage
 from . import memory_rules, training_rules
 
 _AXES = ("dp_replicate_size", "dp_shard_size", "tensor_parallel_size", "context_size", "expert_parallel_size")
@@ -39,7 +39,7 @@ def _parallel_sizes(view: View) -> Value:
 
 def _devices(view: View) -> Value:
     """With both sizes of data parallelism, nothing is left to fill the other devices."""
-    if view["dp_shard_size"] and view["dp_replicate_size"] and view.beside.devices is None:
+    if view["dp_shard_size"] and view["dp_replicate_size"] and view.context.devices is None:
         return view.value("parallel_sizes")
     return view.given_devices()
 

@@ -5,8 +5,8 @@ from __future__ import annotations
 from ...planning.training import PLAIN_LOSS
 from ..base import Ladder
 from ..savings import shorter_sequences, smaller_micro_batches
-from ..tables.ladders import fewer_trained, more_sharding, smaller_optimizer, when
 from ..tables.view import View
+from ..trainer.fine_tuning.ladders import fewer_trained, more_sharding, smaller_optimizer, when
 from .job import fine_tuning
 
 _FSDP = {"fsdp_version": 2, "fsdp_config.auto_wrap_policy": "TRANSFORMER_BASED_WRAP"}

@@ -5,13 +5,14 @@ from __future__ import annotations
 from collections.abc import Sequence
 from typing import TYPE_CHECKING, Any
 
+from ...keytables.keyset import Successor
+from ...keytables.levels import KeyGroups, Level
+from ...keytables.table import Group
 from ...sources.nodes import Items, Scalar, Table
 from ..base import Ladder, Launch, Nodes
-from ..registry import make_known
-from ..tables.levels import Level, Part
+from ..registry import register
 from ..tables.settings import Settings
-from ..tables.system import Successor, TableSystem
-from ..tables.table import Group
+from ..tables.system import TableSystem
 from ..tables.view import View
 
 if TYPE_CHECKING:
@@ -53,10 +54,10 @@ class _Axolotl(TableSystem):
         groups = self.table().groups
         return {name.removeprefix(_PLUGIN): group for name, group in groups.items() if name.startswith(_PLUGIN)}
 
-    def all_parts(self) -> list[Part]:
+    def all_key_groups(self) -> list[KeyGroups]:
         return [(group,) for group in (self.table().groups["Root"], *self._plugins().values())]
 
-    def parts_for(self, file: Table) -> list[Part]:
+    def key_groups_for(self, file: Table) -> list[KeyGroups]:
         listed = file.entries.get("plugins")
         names = [item.text for item in listed.items if isinstance(item, Scalar)] if isinstance(listed, Items) else []
         folders = {name.removeprefix("axolotl.integrations.").partition(".")[0] for name in names}
@@ -75,7 +76,7 @@ class _Axolotl(TableSystem):
         return key if key in view.entries or key in self.batch_factors else ""
 
     def job_for(self, view: View) -> Job:
-        from ..tables.jobs import fine_tuning_job
+        from ..trainer.fine_tuning.job import fine_tuning_job
         from .job import fine_tuning
 
         return fine_tuning_job(view, fine_tuning(view))
@@ -104,4 +105,4 @@ class _Axolotl(TableSystem):
         return Launch(["axolotl", "train", path, "--launcher", "torchrun", "--", *options])
 
 
-AXOLOTL = make_known(_Axolotl(AxolotlSettings))
+AXOLOTL = register(_Axolotl(AxolotlSettings))

@@ -5,10 +5,10 @@ from __future__ import annotations
 from collections.abc import Iterator
 
 from ...problems import Problem
-from ..tables.common_rules import large_rate, length_fits
+from ...rules.checks import broken
+from ...rules.vocabulary import among_choices, custom, excludes, for_each, ignored, needs, refused, requires
+from ..tables.common_rules import large_rate, within_learned_positions, within_trained_length
 from ..tables.view import View
-from ..tables.vocabulary import among_choices, custom, excludes, for_each, ignored, needs, refused, requires
-from ..vocabulary import broken
 
 OLD_ATTENTION = {
     "xformers_attention": "xformers",
@@ -57,7 +57,8 @@ DATA = [
         "or accelerator_config.split_batches",
     ),
     needs("label_balance_window_optim_steps > 1", "balance_labels and not streaming and not pretraining_dataset"),
-    *length_fits("sequence_len", "not overrides_of_model_config"),
+    within_learned_positions("sequence_len", "not overrides_of_model_config"),
+    within_trained_length("sequence_len", "not overrides_of_model_config"),
 ]
 SCHEDULE = [
     excludes("given(gradient_accumulation_steps)", "batch_size"),

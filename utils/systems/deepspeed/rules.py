@@ -5,11 +5,11 @@ from __future__ import annotations
 from collections.abc import Iterator
 
 from ...problems import Problem
-from ...schema.rules import Value
+from ...rules.checks import broken, multiple_of
+from ...rules.rule import Rulebook, UnknownError, Value
+from ...rules.vocabulary import custom, excludes, ignored, needs, refused, requires
 from ..tables.common_rules import large_rate, product
-from ..tables.view import UnknownError, View
-from ..tables.vocabulary import Rulebook, custom, excludes, ignored, needs, refused, requires
-from ..vocabulary import broken, multiple_of
+from ..tables.view import View
 
 _ZERO = "zero_optimization"
 _BATCH = ["train_batch_size", "train_micro_batch_size_per_gpu", "gradient_accumulation_steps"]
@@ -45,7 +45,7 @@ def _numbers(view: View) -> list[Value | None]:
 def _devices(view: View) -> Value:
     """The three batch sizes decide the replicas. A pipeline's stages are in the program, and unknown here."""
     whole, micro, accumulation = _numbers(view)
-    if view.beside.devices or not (whole and micro and accumulation) or view["pipeline"]:
+    if view.context.devices or not (whole and micro and accumulation) or view["pipeline"]:
         return view.given_devices()
     replicas = whole.value // (micro.value * accumulation.value)
     return Value(replicas * product(view, *_SHARING), description="the devices that the batch sizes imply")
@@ -67,7 +67,7 @@ def _batch_adds_up(view: View) -> Iterator[Problem]:
         return
     if factors and (problems := list(multiple_of(whole, *factors))):
         yield from problems
-    elif not view["pipeline"] and (view.beside.devices or len(factors) < 2):
+    elif not view["pipeline"] and (view.context.devices or len(factors) < 2):
         devices, sharing = view.given_devices(), product(view, *_SHARING)
         if sharing > 1:
             devices = Value(max(devices.value // sharing, 1), description=f"{devices} / {sharing}")

@@ -4,12 +4,13 @@ from __future__ import annotations
 
 from collections.abc import Sequence
 
+from ...keytables.keyset import Successor, text_at
+from ...keytables.levels import KeyGroups, Level
 from ...sources.nodes import Table
 from ..base import Launch, Nodes
-from ..registry import make_known
-from ..tables.levels import Level, Part
+from ..registry import register
 from ..tables.settings import Settings
-from ..tables.system import Successor, TableSystem, text_at
+from ..tables.system import TableSystem
 
 
 class DeepSpeedSettings(Settings):
@@ -30,7 +31,7 @@ class _DeepSpeed(TableSystem):
         "quantize_training": Successor("deepspeed", "remove it"),
     }
 
-    def all_parts(self) -> list[Part]:
+    def all_key_groups(self) -> list[KeyGroups]:
         return [(self.table().groups["Root"],)]
 
     def chosen_level(self, path: Sequence[str], parent: Table) -> Level | None:
@@ -53,4 +54,4 @@ class _DeepSpeed(TableSystem):
         return Launch(["deepspeed", "--num_gpus", str(nodes.each), *script, *launch.arguments], note=launch.note)
 
 
-DEEPSPEED = make_known(_DeepSpeed(DeepSpeedSettings))
+DEEPSPEED = register(_DeepSpeed(DeepSpeedSettings))

@@ -10,8 +10,8 @@ from typing import Any
 from ...models.huggingface.layer import model_layer
 from ...models.huggingface.view import text_section, value_of
 from ...problems import ConfigError
+from ...rules.rule import Value
 from ...schema.declare import field
-from ...schema.rules import Value
 from ...sources.files import Stack
 from ...sources.nodes import Table
 from ..model import Model as Described

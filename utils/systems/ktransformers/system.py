@@ -6,13 +6,14 @@ from collections.abc import Iterator
 
 from ...planning.job import Job, Layout
 from ...problems import ConfigError, Problem
+from ...rules.checks import HeadSplit, at_most, broken, divides
+from ...rules.rule import Rule, Value
 from ...schema.dialect import FOREIGN
 from ..base import Launch, System
 from ..bundled import signs_of
 from ..model_shape import planned_shape, who_counted
 from ..other_names import other_names
 from ..registry import register
-from ..vocabulary import HeadSplit, Rule, Value, at_most, broken, divides
 from .config import KTransformersConfig, Model, model_file, number_in
 
 _SPECULATIVE = ["speculative_rule_path", "speculative_gguf_path", "speculative_model_path"]

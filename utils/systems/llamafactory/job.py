@@ -5,9 +5,9 @@ from __future__ import annotations
 from ...models.adapters import ALL_LINEAR, Adapters
 from ...planning.training import FUSED_LOSS, PLAIN_LOSS, Loss
 from ...problems import refusal
-from ..tables.fine_tuning import FineTuning, checkpoint_bytes, names_in
-from ..tables.sharding import changed_keys, sharding_of, trainers_fsdp
 from ..tables.view import View
+from ..trainer.fine_tuning.run import FineTuning, checkpoint_bytes, names_in
+from ..trainer.fine_tuning.sharding import changed_keys, sharding_of, trainers_fsdp
 from .system import mode_of
 
 _LEFT_OUT = (

@@ -5,13 +5,13 @@ from __future__ import annotations
 from collections.abc import Callable, Iterator
 
 from ...problems import Problem
-from ...schema.rules import Rule, Value
-from ..tables.common_rules import length_fits, product, replicas_of
-from ..tables.linked import zero_stage
-from ..tables.view import UnknownError, View
-from ..tables.vocabulary import Rulebook, among_choices, custom, excludes, ignored, needs, refused, requires
+from ...rules.checks import broken
+from ...rules.rule import Rule, Rulebook, UnknownError, Value
+from ...rules.vocabulary import among_choices, custom, excludes, ignored, needs, refused, requires
+from ..tables.common_rules import product, replicas_of, within_learned_positions, within_trained_length
+from ..tables.view import View
 from ..trainer import arguments_rules
-from ..vocabulary import broken
+from ..trainer.fine_tuning.linked import zero_stage
 from .system import mode_of
 
 _LORA = "finetuning_type == 'lora'"
@@ -121,7 +121,8 @@ _TRAINING = [
     custom(
         "not-supported", "Megatron's keys need its adapter.", _needs_megatron, "", level="warning", runs_always=True
     ),
-    *length_fits("cutoff_len", "not rope_scaling"),
+    within_learned_positions("cutoff_len", "not rope_scaling"),
+    within_trained_length("cutoff_len", "not rope_scaling"),
 ]
 _SERVING = [
     needs(_VLLM, "stage == 'sft'"),

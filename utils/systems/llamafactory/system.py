@@ -6,13 +6,14 @@ import functools
 from collections.abc import Sequence
 from typing import TYPE_CHECKING, Any
 
+from ...keytables.keyset import Successor
+from ...keytables.levels import KeyGroups, Level
+from ...keytables.table import Group
 from ...sources.nodes import Table
 from ..base import Ladder, Launch, Nodes
-from ..registry import make_known
-from ..tables.levels import Level, Part
+from ..registry import register
 from ..tables.settings import Settings
-from ..tables.system import Successor, TableSystem
-from ..tables.table import Group
+from ..tables.system import TableSystem
 from ..tables.view import View
 from ..trainer.successors import TRANSFORMERS_SUCCESSORS
 
@@ -68,11 +69,11 @@ class _LlamaFactory(TableSystem):
     def _megatron(self) -> Group:
         return Group(self.table(), "Megatron", "passes", "arguments")
 
-    def all_parts(self) -> list[Part]:
+    def all_key_groups(self) -> list[KeyGroups]:
         own = self.table().groups
         return [(group,) for group in (own["Root"], *self._training, own["EvaluationArguments"], own["V1"])]
 
-    def parts_for(self, file: Table) -> list[Part]:
+    def key_groups_for(self, file: Table) -> list[KeyGroups]:
         own, keys = self.table().groups, file.entries.keys()
         groups = [own["Root"]]
         if "model_name_or_path" not in keys and not keys.isdisjoint(("model", "train_dataset", "peft_config")):
@@ -96,7 +97,7 @@ class _LlamaFactory(TableSystem):
         return {"max_length": "cutoff_len"}.get(name, name) if is_usual else ""
 
     def job_for(self, view: View) -> Job:
-        from ..tables.jobs import fine_tuning_job
+        from ..trainer.fine_tuning.job import fine_tuning_job
         from .job import fine_tuning
 
         return fine_tuning_job(view, fine_tuning(view))
@@ -130,4 +131,4 @@ class _LlamaFactory(TableSystem):
         )
 
 
-LLAMAFACTORY = make_known(_LlamaFactory(LlamaFactorySettings))
+LLAMAFACTORY = register(_LlamaFactory(LlamaFactorySettings))

@@ -6,7 +6,8 @@ import math
 from collections.abc import Iterator
 
 from ...problems import Problem
-from ..vocabulary import Rule, Value, broken, divides, first_set
+from ...rules.checks import broken, divides, first_set
+from ...rules.rule import Rule, Value
 
 _TENSOR = "execution.tensor_parallel"
 _EXPERT = "execution.expert_parallel"

@@ -9,9 +9,10 @@ from ...models.options import Options, UnusableError
 from ...models.shape import Shape, shape_of
 from ...problems import ConfigError, Problem, closest, did_you_mean, printable
 from ...resolve.lookup import reach
+from ...rules.checks import broken, divides, first_set
+from ...rules.rule import Rule, Value
 from ..model import Model, Precision
 from ..model_shape import family_of, is_kept_whole, planned_shape, sizes_of
-from ..vocabulary import Rule, Value, broken, divides, first_set
 
 _TENSOR = "execution.tensor_parallel"
 _ATTENTION_TENSOR = "execution.attention_tensor_parallel"

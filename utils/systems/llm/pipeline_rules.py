@@ -6,7 +6,8 @@ from collections.abc import Iterator
 
 from ...models.stages import Stages, balanced
 from ...problems import Problem, amended, counted
-from ..vocabulary import Rule, Value, broken, divides, multiple_of
+from ...rules.checks import broken, divides, multiple_of
+from ...rules.rule import Rule, Value
 
 _PIPELINE = "execution.pipeline_parallel"
 _VIRTUAL = "execution.virtual_stages"

@@ -5,21 +5,10 @@ from __future__ import annotations
 from collections.abc import Iterator
 
 from ...problems import Problem, amended
+from ...rules.checks import HeadSplit, at_most, broken, divides, first_set, multiple_of, nearest, sequence_split, small
+from ...rules.rule import Rule, Value
 from ..model import USUAL_ROTARY_DIM, Experts, Model
 from ..model_shape import family_of, usual_mlp_size
-from ..vocabulary import (
-    HeadSplit,
-    Rule,
-    Value,
-    at_most,
-    broken,
-    divides,
-    first_set,
-    multiple_of,
-    nearest,
-    sequence_split,
-    small,
-)
 from .config import Optimizer, splits_sequence
 from .expert_rules import EXPERT_RULES
 from .memory_rules import MEMORY_RULES

@@ -4,9 +4,9 @@ from __future__ import annotations
 
 from collections.abc import Callable
 
-from ...schema.rules import Value
+from ...rules.rule import DoubtfulError, UnknownError, Value
 from ..tables.common_rules import product
-from ..tables.view import DEVICES, DoubtfulError, UnknownError, View
+from ..tables.view import DEVICES, View
 from . import patterns
 
 TENSOR, PIPELINE, CONTEXT = "tensor_model_parallel_size", "pipeline_model_parallel_size", "context_parallel_size"

@@ -2,8 +2,8 @@
 
 from __future__ import annotations
 
-from ..tables.vocabulary import by, excludes, ignored, needs, refused, requires
-from ..vocabulary import at_most, divides
+from ...rules.checks import at_most, divides
+from ...rules.vocabulary import by, excludes, ignored, needs, refused, requires
 from .derived import PIPELINE, TENSOR
 
 _EXPERT = "expert_model_parallel_size"

@@ -6,11 +6,10 @@ import re
 from collections.abc import Iterator
 from typing import Any
 
+from ...keytables.arguments import Flag
+from ...keytables.levels import Level
 from ...problems import Origin
 from ...sources.nodes import PLAIN, Argument, Items, Node, Scalar, Table, Unknown
-from ..tables.arguments import Flag
-from ..tables.kinds import only
-from ..tables.levels import Level
 
 FLAGS = "MODEL_ARGS"
 RUNNER = "test_runner"  # The key under which the file's other sections are kept.
@@ -22,7 +21,7 @@ def flags_in(file: Table, level: Level) -> Iterator[Flag]:
     for key, node in file.entries.items():
         is_switch = isinstance(node, Scalar) and node.text == "true"
         match = level.match(key)
-        texts = _texts(node, is_list=match is not None and bool(only(match.kinds, "list")))
+        texts = _texts(node, is_list=match is not None and match.takes_list)
         words = [] if is_switch else [_word(text, node.origin) for text in texts]
         yield Flag(key, node.origin, words)
 

@@ -6,7 +6,8 @@ import math
 
 from ...planning.job import Job, Layout
 from ...problems import refusal
-from ..tables.view import DEVICES, UnknownError, View
+from ...rules.rule import UnknownError
+from ..tables.view import DEVICES, View
 from .derived import CONTEXT, PIPELINE, TENSOR
 from .flag_files import RUNNER
 from .layouts import EXPERT, FIRST, LAST, axes_of, stage_sizes
@@ -59,7 +60,7 @@ def training_job(view: View) -> Job:
 
 
 def _trains(view: View) -> bool:
-    program = view.beside.start.program.name if view.beside.start else ""
+    program = view.context.job.program.name if view.context.job else ""
     runner = view[RUNNER] or {}
     if runner.get("MODE") == "inference" or view["skip_train"]:
         return False

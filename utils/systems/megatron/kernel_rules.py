@@ -5,11 +5,11 @@ from __future__ import annotations
 from collections.abc import Iterator
 
 from ...problems import Problem, did_you_mean, printable
-from ...schema.rules import Rule
-from ..tables.conditions import Condition
+from ...rules.checks import broken
+from ...rules.conditions import Condition
+from ...rules.rule import Rule
+from ...rules.vocabulary import custom, excludes, ignored, needs, refused, requires
 from ..tables.view import View
-from ..tables.vocabulary import custom, excludes, ignored, needs, refused, requires
-from ..vocabulary import broken
 from .derived import CONTEXT, PIPELINE, TENSOR
 
 _SELECTIVE = "recomputation == 'selective'"

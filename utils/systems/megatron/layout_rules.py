@@ -6,10 +6,10 @@ from collections.abc import Iterator
 
 from ...models.stages import Stages
 from ...problems import Problem, printable
-from ...schema.rules import Rule, Value
+from ...rules.checks import HeadSplit, at_most, broken, divides, multiple_of, sequence_split
+from ...rules.rule import Rule, Value
+from ...rules.vocabulary import by, custom, excludes, ignored, needs, refused, requires
 from ..tables.view import View
-from ..tables.vocabulary import by, custom, excludes, ignored, needs, refused, requires
-from ..vocabulary import HeadSplit, at_most, broken, divides, multiple_of, sequence_split
 from . import patterns
 from .derived import CONTEXT, PIPELINE, TENSOR, layout_stages
 

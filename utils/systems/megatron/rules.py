@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from ..tables.vocabulary import Rulebook
+from ...rules.rule import Rulebook
 from . import expert_rules, kernel_rules, layout_rules, training_rules
 from .derived import DERIVED
 

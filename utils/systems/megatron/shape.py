@@ -8,7 +8,8 @@ from ...models.families import decoder
 from ...models.shape import Shape, shape_of
 from ...models.sizes import Experts, Latent, Sizes
 from ...problems import refusal
-from ..tables.view import DoubtfulError, UnknownError, View
+from ...rules.rule import DoubtfulError, UnknownError
+from ..tables.view import View
 from . import patterns
 from .derived import TENSOR
 
@@ -69,7 +70,7 @@ def _latent_norms(sizes: Sizes, block: LatentAttention, *, has_norms: bool) -> l
 
 def shape_in(view: View, leaving_out: str = "") -> Shape:
     """Raises an UnknownError or a ConfigError if the flags do not say. It may leave out the weights of one flag."""
-    program = view.beside.start.program.name if view.beside.start else ""
+    program = view.context.job.program.name if view.context.job else ""
     keys = [key for key in _NOT_COUNTED.split() if key != leaving_out]
     unmodelled = [view.own(key).key for key in keys if key in view.entries and view.is_changed(key)]
     unmodelled += [program for model in _OTHER_MODELS if model in program]

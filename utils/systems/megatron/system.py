@@ -5,15 +5,16 @@ from __future__ import annotations
 from collections.abc import Iterable, Sequence
 from typing import TYPE_CHECKING, Any
 
-from ...problems import Problem, amended, problem_at
+from ...keytables.arguments import ArgumentReader
+from ...keytables.keyset import Successor, text_at
+from ...keytables.levels import KeyGroups, Level
+from ...keytables.table import Group
+from ...problems import Problem, Severity, blocking, problem_at
 from ...sources.nodes import Argument, Table
 from ..base import Ladder, Launch
-from ..registry import make_known
-from ..tables.arguments import ArgumentReader
-from ..tables.levels import Level, Part
+from ..registry import register
 from ..tables.settings import Settings
-from ..tables.system import Successor, TableSystem, text_at
-from ..tables.table import Group
+from ..tables.system import TableSystem
 from ..tables.view import View
 from .flag_files import FLAGS, RUNNER, as_words, as_written, flags_in, is_words
 
@@ -34,6 +35,7 @@ class _Megatron(TableSystem):
     name = "megatron"
     title = "Megatron"
     packages = ("megatron",)
+    distributions = {"megatron": "megatron_core"}
     switches_take_words = False
     output_key = "save"
     wrapping_keys = (FLAGS,)
@@ -53,15 +55,15 @@ class _Megatron(TableSystem):
         self._runner.add([RUNNER, "dict", "?"])
         self._other_programs = Group(self.table(), "Other", "passes", "flags")
 
-    def all_parts(self) -> list[Part]:
+    def all_key_groups(self) -> list[KeyGroups]:
         return [(self.table().groups["Root"],), (self._runner,)]
 
-    def parts_for(self, file: Table) -> list[Part]:
+    def key_groups_for(self, file: Table) -> list[KeyGroups]:
         """The tests of inference and of RL are for programs that add flags of their own."""
         runner = file.entries.get(RUNNER)
         if isinstance(runner, Table) and text_at(runner, "MODE") in ("inference", "rl"):
-            return [*self.all_parts(), (self._other_programs,)]
-        return self.all_parts()
+            return [*self.all_key_groups(), (self._other_programs,)]
+        return self.all_key_groups()
 
     def keys_in(self, file: Table) -> Iterable[str]:
         tables = [file, *(node for node in file.entries.values() if isinstance(node, Table))]
@@ -89,10 +91,10 @@ class _Megatron(TableSystem):
                 message = (
                     "the runner of Megatron's tests would pass false as a word, which Megatron refuses; remove the line"
                 )
-                problems.append(problem_at("needs-runcard", origin, (key,), message, warning=True))
+                problems.append(problem_at("needs-runcard", origin, (key,), message, severity=Severity.WARNING))
         reader = ArgumentReader(self, self.whole_level())
         layer = reader.layer(flags_in(Table(words, flags.origin), reader.level), file.origin)
-        problems += [amended(problem, warning=True, blocks=not problem.warning) for problem in reader.problems]
+        problems += map(blocking, reader.problems)
         rest = {key: node for key, node in flags.entries.items() if key not in words}
         return Table({**layer.entries, **rest, **others}, file.origin)
 
@@ -150,4 +152,4 @@ class _Megatron(TableSystem):
         return Launch(as_words(self.flags_of(config.values, config.view.root)), variables)
 
 
-MEGATRON = make_known(_Megatron(MegatronSettings))
+MEGATRON = register(_Megatron(MegatronSettings))

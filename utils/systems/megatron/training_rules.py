@@ -4,12 +4,12 @@ from __future__ import annotations
 
 from collections.abc import Iterator
 
-from ...problems import Problem, amended
+from ...problems import Problem, Severity, amended
+from ...rules.checks import broken
+from ...rules.vocabulary import custom, excludes, ignored, needs, refused, requires
 from ...sources.nodes import Unknown
 from ..tables.common_rules import large_rate
 from ..tables.view import View
-from ..tables.vocabulary import custom, excludes, ignored, needs, refused, requires
-from ..vocabulary import broken
 from .derived import CONTEXT, PIPELINE, TENSOR
 
 _SPLITS = "given(train_data_path) or given(valid_data_path) or given(test_data_path)"
@@ -19,7 +19,7 @@ _TRAINS = "not skip_train"
 
 def _has_its_connections(view: View) -> Iterator[Problem]:
     """The variable may also come from the user's shell or a container, so its absence is only a warning."""
-    start, name = view.beside.start, "CUDA_DEVICE_MAX_CONNECTIONS"
+    start, name = view.context.job, "CUDA_DEVICE_MAX_CONNECTIONS"
     if start is None or start.is_guess or isinstance(start.environment.get(name), Unknown):
         return
     is_one = name in start.environment and start.environment[name].text == "1"
@@ -28,7 +28,9 @@ def _has_its_connections(view: View) -> Iterator[Problem]:
         fsdp = view.value("fsdp")
         yield broken(f"{fsdp} cannot be combined with {name}=1 ({start.environment[name].origin})", fsdp)
     elif splits and not is_one and not view["fsdp"] and not view["overlap_moe_expert_parallel_comm"]:
-        yield amended(broken(f"{splits[0]} needs export {name}=1 on GPUs before Blackwell", splits[0]), warning=True)
+        yield amended(
+            broken(f"{splits[0]} needs export {name}=1 on GPUs before Blackwell", splits[0]), severity=Severity.WARNING
+        )
 
 
 PRECISION = [

@@ -5,7 +5,8 @@ from __future__ import annotations
 from collections.abc import Iterator
 
 from ...problems import Problem
-from ..vocabulary import Rule, Value, broken
+from ...rules.checks import broken
+from ...rules.rule import Rule, Value
 from .data import NanosetDatasetsArgs
 from .trainer_rules import MODEL, RESUME
 

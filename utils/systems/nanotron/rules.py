@@ -5,19 +5,8 @@ from __future__ import annotations
 from collections.abc import Iterator
 
 from ...problems import Problem
-from ..vocabulary import (
-    HeadSplit,
-    Rule,
-    Value,
-    at_most,
-    broken,
-    divides,
-    equals,
-    first_set,
-    multiple_of,
-    needs,
-    sequence_split,
-)
+from ...rules.checks import HeadSplit, at_most, broken, divides, equals, first_set, multiple_of, needs, sequence_split
+from ...rules.rule import Rule, Value
 from .bugs import BUG_RULES
 from .data import NanosetDatasetsArgs, nanosets
 from .evaluation import LightEvalConfig

@@ -5,7 +5,8 @@ from __future__ import annotations
 from collections.abc import Iterator
 
 from ...problems import Problem
-from ..vocabulary import Rule, Value, broken, small, within
+from ...rules.checks import broken, small, within
+from ...rules.rule import Rule, Value
 
 _PEAK, _FLOOR, _WARMUP, _START, _DECAY = (
     f"optimizer.learning_rate_scheduler.{key}"

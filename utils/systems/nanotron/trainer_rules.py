@@ -7,7 +7,8 @@ from collections.abc import Iterator
 
 from ...problems import Problem, did_you_mean, printable
 from ...resolve.objects import UNKNOWN
-from ..vocabulary import Rule, Value, broken, divides, first_set, multiple_of, small, within
+from ...rules.checks import broken, divides, first_set, multiple_of, small, within
+from ...rules.rule import Rule, Value
 from .data import NanosetDatasetsArgs, nanosets
 from .models import Decoder, OtherInit
 from .training import LoggingArgs, OptimizerArgs, ProfilerArgs

@@ -5,7 +5,7 @@ from __future__ import annotations
 from typing import TYPE_CHECKING, Any
 
 from ...models.sizes import Sizes
-from ...problems import Problem, amended, printable, problem_at, refusal
+from ...problems import Problem, Severity, amended, printable, problem_at, refusal
 from ...resolve.convert import is_null
 from ...resolve.lookup import origin_of
 from ...resolve.objects import node_of
@@ -86,9 +86,10 @@ def _not_carried(file: View, shape: Sizes) -> list[Problem]:
         lost["quantisation"] = file.origin("quantization_config")
     messages = {f"nanotron's model does not get this model's {what}": origin for what, origin in lost.items()}
     warnings = [
-        problem_at("setting-ignored", origin, (), message, warning=True) for message, origin in messages.items()
+        problem_at("setting-ignored", origin, (), message, severity=Severity.WARNING)
+        for message, origin in messages.items()
     ]
-    return [amended(warning, is_caution=True) for warning in warnings]
+    return [amended(warning, severity=Severity.CAUTION) for warning in warnings]
 
 
 def _moe_config(shape: Sizes) -> dict[str, Any] | None:
@@ -112,10 +113,14 @@ def upgraded(layer: Table, problems: list[Problem]) -> Table:
     data = entries.get("data")
     if isinstance(data, Scalar) and is_null(data):
         problems.append(
-            problem_at("renamed-key", entries.pop("data").origin, ("data",), "is now data_stages", warning=True)
+            problem_at(
+                "renamed-key", entries.pop("data").origin, ("data",), "is now data_stages", severity=Severity.WARNING
+            )
         )
     elif isinstance(data, Table) and "data_stages" not in entries:
-        problems.append(problem_at("renamed-key", data.origin, ("data",), "is now data_stages.0.data", warning=True))
+        problems.append(
+            problem_at("renamed-key", data.origin, ("data",), "is now data_stages.0.data", severity=Severity.WARNING)
+        )
         stage = {"name": node_of("Training", data.origin), "start_training_step": node_of(1, data.origin)}
         entries["data_stages"] = Items([Table({**stage, "data": entries.pop("data")}, data.origin)], data.origin)
     if isinstance(stages := entries.get("data_stages"), Items):
@@ -133,7 +138,9 @@ def _with_folder_lists(node: Node, path: tuple[str, ...], problems: list[Problem
     folders = entries.get("dataset_folder")
     if isinstance(folders, Table):
         message = "is now a list, with the weights in dataset_weights"
-        problems.append(problem_at("renamed-key", folders.origin, (*path, "dataset_folder"), message, warning=True))
+        problems.append(
+            problem_at("renamed-key", folders.origin, (*path, "dataset_folder"), message, severity=Severity.WARNING)
+        )
         names: list[Node] = [Scalar(str(name), QUOTED, weight.origin) for name, weight in folders.entries.items()]
         entries["dataset_folder"] = Items(names, folders.origin)
         entries["dataset_weights"] = Items(list(folders.entries.values()), folders.origin)

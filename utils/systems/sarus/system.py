@@ -9,12 +9,13 @@ from ...models.shape import shape_of
 from ...planning.job import Job, Layout
 from ...planning.training import Training
 from ...problems import Problem, closest
+from ...rules.checks import broken, needs, small
+from ...rules.rule import Rule, Value
 from ...schema.dialect import FOREIGN
 from ..base import System
 from ..bundled import signs_of
 from ..other_names import other_names
 from ..registry import register
-from ..vocabulary import Rule, Value, broken, needs, small
 from .config import MODELS, DPConfig, DPOConfig, FinetuningConfig, LrConfig, Run, SamplingConfig, TrainingRun
 
 _ASSUMED_LENGTH = 2048

@@ -6,7 +6,7 @@ import os
 from collections.abc import Iterator
 from typing import Any, NamedTuple
 
-from ...problems import Origin, Problem, amended, printable, refusal
+from ...problems import Origin, Problem, Severity, amended, printable, problem_at, refusal
 from ...sources.files import Files
 from ...sources.limits import DEPTH, Budget, too_deep
 from ...sources.nodes import QUOTED, Items, Node, Object, Quoted, Scalar, Table
@@ -41,13 +41,13 @@ class GinReader:
             if os.path.realpath(found) != os.path.realpath(path):
                 return _Included(found, os.path.normpath(found), doubt)
             message = f"gin would take the include '{printable(include, 200)}' for this very file, without end"
-            doubt = amended(Problem(message, warning=True, code="bad-include"), blocks=True)
+            doubt = problem_at("bad-include", None, (), message, severity=Severity.BLOCKS)
         beside = os.path.join(os.path.dirname(path), include)
         if not os.path.isfile(beside):
             return _Included(path, name) if doubt else None
         folder = printable(os.path.dirname(path) or ".", 200)
         message = f"gin does not look for '{printable(include, 200)}' beside this file; add --gin_search_paths={folder}"
-        doubt = doubt or Problem(message, warning=True, code="include-beside-file")
+        doubt = doubt or problem_at("include-beside-file", None, (), message, severity=Severity.WARNING)
         return _Included(beside, os.path.normpath(os.path.join(os.path.dirname(name), include)), doubt)
 
     def _text(self, path: str, name: str) -> str:
@@ -99,7 +99,7 @@ class GinReader:
         if found is None:
             places = "beside the file, in the working folder or in --gin_search_paths, nor in an installed package"
             message = f"the include '{printable(include, 200)}' is not {places}"
-            self.problems.append(Problem(message, origin=origin, code="bad-include"))
+            self.problems.append(problem_at("bad-include", origin, (), message))
         elif depth >= DEPTH:
             raise too_deep(origin)
         else:

@@ -8,7 +8,8 @@ from dataclasses import fields
 from typing import Any, Literal
 
 from ...problems import MOST_SUGGESTIONS, ConfigError, Problem, closest, did_you_mean, printable
-from ..vocabulary import Rule, Value, broken, divides
+from ...rules.checks import broken, divides
+from ...rules.rule import Rule, Value
 from .gin_values import Macro, Reference, walk
 from .imports import DYNAMIC, parse_import, split
 from .view import CHECKS, CONFIGS, MESH_CHECKS, NETWORKS, Network, Partitioner, View, is_whole

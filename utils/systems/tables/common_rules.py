@@ -6,10 +6,10 @@ import math
 from collections.abc import Callable, Iterator
 
 from ...problems import Problem, amended
-from ...schema.rules import Rule, Value
-from ..vocabulary import broken, small
-from .view import DEVICES, UnknownError, View
-from .vocabulary import by, custom
+from ...rules.checks import broken, small
+from ...rules.rule import Rule, UnknownError, Value
+from ...rules.vocabulary import by, custom
+from .view import DEVICES, View
 
 
 def large_rate(key: str) -> Rule:
@@ -25,26 +25,23 @@ def _within_the_model(length: Value, longest: Value) -> Iterator[Problem]:
         yield broken(f"{length} is above {longest}", length)
 
 
-def length_fits(key: str, when: str = "") -> list[Rule]:
-    """Learned positions end where they end. Computed ones go on, though the model was not trained there."""
-    when = f"given({key})" + (f" and {when}" if when else "")
-    return [
-        by(
-            "sequence-too-long",
-            f"`{key}` is at most the model's learned positions.",
-            _within_the_model,
-            f"{key} the_model.positions",
-            when,
-        ),
-        by(
-            "sequence-too-long",
-            f"`{key}` is at most the model's length.",
-            _within_the_model,
-            f"{key} the_model.length",
-            f"{when} and not the_model.positions",
-            level="warning",
-        ),
-    ]
+def _when_given(key: str, when: str) -> str:
+    if when:
+        return f"given({key}) and {when}"
+    return f"given({key})"
+
+
+def within_learned_positions(key: str, when: str = "") -> Rule:
+    """A table of learned positions has no row for a longer sequence."""
+    summary = f"`{key}` is at most the model's learned positions."
+    return by("sequence-too-long", summary, _within_the_model, f"{key} the_model.positions", _when_given(key, when))
+
+
+def within_trained_length(key: str, when: str = "") -> Rule:
+    """Computed positions go on beyond the model's length, though the model was not trained there."""
+    summary = f"`{key}` is at most the model's length."
+    when = f"{_when_given(key, when)} and not the_model.positions"
+    return by("sequence-too-long", summary, _within_the_model, f"{key} the_model.length", when, level="warning")
 
 
 def product(view: View, *names: str) -> int:
@@ -60,9 +57,9 @@ def replicas_of(view: View, *sharing: str) -> int:
     """The devices that have samples of their own. The job's other files may make some share theirs too."""
     devices: int = view[DEVICES] // product(view, *sharing)
     if view.parts:
-        from ..whole.agreements import sizes_beside
+        from ..whole.agreements import linked_sizes
 
-        devices //= math.prod(size.value for size in sizes_beside(view) if size)
+        devices //= math.prod(size.value for size in linked_sizes(view) if size)
     return max(devices, 1)
 
 
@@ -76,10 +73,10 @@ def batch_over_devices(*factors: str, shared_by: str = "") -> Callable[[View], V
 
 
 def _as_many_as_given(view: View) -> Iterator[Problem]:
-    if view.beside.devices and view[DEVICES] != view.given_devices().value:
+    if view.context.devices and view[DEVICES] != view.given_devices().value:
         own = view.value(DEVICES)
         given = view.given_devices()
-        yield amended(broken(f"{given} is not what the file says: {own}", own), origin=view.beside.devices_origin)
+        yield amended(broken(f"{given} is not what the file says: {own}", own), origin=view.context.devices_origin)
 
 
 DEVICES_AGREE = custom(

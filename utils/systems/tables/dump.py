@@ -5,13 +5,13 @@ from __future__ import annotations
 import re
 from typing import Any
 
+from ...keytables.levels import Level
 from ...output.contents import FORMATS, Contents, Dump
 from ...output.dump import as_text
 from ...problems import KeyPath, refusal
 from ...resolve.provenance import TREES
 from ...resolve.secrets import Secrets
 from ...schema.sections import section_of
-from .levels import Level
 from .settings import Settings
 
 

@@ -10,10 +10,10 @@ from typing import TYPE_CHECKING
 from ...problems import DEFAULT, ConfigError, printable
 from ...resolve.lookup import origin_of, reach
 from ...resolve.result import Resolved
-from ...schema.rules import Value
+from ...rules.rule import DoubtfulError, UnknownError, Value
 from ...sources.files import Stack
 from ...sources.nodes import Table
-from .view import DoubtfulError, UnknownError, View
+from .view import View
 
 if TYPE_CHECKING:
     from ..model import Model
@@ -62,8 +62,8 @@ class FoundModel:
 def find_model(view: View) -> FoundModel:
     """Raises an UnknownError that says how to supply it."""
     try:
-        if view.beside.model_file:
-            return _described(view.beside.model_file)
+        if view.context.model_file:
+            return _described(view.context.model_file)
         return _of_file(*_located(view))
     except ConfigError as error:
         raise UnknownError(_SUBJECT, f"the model's config.json cannot be used: {error.problems[0]}") from None
@@ -80,7 +80,7 @@ def _located(view: View) -> tuple[str, str]:
     name = str(view[key])
     revision = str(view[system.revision_key] or "main") if system.revision_key in view.entries else "main"
     source = view.files.paths.get(view.entries[key].node.origin.source, "")
-    folders = view.beside.start.places.folders(source) if view.beside.start else ("", os.path.dirname(source))
+    folders = view.context.job.places.folders(source) if view.context.job else ("", os.path.dirname(source))
     for place in (os.path.join(folder, os.path.expanduser(name)) for folder in folders):
         path = place if name.endswith(".json") else os.path.join(place, "config.json")
         if os.path.isfile(path):

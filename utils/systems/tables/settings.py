@@ -7,18 +7,19 @@ from collections.abc import Callable, Iterator, Mapping
 from dataclasses import MISSING, dataclass, field
 from typing import TYPE_CHECKING, Any, TypeVar, cast
 
-from ...problems import Problem, amended, refusal
+from ...keytables.reading import Reader
+from ...problems import Problem, refusal
 from ...resolve.lookup import Implies
 from ...resolve.validate import locate
+from ...rules.rule import DoubtfulError, UnknownError
+from ...rules.runner import run_rules
 from ...schema.dialect import FOREIGN
 from ...schema.fields import CODE_ONLY, TRANSPARENT
 from ...schema.paths import is_index
-from ...schema.rules import Rule
 from ...sources.files import Files, Stack
 from ...sources.nodes import Table
 from ..registry import system_of
-from .reading import Reader
-from .view import DEVICES, Beside, DoubtfulError, UnknownError, View
+from .view import DEVICES, JobContext, View
 
 if TYPE_CHECKING:
     from .system import TableSystem
@@ -62,7 +63,7 @@ class Settings(Implies):
     def __reduce__(self) -> tuple[Any, ...]:
         """A view holds the tables and the rules, so a copy makes its own from the same layers."""
         view = self.view
-        return _restored, (type(self), self.values, view.system.levels.named, view.tree, view.beside, view.files.paths)
+        return _restored, (type(self), self.values, view.system.levels.named, view.tree, view.context, view.files.paths)
 
 
 def _restored(
@@ -70,14 +71,15 @@ def _restored(
     values: dict[str, Any],
     releases: Mapping[str, str],
     tree: Table,
-    beside: Beside,
+    context: JobContext,
     paths: dict[str, str],
 ) -> Settings:
     system = cast("TableSystem", system_of(cls).configured(releases, is_online=False))
-    reader, files = Reader(system.as_started(beside.start), tree), Files()
+    system = system.as_started(context.job)
+    reader, files = Reader(system, tree), Files()
     reader.read()
     files.paths = paths
-    return cls(values, View(reader, beside, files))
+    return cls(values, View(system, reader, context, files))
 
 
 def answer(compute: Callable[[], T], code: str = "not-computed") -> T:
@@ -90,17 +92,18 @@ def answer(compute: Callable[[], T], code: str = "not-computed") -> T:
         raise refusal(code, f"it rests on {error}, which has a problem") from None
 
 
-def build(system: TableSystem, beside: Beside, stack: Stack, tree: Table) -> tuple[Settings, list[Problem]]:
+def build(system: TableSystem, context: JobContext, stack: Stack, tree: Table) -> tuple[Settings, list[Problem]]:
     own = tree.entries.get("values")
     reader = Reader(system, own if isinstance(own, Table) else Table({}, tree.origin))
-    settings = system.root(reader.read(), View(reader, beside, stack.files))
-    start, problems = beside.start, reader.problems
+    settings = system.root(reader.read(), View(system, reader, context, stack.files))
+    start, problems = context.job, reader.problems
     if not stack.complete or (start and start.more_flags):  # What is not seen may set a missing key.
         problems = [problem for problem in problems if problem.code != "missing-key"]
     settings.not_checked |= system.outside_the_tables()
     if stack.complete and stack.dialect.validates:
         with settings.view.with_more_flags():
-            problems += [locate(problem, settings, (), tree) for problem in _broken_rules(settings)]
+            broken = run_rules(system.name, system.rules, settings.view, settings.not_checked)
+            problems += [locate(problem, settings, (), tree) for problem in broken]
             problems += _of_the_job(settings)
     if start:
         from ..whole.links import softened
@@ -119,42 +122,7 @@ def _of_the_job(settings: Settings) -> Iterator[Problem]:
     is_local = any(
         isinstance(name, str) and (name[:1] in "./~" or os.path.exists(name.partition("/")[0])) for name in models
     )
-    if is_local or view.beside.start or not view.entries.keys().isdisjoint(view.system.links):
+    if is_local or view.context.job or not view.entries.keys().isdisjoint(view.system.links):
         from ..whole.links import whole_job
 
         yield from whole_job(view, settings.not_checked)
-
-
-def _broken_rules(settings: Settings) -> Iterator[Problem]:
-    view = settings.view
-    rulebook = view.system.rulebook
-    may_matter = view.entries.keys() | rulebook.derived.keys()
-    for rule in rulebook.rules:
-        if may_matter.isdisjoint(rule.reads) and not rule.runs_always:
-            continue
-        package, _, span = rule.releases.partition(" ")
-        if span and not view.is_release(package, span):
-            continue
-        try:
-            for problem in rule.check(view):
-                yield _with_its_rule(problem, rule, view)
-        except UnknownError as error:
-            settings.not_checked[f"rules about {error.subject} were skipped"] = error.reason
-        except DoubtfulError:
-            continue
-
-
-def _with_its_rule(problem: Problem, rule: Rule, view: View) -> Problem:
-    """A rule that only some releases have is a warning, unless the user's release is known."""
-    is_warning, message = problem.warning or rule.level != "error", problem.message
-    if rule.releases:
-        release = view.system.levels.release(view.system.table(rule.releases.partition(" ")[0]))
-        is_warning, message = is_warning or not release.is_known, f"in {release}, {message}"
-    return amended(
-        problem,
-        code=rule.code,
-        message=message,
-        reads=tuple(rule.reads),
-        warning=is_warning,
-        blocks=rule.level == "blocks",
-    )

@@ -5,54 +5,39 @@ from __future__ import annotations
 import copy
 import functools
 import importlib
-from collections.abc import Iterable, Mapping, Sequence
-from typing import TYPE_CHECKING, Any, NamedTuple
+import os
+import sys
+from collections.abc import Mapping, Sequence
+from typing import TYPE_CHECKING, Any
 
+from ...keytables.keyset import KeySet
+from ...keytables.levels import Level
+from ...keytables.releases import listed
 from ...output.basis import Remark
 from ...output.contents import Contents, Dump
 from ...problems import Problem, printable, problem_at, refusal
-from ...schema.rules import Value
+from ...rules.rule import UnknownError, Value
 from ...schema.sections import Section, section_of
 from ...sources.files import Stack
 from ...sources.nodes import Scalar, Table
 from ..base import System
-from ..bundled import PACKAGES, SYSTEMS
+from ..bundled import bundled_packages
 from ..model_files import is_model_file
-from .levels import Level, Levels, Part
-from .releases import listed
 from .settings import DIALECT, Settings, answer, build
-from .table import KeyTable, table_of
-from .view import DEVICES, Beside, UnknownError, View
+from .view import DEVICES, JobContext, View
 
 if TYPE_CHECKING:
+    from ...keytables.sections import KeySection
     from ...planning.job import Job
-    from ...schema.rules import Rule
+    from ...rules.rule import Rule, Rulebook
     from ..whole.start import Start
-    from .script import Script
-    from .sections import KeySection
-    from .vocabulary import Rulebook
 
 _MOST_DEVICES = 9_999_999
 
 
-class Successor(NamedTuple):
-    """What to write instead of a key that a package has dropped."""
-
-    package: str
-    advice: str = ""
-
-
-class TableSystem(System):
-    title = ""  # What messages call the framework.
-    packages: Sequence[str] = ()
-    usual_releases: Mapping[str, str] = {}  # To assume for a package whose newest the framework does not take.
-    yaml_loader = "pyyaml"
-    scripts_add_keys = False
+class TableSystem(System, KeySet):
     model_keys: Sequence[str] = ()  # The first that is set names the model.
     revision_key = ""
-    successors: Mapping[str, Successor] = {}
-    switches_take_words = True  # On its command line, as in `--bf16 false`.
-    may_be_empty: Sequence[str] = ()  # The lists whose flag needs no word.
     takes_flags = True
     output_key = ""  # That of the folder which a run writes to.
     wrapping_keys: Sequence[str] = ()  # Top-level keys that `layers` unwraps, and that so are no presets.
@@ -60,16 +45,15 @@ class TableSystem(System):
     dialect = DIALECT
 
     def __init__(self, root: type[Settings]) -> None:
-        super().__init__(root)
-        self.levels = Levels({}, self.usual_releases)
+        System.__init__(self, root)
+        KeySet.__init__(self)
         self.is_online = False
-        self.script: Script | None = None
         self.start: Start | None = None  # How a script starts the program that reads the config.
         self._schema: KeySection | None = None
 
     def configured(self, releases: Mapping[str, str], *, is_online: bool) -> TableSystem:
         other = copy.copy(self)
-        other.levels, other.is_online, other._schema = Levels(releases, self.usual_releases), is_online, None
+        other.levels, other.is_online, other._schema = self._levels_for(releases), is_online, None
         other.releases = releases
         return other
 
@@ -78,76 +62,35 @@ class TableSystem(System):
             return self
         other = copy.copy(self)
         other.start = start
+        if start.is_strict:
+            other.strict_scripts = start.scripts
         return other
 
     def with_script(self, classes: Sequence[type]) -> TableSystem:
-        from .script import Script
+        from ...keytables.program_classes import ProgramClasses
 
         other = copy.copy(self)
-        other.script, other._schema = Script(classes, self.packages), None
+        other.program_classes, other._schema = ProgramClasses(classes, self.packages), None
         return other
 
-    def table(self, package: str = "") -> KeyTable:
-        package = package or self.packages[0]
-        return table_of(PACKAGES[package], package)
-
-    def all_parts(self) -> list[Part]:
-        """Every group whose keys may stand at the top level of some file."""
-        raise NotImplementedError
-
-    def parts_for(self, file: Table) -> list[Part]:
-        """Those that hold for one file."""
-        return self.all_parts()
-
-    def why_unused(self, key: str, root: Level) -> str:
-        """For a top-level key of a part that does not hold for the file, a message. Otherwise an empty string."""
-        return ""
-
-    def chosen_level(self, path: Sequence[str], parent: Table) -> Level | None:
-        """The keys of a section, where a value beside it decides them."""
-        return None
-
-    def keys_in(self, file: Table) -> Iterable[str]:
-        """Those of a file by which it is recognised."""
-        return file.entries
-
-    def is_retired(self, key: str) -> bool:
-        return key.removeprefix("--").replace("-", "_") in self.successors
-
-    def key_of_flag(self, flag: str, level: Level) -> tuple[str, bool]:
-        """The key that a flag of its program sets, and whether it switches that off. These are HfArgumentParser's."""
-        key = flag.lstrip("-").replace("-", "_")
-        if level.match(key) or self.is_retired(key):
-            return key, False
-        if key.startswith("no_") and level.match(key[3:]):
-            return key[3:], True
-        completed = [name for name in level.names if name.startswith(key)]
-        return completed[0] if len(completed) == 1 else key, False
+    def table_path(self, package: str) -> str:
+        """A table lies beside its system's module, unless it is that of another bundled system."""
+        if package in bundled_packages():
+            return os.path.join(bundled_packages()[package].folder, f"{package}.keys")
+        return os.path.join(os.path.dirname(sys.modules[type(self).__module__].__file__ or ""), f"{package}.keys")
 
     def trainer_key(self, view: View, name: str) -> str:
         """Its key for one of Trainer's arguments. It is empty if it runs no Trainer, or the value is not sure."""
         return ""
 
-    def root_level(self, file: Table) -> Level:
-        return self.levels.of(self.parts_for(file))
-
-    def whole_level(self) -> Level:
-        return self.levels.of(self.all_parts())
-
-    def top_level_names(self) -> tuple[str, ...]:
-        return (*self.whole_level().names, *(self.script.fields if self.script else ()))
-
     def as_dumped(self, values: dict[str, Any], root: Level) -> dict[str, Any]:
         """The values in the spelling that the framework reads best."""
         return values
 
-    def loader_for(self, source: str) -> str:
-        return "json" if source.lower().endswith(".json") else self.yaml_loader
-
     @functools.cached_property
     def rulebook(self) -> Rulebook:
         """It is `RULEBOOK` in the folder's rules.py, which telling a file's system does not import."""
-        folder = f"{__package__.rpartition('.')[0]}.{SYSTEMS[self.name][0]}"
+        folder = type(self).__module__.rpartition(".")[0]
         found: Rulebook = importlib.import_module(f"{folder}.rules").RULEBOOK
         return found
 
@@ -167,55 +110,58 @@ class TableSystem(System):
 
     def schema(self) -> Section:
         if self._schema is None:
-            from .sections import KeySection, devices_field
+            from ...keytables.sections import KeySection, devices_field
 
-            extra = [*(self.script.fields.values() if self.script else ()), devices_field()]
+            extra = [*(self.program_classes.fields.values() if self.program_classes else ()), devices_field()]
             self._schema = KeySection(self.name, self.whole_level(), extra)
             self._schema.wrapping_keys = self.wrapping_keys
         return self._schema
 
+    def claim_classes(self) -> None:
+        """Its rules run on the view of a file, so its root class only gets its dialect."""
+        section_of(self.root).claim(self.dialect, None)
+
     def prepare(self, stack: Stack) -> None:
         """The layers are merged as plain mappings. Only then is it known which keys hold for them."""
-        beside, layers = self._beside(stack.start), []
+        context, layers = self._beside(stack.start), []
         for layer in stack.layers:
             if is_model_file(layer):
-                beside = beside._replace(model_file=layer)
+                context = context._replace(model_file=layer)
                 continue
             node = layer.entries.get(DEVICES)
             if node and not node.origin.line:
-                beside = self._with_devices(beside, node, stack.problems)
+                context = self._with_devices(context, node, stack.problems)
                 layer = Table({key: one for key, one in layer.entries.items() if key != DEVICES}, layer.origin)
             if layer.entries:  # An empty mapping would clear those below it.
                 layers.append(layer)
         if len(layers) > 1 or not all(layer.origin.line for layer in layers):
-            from .spelling import Speller
+            from ...keytables.spelling import Speller
 
             layers = list(map(Speller(self.whole_level()).layer, layers))
         stack.section = section_of(self.root)
-        stack.section.claim(self.dialect, ())
         stack.layers = [Table({"values": layer}, layer.origin) for layer in layers]
-        stack.build = functools.partial(build, self.as_started(stack.start), beside)
+        stack.build = functools.partial(build, self.as_started(stack.start), context)
 
     def parameters(self, view: View) -> int:
         from ..model_shape import parameters_of
 
         return parameters_of(view.model.model)
 
-    def _beside(self, start: Start | None) -> Beside:
+    def _beside(self, start: Start | None) -> JobContext:
         """A server starts its own processes, whatever starts the server."""
         if start is None or start.processes.value is None or self.name == "vllm":
-            return Beside(start=start)
+            return JobContext(job=start)
         count, origin = start.processes.value, start.processes.origin
-        return Beside(Value(count, description=f"the processes ({count}, {origin})"), origin, start=start)
+        return JobContext(Value(count, description=f"the processes ({count}, {origin})"), origin, job=start)
 
-    def _with_devices(self, beside: Beside, node: Any, problems: list[Problem]) -> Beside:
+    def _with_devices(self, context: JobContext, node: Any, problems: list[Problem]) -> JobContext:
         text = node.text if isinstance(node, Scalar) else ""
         if text.isascii() and text.isdigit() and len(text) < 10 and 0 < int(text) <= _MOST_DEVICES:
             devices = Value(int(text), description=f"devices ({int(text)}, {node.origin})")
-            return beside._replace(devices=devices, devices_origin=node.origin)
+            return context._replace(devices=devices, devices_origin=node.origin)
         message = f'"{printable(text)}" is not a whole number from 1 to {_MOST_DEVICES}'
         problems.append(problem_at("invalid-value", node.origin, (DEVICES,), message))
-        return beside
+        return context
 
     def not_checked(self, config: Any) -> Mapping[str, str]:
         return config.not_checked if isinstance(config, Settings) else {}
@@ -243,8 +189,8 @@ class TableSystem(System):
         return super().flag(path, value)
 
     def assumed(self, config: Any, name: str) -> Sequence[str]:
-        start, remarks = config.view.beside.start, []
-        if start and start.more_flags and self.takes_flags and not (name == DEVICES and config.view.beside.devices):
+        start, remarks = config.view.context.job, []
+        if start and start.more_flags and self.takes_flags and not (name == DEVICES and config.view.context.devices):
             remarks.append(Remark(f"rests on the flags that are written: {start.more_flags.reason}"))
         if start and start.defaults and name == DEVICES:
             remarks.append(Remark(f"rests on the script's defaults for {', '.join(start.defaults[:5])}"))
@@ -256,9 +202,3 @@ class TableSystem(System):
             return [*remarks, *who_counted(config.view.model.model)]
         except UnknownError:
             return remarks
-
-
-def text_at(table: Table, key: str) -> str:
-    """A key's value as it was written, or an empty string if it is no single value."""
-    node = table.entries.get(key)
-    return node.text if isinstance(node, Scalar) else ""

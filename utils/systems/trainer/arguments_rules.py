@@ -5,11 +5,11 @@ from __future__ import annotations
 from collections.abc import Iterator
 
 from ...problems import Problem, printable
-from ...schema.rules import Value
+from ...rules.checks import broken
+from ...rules.rule import Value
+from ...rules.vocabulary import custom, excludes, ignored, needs, refused, requires
 from ..tables.common_rules import large_rate
 from ..tables.view import View
-from ..tables.vocabulary import custom, excludes, ignored, needs, refused, requires
-from ..vocabulary import broken
 
 _MILLION = 1_000_000  # Ratios are compared in millionths, as Trainer does.
 _FSDP_OPTIONS = (

@@ -4,12 +4,13 @@ from __future__ import annotations
 
 import re
 
+from ...keytables.releases import is_within
 from ...models.adapters import ALL_LINEAR, Adapters
 from ...planning.training import FUSED_LOSS, PLAIN_LOSS, Loss
-from ..tables.fine_tuning import NO_LOGITS, FineTuning, checkpoint_bytes, loaded_bits, names_in
-from ..tables.releases import is_within
-from ..tables.sharding import changed_keys, sharding_of, trainers_fsdp
-from ..tables.view import UnknownError, View
+from ...rules.rule import UnknownError
+from ..tables.view import View
+from .fine_tuning.run import NO_LOGITS, FineTuning, checkpoint_bytes, loaded_bits, names_in
+from .fine_tuning.sharding import changed_keys, sharding_of, trainers_fsdp
 from .launcher import accelerate_file
 from .system import TRL_ONLY, trainers_in
 
@@ -29,7 +30,7 @@ def trainer_of(view: View) -> str:
     if trainers := trainers_in(view.root):
         return trainers[0]
     has_trls_keys = any(key in view.entries for key in TRL_ONLY)
-    return "SFT" if has_trls_keys or (view.beside.start and "trl" in view.beside.start.source) else ""
+    return "SFT" if has_trls_keys or (view.context.job and "trl" in view.context.job.source) else ""
 
 
 def length_key(view: View) -> str:

@@ -2,13 +2,14 @@
 
 from __future__ import annotations
 
+from ...rules.rule import UnknownError
 from ...sources.nodes import Argument
-from ..tables.view import UnknownError, View
+from ..tables.view import View
 
 
 def accelerate_file(view: View) -> View | None:
     """None in a script, whose reader has found that file already."""
-    if view.beside.start or not view["accelerate_config"]:
+    if view.context.job or not view["accelerate_config"]:
         return None
     from ..whole.accelerate_options import accelerate_part
     from ..whole.options import Options

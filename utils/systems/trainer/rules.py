@@ -4,16 +4,16 @@ from __future__ import annotations
 
 from collections.abc import Iterator
 
+from ...keytables.scalars import loaded
 from ...problems import Problem
-from ...schema.rules import Value
+from ...rules.checks import broken
+from ...rules.rule import Rulebook, Value
+from ...rules.vocabulary import bare, custom, excludes, ignored, needs, refused, requires
 from ...sources.nodes import PLAIN, Scalar
-from ..tables.common_rules import batch_over_devices, length_fits
-from ..tables.linked import zero_stage
-from ..tables.scalars import loaded
+from ..tables.common_rules import batch_over_devices, within_learned_positions, within_trained_length
 from ..tables.view import View
-from ..tables.vocabulary import Rulebook, bare, custom, excludes, ignored, needs, refused, requires
-from ..vocabulary import broken
 from . import arguments_rules
+from .fine_tuning.linked import zero_stage
 from .system import TRL_ONLY, trainers_in
 
 _GENERATING = {"GRPO", "RLOO", "GMPO", "GFPO", "GRPOWithReplayBuffer"}
@@ -43,7 +43,7 @@ def _generation_steps(view: View) -> Value:
 
 def _devices(view: View) -> Value:
     """A file for the command `trl` may say how many processes it is to start."""
-    if view.beside.devices is None and view.beside.start is None and "num_processes" in view.entries:
+    if view.context.devices is None and view.context.job is None and "num_processes" in view.entries:
         return view.own("num_processes")
     return view.given_devices()
 
@@ -131,7 +131,8 @@ RULEBOOK = Rulebook(
             "vllm_gpu_memory_utilization vllm_tensor_parallel_size vllm_server_host vllm_server_port",
             when="generates and not use_vllm",
         ),
-        *length_fits("max_length"),
+        within_learned_positions("max_length"),
+        within_trained_length("max_length"),
     ],
     {
         **arguments_rules.DERIVED,

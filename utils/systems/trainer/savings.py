@@ -4,8 +4,8 @@ from __future__ import annotations
 
 from ..base import Ladder
 from ..savings import shorter_sequences, smaller_micro_batches
-from ..tables.ladders import fewer_trained, more_sharding, smaller_optimizer, trainers_fsdp_keys, when
 from ..tables.view import View
+from .fine_tuning.ladders import fewer_trained, more_sharding, smaller_optimizer, trainers_fsdp_keys, when
 from .job import fine_tuning, length_key
 
 

@@ -1,6 +1,6 @@
 """What to write instead of the keys that TrainingArguments has dropped."""
 
-from ..tables.system import Successor
+from ...keytables.keyset import Successor
 
 TRANSFORMERS_SUCCESSORS = {
     "evaluation_strategy": Successor("transformers", "write eval_strategy"),

@@ -8,14 +8,15 @@ import re
 from collections.abc import Sequence
 from typing import TYPE_CHECKING, Any
 
+from ...keytables.keyset import Successor
+from ...keytables.levels import KeyGroups, Level
+from ...keytables.table import Group
 from ...problems import refusal
 from ...sources.nodes import Table
 from ..base import Ladder
-from ..registry import make_known
-from ..tables.levels import Level, Part
+from ..registry import register
 from ..tables.settings import Settings
-from ..tables.system import Successor, TableSystem
-from ..tables.table import Group
+from ..tables.system import TableSystem
 from ..tables.view import View
 from .successors import LAUNCHER_KEYS, TRANSFORMERS_SUCCESSORS
 
@@ -66,7 +67,7 @@ class _Trainer(TableSystem):
         groups = [group for name, group in self.table("trl").groups.items() if name.startswith(_TRAINER)]
         return sorted(groups, key=lambda group: [*_USUAL_FIRST, trainer_name(group)].index(trainer_name(group)))
 
-    def _shared(self) -> list[Part]:
+    def _shared(self) -> list[KeyGroups]:
         transformers, trl = self.table("transformers").groups, self.table("trl").groups
         groups = [transformers["TrainingArguments"], *(trl[name] for name in _SCRIPTS_OWN)]
         return [(group,) for group in (*groups, transformers["Seq2SeqTrainingArguments"], self._launcher)]
@@ -78,19 +79,21 @@ class _Trainer(TableSystem):
             group.add([key, "str | None" if key == "accelerate_config" else "int(ge=1) | None", "None"])
         return group
 
-    def all_parts(self) -> list[Part]:
+    def all_key_groups(self) -> list[KeyGroups]:
         return [*self._shared(), tuple(self._trainers())]
 
-    def parts_for(self, file: Table) -> list[Part]:
+    def key_groups_for(self, file: Table) -> list[KeyGroups]:
         """The trainers that know the most of its keys. Of those, one that its name mentions is taken alone."""
         shared = self._shared()
         if started := [
             group for group in self._trainers() if self.start and trainer_name(group).lower() == self.start.role
         ]:
             return [tuple(started), *shared]
-        is_the_scripts = self.script.fields if self.script else {}
+        is_the_scripts = self.program_classes.fields if self.program_classes else {}
         keys = {key for key in file.entries if not any(key in group.names for (group,) in shared)}
-        keys -= {key for key in is_the_scripts if self.script and self.script.owns(key, is_in_table=True)}
+        keys -= {
+            key for key in is_the_scripts if self.program_classes and self.program_classes.owns(key, is_in_table=True)
+        }
         known = {group: len(keys & group.names.keys()) for group in self._trainers()}
         most = max(known.values())
         best = [group for group, count in known.items() if count == most]
@@ -119,7 +122,7 @@ class _Trainer(TableSystem):
         return "" if name == "bf16" and name not in view.entries and is_trls and not trainers else name
 
     def job_for(self, view: View) -> Job:
-        from ..tables.jobs import fine_tuning_job
+        from .fine_tuning.job import fine_tuning_job
         from .job import fine_tuning
 
         return fine_tuning_job(view, fine_tuning(view))
@@ -143,4 +146,4 @@ class _Trainer(TableSystem):
         return "-m", f"trl.scripts.{trainers[0].lower()}"
 
 
-TRAINER = make_known(_Trainer(TrainerSettings))
+TRAINER = register(_Trainer(TrainerSettings))

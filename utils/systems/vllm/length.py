@@ -5,7 +5,8 @@ from __future__ import annotations
 from typing import Any
 
 from ...models.huggingface.view import plain
-from ..tables.view import UnknownError, View
+from ...rules.rule import UnknownError
+from ..tables.view import View
 
 _ROPE_KEYS = ("rope_scaling", "rope_parameters")
 LENGTH_KEYS = (*_ROPE_KEYS, "rope_theta", "max_position_embeddings")

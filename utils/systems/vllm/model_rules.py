@@ -5,9 +5,9 @@ from __future__ import annotations
 from collections.abc import Iterator
 
 from ...problems import Problem
+from ...rules.checks import HeadSplit, at_most, broken
+from ...rules.vocabulary import by, custom, excludes, needs, refused
 from ..tables.view import View
-from ..tables.vocabulary import by, custom, excludes, needs, refused
-from ..vocabulary import HeadSplit, at_most, broken
 
 _SPLITS = "tensor_parallel_size > 1"
 _ITS_OWN = "not hf_overrides"  # Those may change any key of the config.json.

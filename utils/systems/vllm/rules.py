@@ -5,11 +5,11 @@ from __future__ import annotations
 from collections.abc import Callable, Iterator
 
 from ...problems import Problem
-from ...schema.rules import Value
+from ...rules.checks import broken
+from ...rules.rule import Rulebook, UnknownError, Value
+from ...rules.vocabulary import among_choices, custom, excludes, ignored, needs, refused, requires
 from ..tables.common_rules import DEVICES_AGREE, product
-from ..tables.view import UnknownError, View
-from ..tables.vocabulary import Rulebook, among_choices, custom, excludes, ignored, needs, refused, requires
-from ..vocabulary import broken
+from ..tables.view import View
 from . import model_rules, section_rules
 from .system import negation_of
 

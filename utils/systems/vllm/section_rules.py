@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from ..tables.vocabulary import among_choices, excludes, needs, refused, requires
+from ...rules.vocabulary import among_choices, excludes, needs, refused, requires
 
 _SPECULATES = "given(speculative_config)"
 _TOKENS = "speculative_config.num_speculative_tokens"

@@ -5,13 +5,14 @@ from __future__ import annotations
 from collections.abc import Sequence
 from typing import TYPE_CHECKING, Any
 
+from ...keytables.keyset import Successor
+from ...keytables.levels import KeyGroups, Level
 from ...problems import refusal
 from ...sources.nodes import Dotted, Table
 from ..base import Ladder, Launch, Nodes, OnEachNode
-from ..registry import make_known
-from ..tables.levels import Level, Part
+from ..registry import register
 from ..tables.settings import Settings
-from ..tables.system import Successor, TableSystem
+from ..tables.system import TableSystem
 from ..tables.view import View
 
 if TYPE_CHECKING:
@@ -61,7 +62,7 @@ class _Vllm(TableSystem):
         "enable_reasoning": Successor("vllm", "reasoning-parser is enough"),
     }
 
-    def all_parts(self) -> list[Part]:
+    def all_key_groups(self) -> list[KeyGroups]:
         return [(self.table().groups["Root"],)]
 
     def key_of_flag(self, flag: str, level: Level) -> tuple[str, bool]:
@@ -121,4 +122,4 @@ class _Vllm(TableSystem):
         return Launch(words)
 
 
-VLLM = make_known(_Vllm(VllmSettings))
+VLLM = register(_Vllm(VllmSettings))

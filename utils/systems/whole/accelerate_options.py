@@ -2,9 +2,12 @@
 
 from __future__ import annotations
 
+import os
+
+from ...keytables.table import table_at
 from ...problems import Origin
 from ...sources.nodes import Argument, Node, Object, Table
-from ..tables.table import table_of
+from ..bundled import bundled_packages
 from .options import Options
 from .parts import Part, Parts
 
@@ -41,7 +44,7 @@ def accelerate_part(options: Options, parts: Parts, origin: Origin, *, is_trls: 
 
 
 def _layer(options: Options, origin: Origin) -> Table:
-    groups = table_of("accelerate", "accelerate").groups
+    groups = table_at(os.path.join(bundled_packages()["accelerate"].folder, "accelerate.keys")).groups
     entries: dict[str, Node] = {}
     for name, word in options.given.items():
         section = next((key for group, key in _SECTIONS.items() if name in groups[group].rows), None)

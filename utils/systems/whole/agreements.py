@@ -7,10 +7,10 @@ import re
 from collections.abc import Callable, Iterator, Sequence
 
 from ...problems import DEFAULT, Problem
-from ...schema.rules import Value
+from ...rules.checks import HeadSplit, multiple_of
+from ...rules.rule import Value
 from ...sources.nodes import Argument
 from ..tables.view import DEVICES, View
-from ..vocabulary import HeadSplit, multiple_of
 from .facts import Fact, disagreement, fact_in, times
 
 _CODE = "files-disagree"
@@ -137,7 +137,7 @@ def _steps(view: View) -> Iterator[Problem]:
 
 
 def _auto_is_filled(view: View) -> Iterator[Problem]:
-    deepspeed, start = _other(view, "deepspeed"), view.beside.start
+    deepspeed, start = _other(view, "deepspeed"), view.context.job
     if deepspeed is None:
         return
     left = [key for key, entry in deepspeed.entries.items() if entry.value == "auto" and _NEEDS_FILLING.fullmatch(key)]
@@ -222,7 +222,7 @@ def _size(view: View, *places: tuple[str, str]) -> Fact | None:
     return next((size for size in sizes if size and type(size.value) is int and size.value > 1), None)
 
 
-def sizes_beside(view: View) -> tuple[Fact | None, Fact | None, Fact | None]:
+def linked_sizes(view: View) -> tuple[Fact | None, Fact | None, Fact | None]:
     """The tensor, sequence and context parallelism that the other files ask for."""
     return (
         _size(view, ("accelerate", _AXES.format("tp")), ("deepspeed", "tensor_parallel.autotp_size")),
@@ -235,7 +235,7 @@ def _sizes_fit(view: View) -> Iterator[Problem]:
     """Tensor parallelism splits the heads. Ulysses' sequence parallelism does too, and may repeat a KV head."""
     if not view.system.trainer_key(view, _MICRO_BATCH):
         return
-    tensor, sequence, context = sizes_beside(view)
+    tensor, sequence, context = linked_sizes(view)
     length = _trainers(view, "max_length") if context else None
     if context and length:
         for problem in multiple_of(_as_value(length), Value(2), _as_value(context)):
@@ -256,7 +256,7 @@ def _sizes_fit(view: View) -> Iterator[Problem]:
 
 
 def _server_has_its_gpus(view: View) -> Iterator[Problem]:
-    start = view.beside.start
+    start = view.context.job
     gpus = start.machines.gpus if start and view.system.name == "vllm" else None
     if gpus and gpus.value and view["distributed_executor_backend"] != "ray" and not view["data_parallel_size_local"]:
         devices = view.value(DEVICES)

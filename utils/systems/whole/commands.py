@@ -7,11 +7,11 @@ import re
 from collections.abc import Sequence
 from typing import NamedTuple
 
+from ...jobs.shell import slurm
+from ...jobs.shell.script import Call
+from ...keytables.arguments import after, flag_in
 from ...problems import Problem
 from ...sources.nodes import Argument, Unknown
-from ...sources.shell import slurm
-from ...sources.shell.script import Call
-from ..tables.arguments import after, flag_in
 from .options import Options
 
 _PYTHON = re.compile(r"python[\d.]*")

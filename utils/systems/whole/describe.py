@@ -7,8 +7,9 @@ from collections.abc import Iterator
 from typing import Any, NamedTuple
 
 from ...problems import DEFAULT, Origin, counted, printable
-from ..tables.view import DEVICES, DoubtfulError, UnknownError, View
-from .agreements import sizes_beside
+from ...rules.rule import DoubtfulError, UnknownError
+from ..tables.view import DEVICES, View
+from .agreements import linked_sizes
 from .facts import fact_in
 from .start import Start
 
@@ -83,7 +84,7 @@ def _of_the_config(view: View) -> Iterator[Line]:
             counted(batch // each // replicas, "accumulation step"),
         ]
     else:
-        shared = [str(size) for size in sizes_beside(view) if size]
+        shared = [str(size) for size in linked_sizes(view) if size]
         parts.append(
             counted(batch // each, "replica")
             + (f", the {devices} processes over {' x '.join(shared)}" if shared else "")

@@ -5,7 +5,7 @@ from __future__ import annotations
 import re
 from typing import TYPE_CHECKING, Any, NamedTuple
 
-from ...problems import DEFAULT, Origin, Problem, amended, printable
+from ...problems import DEFAULT, Origin, Problem, Severity, amended, printable, problem_at
 from ...resolve.readable import inline
 from ...sources.nodes import Argument, Unknown
 
@@ -54,10 +54,5 @@ def fact_in(view: View, name: str) -> Fact:
 
 def disagreement(code: str, message: str, *facts: Fact, is_warning: bool = False) -> Problem:
     origins = [one.origin for one in facts if one.origin is not DEFAULT]
-    problem = Problem(message, origin=next(iter(origins), None), warning=is_warning, code=code)
+    problem = problem_at(code, next(iter(origins), None), (), message, severity=Severity.error_if(not (is_warning)))
     return amended(problem, is_sentence=True, other_origins=tuple(origins[1:]))
-
-
-def blocking(problem: Problem) -> Problem:
-    """A problem of the job around a config does not keep that config from being printed."""
-    return problem if problem.warning else amended(problem, warning=True, blocks=True)

@@ -4,15 +4,15 @@ from __future__ import annotations
 
 import re
 
-from ...problems import Origin, Problem, amended, problem_at
+from ...keytables.arguments import ArgumentReader, Flag, after, at
+from ...keytables.nearness import guess
+from ...problems import Origin, Problem, Severity, amended, problem_at
 from ...sources.command_line import CommandLine
 from ...sources.files import Stack
 from ...sources.flag_reader import FlagReader
 from ...sources.flags import flag_layers
 from ...sources.nodes import PLAIN, Argument, Dotted, Node, Scalar, Table, Unknown, moved_to
 from ..base import System
-from ..tables.arguments import ArgumentReader, Flag, after, at
-from ..tables.nearness import guess
 from ..tables.system import TableSystem
 from .programs import Use
 
@@ -35,14 +35,16 @@ class FlagLayers:
             self._of_class(system)
         if use.certainty == "guess":
             self.problems = [
-                amended(problem, warning=True) for problem in self.problems if problem.code != "unexpected-argument"
+                amended(problem, severity=Severity.WARNING)
+                for problem in self.problems
+                if problem.code != "unexpected-argument"
             ]
 
     def _of_table(self, system: TableSystem) -> None:
         if not system.takes_flags:
             self.stack.layers.append(Table({}, self.origin))
             return
-        has_all = self.use.certainty == "known" or system.script is not None
+        has_all = self.use.certainty == "known" or system.program_classes is not None
         reader = ArgumentReader(system, system.whole_level(), passes_strangers=not has_all)
         flags = [flag for flag in self.use.flags if has_all or self._is_the_frameworks(flag, system)]
         leading = list(self.use.leading)
@@ -87,7 +89,7 @@ class FlagLayers:
         meant = system.whole_level().groups[0].spelt(near.name)
         message = f"{flag.name} is no flag of {system.title}'s; did you mean --{meant.lstrip('-')}?"
         is_sure = bool(self.use.source) or system.name == "axolotl"
-        return [problem_at("unknown-flag", flag.origin, (), message, warning=not is_sure)]
+        return [problem_at("unknown-flag", flag.origin, (), message, severity=Severity.error_if(is_sure))]
 
     def _overrides(self, words: list[Argument]) -> list[Argument]:
         """LLaMA-Factory takes `key=value` after its file, and reads the value as YAML. The other words are returned."""

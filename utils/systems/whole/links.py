@@ -6,19 +6,20 @@ import os
 from collections.abc import Callable, Iterable, Iterator
 from typing import Any
 
-from ...problems import ConfigError, Problem, amended, origins_of
+from ...problems import ConfigError, Problem, Severity, amended, blocking, origins_of
+from ...rules.rule import DoubtfulError, UnknownError
 from ...sources.files import Stack
 from ...sources.nodes import Argument, Node, Scalar, Table, Unknown
-from ..tables.view import DoubtfulError, UnknownError, View
+from ..tables.view import View
 from . import agreements
-from .facts import Fact, blocking, disagreement
+from .facts import Fact, disagreement
 from .parts import Part, Parts
 from .places import Places
 from .start import Start
 
 
 def _places(view: View) -> Places:
-    return view.beside.start.places if view.beside.start else Places()
+    return view.context.job.places if view.context.job else Places()
 
 
 def linked_parts(view: View) -> list[Part]:
@@ -29,7 +30,7 @@ def linked_parts(view: View) -> list[Part]:
         node = view.entries[key].node if key in view.entries and key not in view.doubtful else None
         if node and system and view.entries[key].value and not _may_be_a_preset(node, view):
             found.append(parts.named_by(view.as_written(key), system))
-    for part in view.beside.start.parts if view.beside.start else ():
+    for part in view.context.job.parts if view.context.job else ():
         further = part.view.parts if part.view else []
         found += [one._replace(problems=()) for one in (part, *further)]  # The script has reported theirs.
     return found
@@ -37,7 +38,7 @@ def linked_parts(view: View) -> list[Part]:
 
 def _may_be_a_preset(node: Node, view: View) -> bool:
     """A program that is only guessed at may take a name such as `zero2` in place of a file."""
-    is_guess = view.beside.start is not None and view.beside.start.is_guess
+    is_guess = view.context.job is not None and view.context.job.is_guess
     return is_guess and isinstance(node, Argument) and node.text.isidentifier()
 
 
@@ -75,9 +76,9 @@ def _missing_files(view: View) -> Iterator[Problem]:
             yield from _unreadable(os.path.join(path, "config.json") if os.path.isdir(path) else path, view)
         elif key != model and not places.is_written(name):
             yield blocking(places.missing(name, node.origin, beside))
-        elif key == model and view.beside.model_file is None and _is_a_path(name, places, beside):
+        elif key == model and view.context.model_file is None and _is_a_path(name, places, beside):
             problem = places.missing(name.rstrip("/"), node.origin, beside)
-            yield blocking(amended(problem, warning="did you mean" not in problem.message))
+            yield blocking(amended(problem, severity=Severity.error_if(not ("did you mean" not in problem.message))))
 
 
 def _is_a_path(name: str, places: Places, beside: str) -> bool:
@@ -99,7 +100,7 @@ def softened(problem: Problem, start: Start) -> Problem:
     has_file = any(origin.line and origin.source not in start.scripts for origin in origins)
     is_of_flags = any(origin.source in start.scripts for origin in origins) or not has_file
     if start.is_guess and is_of_flags and problem.code not in ("processes-differ", "auto-not-filled"):
-        return amended(problem, warning=True, blocks=False)
+        return amended(problem, severity=Severity.WARNING)
     return problem
 
 

@@ -5,8 +5,8 @@ from __future__ import annotations
 from collections.abc import Mapping
 from typing import NamedTuple
 
+from ...jobs.shell import slurm
 from ...sources.nodes import Argument, Unknown
-from ...sources.shell import slurm
 from .commands import Command
 from .facts import Fact, counted_by, fact, times
 

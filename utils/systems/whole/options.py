@@ -3,13 +3,15 @@
 from __future__ import annotations
 
 import functools
+import os
 from collections.abc import Mapping, Sequence
 from typing import NamedTuple
 
-from ...problems import Problem, closest, printable, problem_at
+from ...keytables.arguments import Flag, at, flag_in, may_be_flags
+from ...keytables.table import table_at
+from ...problems import Problem, Severity, closest, printable, problem_at
 from ...sources.nodes import Argument, Unknown
-from ..tables.arguments import Flag, at, flag_in, may_be_flags
-from ..tables.table import table_of
+from ..bundled import bundled_packages
 
 _TORCHRUN = (
     "nnodes nproc_per_node rdzv_backend rdzv_endpoint rdzv_id rdzv_conf max_restarts monitor_interval start_method "
@@ -43,7 +45,7 @@ class Vocabulary(NamedTuple):
 @functools.cache
 def vocabulary_of(launcher: str) -> Vocabulary:
     if launcher == "accelerate":
-        group = table_of(launcher, launcher).groups["Launch"]
+        group = table_at(os.path.join(bundled_packages()["accelerate"].folder, "accelerate.keys")).groups["Launch"]
         return Vocabulary(launcher, {name: rows[0][1] != "bool" for name, rows in group.rows.items()}, group.names)
     if launcher == "deepspeed":
         valued, switches = _DEEPSPEED, _DEEPSPEED_SWITCHES
@@ -112,5 +114,5 @@ class Options:
         near = closest(flag.name.lstrip("-").replace("-", "_"), vocabulary.takes_value, 0.75)
         hint = f"; did you mean --{near}?" if near else "; the program's own flags come after its name"
         message = f"{self.launcher} has no {printable(flag.name)}{hint}"
-        self.problems.append(problem_at("unknown-flag", flag.origin, (), message, warning=not near))
+        self.problems.append(problem_at("unknown-flag", flag.origin, (), message, severity=Severity.error_if(near)))
         self.more = self.more or Unknown(flag.name, flag.origin, printable(flag.name))

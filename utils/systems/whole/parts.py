@@ -5,13 +5,12 @@ from __future__ import annotations
 from collections.abc import Mapping, Sequence
 from typing import TYPE_CHECKING, NamedTuple
 
-from ...problems import ConfigError, Problem
+from ...problems import ConfigError, Problem, blocking
 from ...resolve.pipeline import examine
 from ...sources.files import Files, Stack
 from ...sources.nodes import Node, Scalar, Table
 from ..base import System, new_stack, translated
 from ..registry import system_named
-from .facts import blocking
 from .places import Places
 
 if TYPE_CHECKING:

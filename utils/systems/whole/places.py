@@ -7,15 +7,14 @@ import re
 from collections.abc import Iterator, Mapping
 from typing import TYPE_CHECKING, NamedTuple
 
-from ...problems import Origin, Problem, printable, problem_at
+from ...problems import Origin, Problem, Severity, blocking, printable, problem_at
 from ...sources.files import Stack
 from ...sources.locate import not_found
 from ...sources.nodes import Items, Node, Scalar, Table, Unknown
 from ...sources.yaml_reader import read_yaml
-from .facts import blocking
 
 if TYPE_CHECKING:
-    from ...sources.shell.text import Text
+    from ...jobs.shell.text import Text
 
 _MOST_PARENTS = 6
 _GAP = "runcard_unknown_"
@@ -54,7 +53,9 @@ class Places(NamedTuple):
         parents = [os.path.join(folder, os.path.dirname(os.path.expanduser(name))) or "." for folder in folders]
         is_sure = self.folder is not None and os.path.isdir(self.folder or ".") and any(map(os.path.isdir, parents))
         message = not_found(name, folders) if is_sure else "no such file here, so it was not checked"
-        return problem_at("missing-file", origin, (), f"{printable(name, 200)}: {message}", warning=not is_sure)
+        return problem_at(
+            "missing-file", origin, (), f"{printable(name, 200)}: {message}", severity=Severity.error_if(is_sure)
+        )
 
     def add_to(self, stack: Stack, named: Scalar, beside: str) -> str:
         """Adds a file's layers. If it cannot, it says why, and a missing file is among the stack's problems."""
@@ -81,7 +82,7 @@ def _document(text: Text, stack: Stack, *, is_json: bool) -> Table:
     source = "".join(f"{_GAP}{next(numbers)}_" if piece.cause else piece.text for piece in text)
     origin = Origin(text[0].origin.source, text[0].origin.line)
     document = read_yaml("\n" * (origin.line - 1) + source, origin, stack.budget, is_json=is_json)
-    stack.problems += document.duplicates
+    stack.problems += [duplicate.problem for duplicate in document.duplicates]
 
     def restored(node: Node) -> Node:
         if isinstance(node, Table):

@@ -7,8 +7,9 @@ from collections.abc import Iterator
 from typing import NamedTuple
 
 from ...problems import Problem, printable, problem_at
+from ...rules.rule import DoubtfulError, UnknownError
 from ...sources.nodes import Argument, Unknown
-from ..tables.view import DoubtfulError, UnknownError, View
+from ..tables.view import View
 from .commands import Command
 from .facts import Fact, counted_by, disagreement, fact_in, times
 from .machines import Machines

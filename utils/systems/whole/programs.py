@@ -7,14 +7,14 @@ import re
 from collections.abc import Iterator, Sequence
 from typing import Literal, NamedTuple
 
+from ...keytables.arguments import Flag, split_flags
 from ...problems import ConfigError
 from ...sources.files import Files, Stack
 from ...sources.nodes import Argument, Scalar, Unknown
-from ..bundled import signs_of
+from ..bundled import default_system, signs_of
 from ..model_files import is_model_file
-from ..recognition import may_be_ours, recognise
-from ..registry import DEFAULT_SYSTEM, config_suffixes
-from ..tables.arguments import Flag, split_flags
+from ..recognition.choice import may_be_ours, recognise
+from ..registry import config_suffixes
 from ..trainer.successors import LAUNCHER_KEYS
 from .commands import Command, Program
 from .options import vocabulary_of
@@ -220,12 +220,12 @@ def _system_of_file(path: str, files: Files) -> str:
     """A file with no sign of any system would be taken for the default one's."""
     try:
         system = recognise([path], files).name
-        if system != DEFAULT_SYSTEM:
+        if system != default_system():
             return system
         file = Stack(None, files).open(path)
     except ConfigError as error:
         is_broken = error.problems[0].code == "bad-syntax" and not path.endswith(".json")
-        return DEFAULT_SYSTEM if is_broken and may_be_ours(files.text(path, path)) else ""
+        return default_system() if is_broken and may_be_ours(files.text(path, path)) else ""
     keys = {key.partition(".")[0] for key in file.entries}
     return system if not is_model_file(file) and len(keys & {"model", "execution", "training", "extends"}) > 1 else ""
 

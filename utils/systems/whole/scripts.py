@@ -6,17 +6,16 @@ import re
 from collections.abc import Sequence
 from typing import NamedTuple
 
-from ...problems import Origin, Problem, amended, printable, refusal
+from ...jobs.shell.reader import read_script
+from ...jobs.shell.script import Script
+from ...keytables.arguments import Flag
+from ...problems import Origin, Problem, Severity, amended, blocking, printable, refusal
 from ...sources.files import Files, Stack
 from ...sources.nodes import Table, Unknown
-from ...sources.shell.reader import read_script
-from ...sources.shell.script import Script
 from ..base import System
 from ..registry import system_named
-from ..tables.arguments import Flag
 from .accelerate_options import accelerate_part
 from .commands import Command
-from .facts import blocking
 from .flags import FlagLayers
 from .machines import machines_of
 from .parts import Part, Parts
@@ -181,14 +180,18 @@ class _JobReader:
         if not why_not:
             return None
         if self.use.certainty == "guess":
-            self.stack.problems[before:] = [amended(problem, blocks=False) for problem in self.stack.problems[before:]]
+            self.stack.problems[before:] = [
+                amended(problem, severity=Severity.WARNING) for problem in self.stack.problems[before:]
+            ]
         self.not_checked["its config file was not checked"] = why_not
         return Unknown(config.word.text, config.word.origin, printable(config.word.text))
 
     def _part(self, config: Config) -> Part:
         part = self.parts.named_by(config.word, config.system or "trainer")
         if part.view is None and self.use.certainty == "guess":
-            softened = [amended(one, blocks=one.blocks and one.code != "missing-file") for one in part.problems]
+            softened = [
+                amended(one, severity=Severity.WARNING) if one.code == "missing-file" else one for one in part.problems
+            ]
             return part._replace(problems=softened)
         return part
 

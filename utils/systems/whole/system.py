@@ -2,12 +2,12 @@
 
 from __future__ import annotations
 
-from ..tables.levels import Part
+from ...keytables.levels import KeyGroups
+from ...keytables.table import Group, KeyTable
+from ...rules.rule import Rulebook, UnknownError
 from ..tables.settings import Settings
 from ..tables.system import TableSystem
-from ..tables.table import Group, KeyTable
-from ..tables.view import UnknownError, View
-from ..tables.vocabulary import Rulebook
+from ..tables.view import View
 
 
 def _no_batch(view: View) -> None:
@@ -28,7 +28,7 @@ class _Script(TableSystem):
     def table(self, package: str = "") -> KeyTable:
         return self._keys.table
 
-    def all_parts(self) -> list[Part]:
+    def all_key_groups(self) -> list[KeyGroups]:
         return [(self._keys,)]
 
 

@@ -1,0 +1,36 @@
+"""What reading a script gives."""
+
+from __future__ import annotations
+
+from collections.abc import Collection, Mapping, Sequence
+from typing import NamedTuple
+
+from ...problems import Origin, Problem
+from ...sources.nodes import Argument
+from .text import Text
+
+
+class Call(NamedTuple):
+    """A command that the script would run, with the variables that it exports to it.
+
+    `folder` leads from where the script starts to where the command does, and is None if only running could tell.
+    `written` has the files that earlier commands wrote, with their text where that is known.
+    """
+
+    words: Sequence[Argument]
+    origin: Origin
+    environment: Mapping[str, Argument]
+    folder: str | None
+    written: Mapping[str, Text | None]
+
+
+class Script(NamedTuple):
+    """`directives` are the options of its `#SBATCH` lines, by their long names.
+
+    `defaults` are the variables that it leaves to the environment, and for which its `${NAME:-default}` was taken.
+    """
+
+    calls: Sequence[Call]
+    directives: Mapping[str, Argument]
+    problems: Sequence[Problem]
+    defaults: Collection[str]

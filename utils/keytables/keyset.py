@@ -1,0 +1,102 @@
+"""What a framework says about its keys: its tables, which groups of them hold for a file, and how flags spell them."""
+
+from __future__ import annotations
+
+from collections.abc import Iterable, Mapping, Sequence
+from typing import TYPE_CHECKING, NamedTuple
+
+from ..sources.nodes import Scalar, Table
+from .levels import KeyGroups, Level, Levels
+from .table import KeyTable, table_at
+
+if TYPE_CHECKING:
+    from .program_classes import ProgramClasses
+
+
+class Successor(NamedTuple):
+    """What to write instead of a key that a package has dropped."""
+
+    package: str
+    advice: str = ""
+
+
+class KeySet:
+    """By default, a file has the keys of the group `Root` in the table of the first package."""
+
+    name = ""
+    title = ""  # What messages call the framework.
+    packages: Sequence[str] = ()
+    distributions: Mapping[str, str] = {}  # For a package that is installed under another name, that name.
+    usual_releases: Mapping[str, str] = {}  # To assume for a package whose newest the framework does not take.
+    yaml_loader = "pyyaml"
+    scripts_add_keys = False
+    successors: Mapping[str, Successor] = {}
+    switches_take_words = True  # On its command line, as in `--bf16 false`.
+    may_be_empty: Sequence[str] = ()  # The lists whose flag needs no word.
+
+    def __init__(self) -> None:
+        self.levels = self._levels_for({})
+        self.program_classes: ProgramClasses | None = None
+        # The scripts whose top-level keys are flags of a program that refuses any flag which no table has.
+        self.strict_scripts: frozenset[str] = frozenset()
+
+    def _levels_for(self, releases: Mapping[str, str]) -> Levels:
+        return Levels(releases, self.usual_releases, self.distributions)
+
+    def table_path(self, package: str) -> str:
+        """Return the path of the file that has a package's keys."""
+        raise NotImplementedError
+
+    def table(self, package: str = "") -> KeyTable:
+        return table_at(self.table_path(package or self.packages[0]))
+
+    def all_key_groups(self) -> list[KeyGroups]:
+        """Return every group whose keys may stand at the top level of some file."""
+        return [(self.table().groups["Root"],)]
+
+    def key_groups_for(self, file: Table) -> list[KeyGroups]:
+        """Return the key groups that apply to this file."""
+        return self.all_key_groups()
+
+    def why_unused(self, key: str, root: Level) -> str:
+        """For a top-level key of a part that does not hold for the file, a message. Otherwise an empty string."""
+        return ""
+
+    def chosen_level(self, path: Sequence[str], parent: Table) -> Level | None:
+        """The keys of a section, where a value beside it decides them."""
+        return None
+
+    def keys_in(self, file: Table) -> Iterable[str]:
+        """Those of a file by which it is recognised."""
+        return file.entries
+
+    def is_retired(self, key: str) -> bool:
+        return key.removeprefix("--").replace("-", "_") in self.successors
+
+    def key_of_flag(self, flag: str, level: Level) -> tuple[str, bool]:
+        """The key that a flag of its program sets, and whether it switches that off. These are HfArgumentParser's."""
+        key = flag.lstrip("-").replace("-", "_")
+        if level.match(key) or self.is_retired(key):
+            return key, False
+        if key.startswith("no_") and level.match(key[3:]):
+            return key[3:], True
+        completed = [name for name in level.names if name.startswith(key)]
+        return completed[0] if len(completed) == 1 else key, False
+
+    def root_level(self, file: Table) -> Level:
+        return self.levels.of(self.key_groups_for(file))
+
+    def whole_level(self) -> Level:
+        return self.levels.of(self.all_key_groups())
+
+    def top_level_names(self) -> tuple[str, ...]:
+        return (*self.whole_level().names, *(self.program_classes.fields if self.program_classes else ()))
+
+    def loader_for(self, source: str) -> str:
+        return "json" if source.lower().endswith(".json") else self.yaml_loader
+
+
+def text_at(table: Table, key: str) -> str:
+    """A key's value as it was written, or an empty string if it is no single value."""
+    node = table.entries.get(key)
+    return node.text if isinstance(node, Scalar) else ""

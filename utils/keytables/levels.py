@@ -1,0 +1,177 @@
+"""The keys that may stand at one place of a file, in the releases that it is checked against."""
+
+from __future__ import annotations
+
+import functools
+from collections.abc import Iterable, Iterator, Mapping
+from dataclasses import MISSING
+from typing import Any, NamedTuple
+
+from ..problems import KeyPath
+from ..schema.paths import is_index
+from .kinds import Kinds, only
+from .releases import Release, installed_version, release_of
+from .table import Group, Key, KeyTable
+
+# Groups of which any one may be meant, so that a value need only fit one of them.
+KeyGroups = tuple[Group, ...]
+_DEEPEST = 5
+
+
+class Match(NamedTuple):
+    """A key with its forms in the release. If the release lacks it, they are the newest that there are."""
+
+    name: str
+    forms: list[Key]
+    is_in_release: bool
+
+    @property
+    def kinds(self) -> Kinds:
+        return tuple(kind for form in self.forms for kind in form.kinds)
+
+    @property
+    def takes_boolean(self) -> bool:
+        return bool(only(self.kinds, "bool"))
+
+    @property
+    def takes_only_boolean(self) -> bool:
+        """Whether it takes nothing but true, false or null."""
+        return len(only(self.kinds, "bool", "null")) == len(self.kinds)
+
+    @property
+    def takes_list(self) -> bool:
+        return bool(only(self.kinds, "list"))
+
+    @property
+    def takes_section(self) -> bool:
+        return bool(only(self.kinds, "group"))
+
+    @property
+    def group(self) -> Group:
+        return self.forms[0].group
+
+    @property
+    def default(self) -> Any:
+        return self.forms[0].default if self.is_in_release else MISSING
+
+
+class Levels:
+    """Makes each level once. `named` has the releases that the user named, and `usual` those to assume otherwise."""
+
+    def __init__(self, named: Mapping[str, str], usual: Mapping[str, str], distributions: Mapping[str, str]) -> None:
+        self._distributions = distributions
+        self.named = named
+        self._usual = usual
+        self._releases: dict[str, Release] = {}
+        self._levels: dict[tuple[KeyGroups, ...], Level] = {}
+
+    def release(self, table: KeyTable) -> Release:
+        if table.package not in self._releases:
+            version = self.named.get(table.package)
+            if not version:
+                version = installed_version(self._distributions.get(table.package, table.package))
+            release = release_of(table, version)
+            if not release.version and table.package in self._usual:
+                release = release._replace(label=self._usual[table.package])
+            self._releases[table.package] = release
+        return self._releases[table.package]
+
+    def of(self, parts: Iterable[KeyGroups]) -> Level:
+        key = tuple(parts)
+        if key not in self._levels:
+            self._levels[key] = Level(key, self)
+        return self._levels[key]
+
+    def inside(self, kinds: Kinds, table: KeyTable) -> Level | None:
+        """The level of a section of this type, or of the sections in a list of this type."""
+        names = dict.fromkeys(kind.group for kind in only(kinds, "group"))
+        if names:
+            return self.of([tuple(table.groups[name] for name in names)])
+        elements = tuple(inner for kind in only(kinds, "list") for inner in kind.inner)
+        return self.inside(elements, table) if elements else None
+
+
+class Level:
+    """Where several parts have a key, the first one's counts."""
+
+    def __init__(self, parts: tuple[KeyGroups, ...], levels: Levels) -> None:
+        self.parts = parts
+        self.levels = levels
+        self.groups = [group for part in parts for group in part]
+        self._matches: dict[str, Match | None] = {}
+        self._defaults: dict[str, Any] = {}
+
+    def match(self, key: str) -> Match | None:
+        if key not in self._matches:
+            self._matches[key] = self._search(key)
+        return self._matches[key]
+
+    def _search(self, key: str) -> Match | None:
+        lacking = None
+        for part in self.parts:
+            owners = [(group, name) for group in part if (name := group.name_of(key))]
+            found = (group.form_in(name, self.levels.release(group.table).label) for group, name in owners)
+            if forms := [form for form in found if form]:
+                return Match(forms[0].name, forms, is_in_release=True)
+            if owners and not lacking:
+                lacking = Match(owners[0][1], [group.forms(name)[0] for group, name in owners], is_in_release=False)
+        return lacking
+
+    def below(self, match: Match) -> Level | None:
+        return self.levels.inside(match.kinds, match.group.table)
+
+    def follow(self, path: Iterable[str]) -> Match | None:
+        level: Level | None = self
+        match = None
+        for key in path:
+            if not is_index(key):
+                match = level.match(key) if level else None
+                if level is None or match is None:
+                    return None
+                level = level.below(match)
+        return match
+
+    def default(self, path: str) -> Any:
+        """The framework's default at a dotted path, or MISSING."""
+        if path not in self._defaults:
+            match = self.follow(path.split("."))
+            self._defaults[path] = match.default if match else MISSING
+        return self._defaults[path]
+
+    @property
+    def unknown(self) -> str:
+        """What the framework does with another key here. Of several groups, the most lenient decides."""
+        manners = {group.unknown for group in self.groups}
+        return next(manner for manner in ("passes", "drops", "refuses") if manner in manners)
+
+    @functools.cached_property
+    def required(self) -> list[str]:
+        """The keys that every group of some part needs."""
+        names = [name for part in self.parts for name in sorted(set.intersection(*(one.required for one in part)))]
+        matches = [match for match in map(self.match, dict.fromkeys(names)) if match and match.is_in_release]
+        return [match.name for match in matches if all(form.is_required for form in match.forms)]
+
+    @functools.cached_property
+    def names(self) -> tuple[str, ...]:
+        """With other names, and of all releases."""
+        return tuple(dict.fromkeys(name for group in self.groups for name in group.names))
+
+    def matches(self) -> Iterator[Match]:
+        """Every key, once. This parses the whole of each group."""
+        for name in dict.fromkeys(name for group in self.groups for name in group.rows):
+            if match := self.match(name):
+                yield match
+
+    @functools.cached_property
+    def places(self) -> dict[str, list[KeyPath]]:
+        """For each name at this level or below it, the sections that have it, the shallowest first."""
+        places: dict[str, list[KeyPath]] = {}
+        waiting: list[tuple[KeyPath, Level]] = [((), self)]
+        for path, level in waiting:
+            for name in level.names:
+                places.setdefault(name, []).append(path)
+            for name in dict.fromkeys(name for group in level.groups for name in group.section_keys()):
+                match = level.match(name)
+                if match and len(path) < _DEEPEST and (inner := level.below(match)):
+                    waiting.append(((*path, name), inner))
+        return places

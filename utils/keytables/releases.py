@@ -1,0 +1,75 @@
+"""Which release of a package a file is checked against: the one that was named, else the installed one."""
+
+from __future__ import annotations
+
+import functools
+import os
+import re
+import sys
+from collections.abc import Iterable
+from typing import NamedTuple
+
+from .table import KeyTable
+
+
+class Release(NamedTuple):
+    """`label` is the nearest release in the table. It `is_known` if it is the user's own."""
+
+    package: str
+    label: str
+    is_known: bool
+    is_newer: bool = False  # The user's is newer than any in the table, and may have keys that we lack.
+    version: str = ""  # The user's, if there is one.
+
+    def __str__(self) -> str:
+        return f"{self.package} {self.label}"
+
+
+def numbers(version: str) -> tuple[int, ...]:
+    """Those of `0.21.0rc1` are 0, 21 and 0."""
+    start = re.match(r"\d{1,9}(\.\d{1,9})*", version)
+    return tuple(map(int, start[0].split("."))) if start else ()
+
+
+def release_of(table: KeyTable, version: str) -> Release:
+    given = numbers(version)
+    if not given:
+        return Release(table.package, table.releases[-1], is_known=False)
+    for label in reversed(table.releases):
+        own = numbers(label)
+        if own[: len(given)] == given[: len(own)]:
+            return Release(table.package, label, is_known=True, version=version)
+    later = [label for label in table.releases if numbers(label) > given]
+    if not later:
+        return Release(table.package, table.releases[-1], is_known=False, is_newer=True, version=version)
+    same_major = [label for label in later if numbers(label)[0] == given[0]]
+    return Release(table.package, (same_major or later)[0], is_known=False, version=version)
+
+
+@functools.cache
+def installed_version(distribution: str) -> str:
+    """From its metadata, or an empty string. Importing importlib.metadata would take longer than the whole check."""
+    folder_name = re.compile(rf"{distribution}(-\d[^/]*)?\.(dist|egg)-info", re.IGNORECASE)
+    for folder in sys.path:
+        try:
+            for entry in filter(folder_name.fullmatch, os.listdir(folder or ".")):
+                name = "METADATA" if entry.endswith("dist-info") else "PKG-INFO"
+                with open(os.path.join(folder, entry, name), encoding="utf-8", errors="replace") as file:
+                    if version := re.search(r"(?m)^Version: *(\S+)", file.read(2000)):
+                        return version[1]
+        except OSError:
+            continue
+    return ""
+
+
+def listed(labels: Iterable[str]) -> str:
+    *first, last = sorted(set(labels), key=numbers)
+    if first:
+        return f"{', '.join(first)} and {last}"
+    return last
+
+
+def is_within(label: str, span: str) -> bool:
+    """A span is `0.20..`, `..0.19` or `0.18..0.19`, with both of its ends."""
+    first, _, last = span.partition("..")
+    return numbers(first) <= numbers(label) and (not last or numbers(label) <= numbers(last))

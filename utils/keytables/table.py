@@ -1,0 +1,128 @@
+"""A package's keys, from the text file that tools/key_tables.py writes. A row is only parsed when its key is asked for.
+
+The columns are separated by tabs. The first line has the package and its releases. A group starts with its name in
+brackets, what the framework does with an unknown key there, and how it reads values. Each row then has a key, its type,
+its default as Python writes it (or `required`, or `?`), its other names, and its releases if those are not all.
+A key that has changed has a row for each of its forms, the newest first.
+"""
+
+from __future__ import annotations
+
+import ast
+import functools
+import re
+from dataclasses import MISSING
+from typing import Any, NamedTuple
+
+from .kinds import Kinds, kinds_of
+
+_NAMES_A_GROUP = re.compile(r"(?:^|[ \[])(?!None)[A-Z]")
+
+
+class Key(NamedTuple):
+    name: str
+    kinds: Kinds
+    default: Any  # MISSING where it has none, or the framework works it out.
+    is_required: bool
+    releases: tuple[str, ...]
+    group: Group
+
+
+class Group:
+    """The keys of one class or section of a framework.
+
+    `unknown` is "refuses", "drops", or "passes" where other keys are handed on to code that no table covers.
+    `reading` names an entry of `scalars.READINGS`.
+    """
+
+    def __init__(self, table: KeyTable, name: str, unknown: str, reading: str) -> None:
+        self.table = table
+        self.name = name
+        self.unknown = unknown
+        self.reading = reading
+        self.takes_hyphens = reading in ("words", "flags")  # Its keys are flags.
+        self.rows: dict[str, list[list[str]]] = {}
+        self.names: dict[str, str] = {}  # The key that each name or other name stands for.
+        self.required: set[str] = set()  # In any release.
+        self._forms: dict[str, list[Key]] = {}
+
+    def add(self, row: list[str]) -> None:
+        name = row[0]
+        self.rows.setdefault(name, []).append(row)
+        self.names[name] = name
+        if row[2] == "required":
+            self.required.add(name)
+        for other in row[3].split() if len(row) > 3 else ():
+            self.names.setdefault(other, name)
+
+    def read_as(self, unknown: str, reading: str) -> Group:
+        """The same keys, as another framework reads them."""
+        other = Group(self.table, self.name, unknown, reading)
+        other.rows, other.names, other.required = self.rows, self.names, self.required
+        return other
+
+    def name_of(self, written: str) -> str | None:
+        if not self.takes_hyphens:
+            return self.names.get(written)
+        if self.reading == "flags":
+            return self._name_of_flag(written)
+        key = written.replace("-", "_")
+        if key in self.names:
+            return self.names[key]
+        completed = {name for other, name in self.names.items() if other.startswith(key)}  # As argparse does.
+        return completed.pop() if len(completed) == 1 else None
+
+    def _name_of_flag(self, written: str) -> str | None:
+        """After `--` a name has to be whole, and to have an underscore only where the table lists that spelling."""
+        bare = written.removeprefix("--")
+        if bare != written and "_" in bare:
+            return self.names.get(bare) if "-" in bare else None
+        return self.names.get(bare.replace("-", "_"))
+
+    def spelt(self, name: str) -> str:
+        """What messages call a key that no layer has spelt."""
+        if self.reading == "flags" and name in self.names:
+            return "--" + name.replace("_", "-")
+        return name
+
+    def section_keys(self) -> list[str]:
+        """The keys that may hold a section. Only a group's name starts with a capital, so few rows are parsed."""
+        return [name for name, rows in self.rows.items() if any(_NAMES_A_GROUP.search(row[1]) for row in rows)]
+
+    def all_kinds(self, name: str) -> Kinds:
+        """A key's type in any release."""
+        return tuple(kind for form in self.forms(name) for kind in form.kinds) if name in self.rows else ()
+
+    def forms(self, name: str) -> list[Key]:
+        """A key as each release has it, the newest first."""
+        if name not in self._forms:
+            self._forms[name] = [self._key(*row) for row in self.rows[name]]
+        return self._forms[name]
+
+    def form_in(self, name: str, release: str) -> Key | None:
+        return next((form for form in self.forms(name) if release in form.releases), None)
+
+    def _key(self, name: str, type_: str, default: str, others: str = "", releases: str = "") -> Key:
+        value = MISSING if default in ("required", "?") else ast.literal_eval(default)
+        listed = tuple(releases.split()) or self.table.releases
+        return Key(name, kinds_of(type_), value, default == "required", listed, self)
+
+
+class KeyTable:
+    def __init__(self, text: str) -> None:
+        first, *lines = text.splitlines()
+        self.package, releases = first.split("\t")
+        self.releases = tuple(releases.split())  # The oldest first.
+        self.groups: dict[str, Group] = {}
+        for row in (line.split("\t") for line in lines if line):
+            if row[0].startswith("["):
+                group = Group(self, row[0].strip("[]"), row[1], row[2])
+                self.groups[group.name] = group
+            else:
+                group.add(row)
+
+
+@functools.cache
+def table_at(path: str) -> KeyTable:
+    with open(path, encoding="utf-8") as file:
+        return KeyTable(file.read())

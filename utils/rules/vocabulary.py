@@ -1,0 +1,185 @@
+"""How the rules of a table's system are written. Each is a Rule whose check gets the whole KeyView.
+
+The conditions are those of conditions.py. `why` ends the message. `releases` is a package and a span, as `name 1.16..`.
+"""
+
+from __future__ import annotations
+
+import re
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from typing import Any
+
+from ..keytables.kinds import choices_in
+from ..problems import DEFAULT, Problem, Severity, amended, did_you_mean, printable
+from .checks import broken
+from .conditions import Condition
+from .rule import Rule, Value
+from .view import KeyView
+
+Check = Callable[[Any], Iterable[Problem]]
+_SYNTAX = frozenset({"and", "or", "not", "in", "given", "len", "None", "True", "False"})
+_TEXT_OR_NAME = re.compile(r"'[^']*'|(?<![\w.])([A-Za-z_][\w.]*)")
+
+
+def _rule(code: str, summary: str, check: Check, reads: Sequence[str], **options: Any) -> Rule:
+    return Rule(code, summary, check, reads, reads_on_demand=True, **options)
+
+
+def _keys(*conditions: str) -> tuple[str, ...]:
+    names = _TEXT_OR_NAME.findall(" ".join(conditions))
+    return tuple(dict.fromkeys(name for name in names if name and name not in _SYNTAX))
+
+
+def _once(values: Iterable[Value]) -> list[Value]:
+    return list({str(value): value for value in values}.values())
+
+
+def _named(values: Iterable[Value]) -> str:
+    """A derived value without a key or a description only guards its rule, and is not shown."""
+    first, *others = [str(value) for value in _once(values) if value.key or value.description] or [""]
+    return f"{first} with {' and '.join(others)}" if others else first
+
+
+def _causes(condition: Condition) -> list[Value]:
+    """The values that made it hold, without the switches that were merely left off."""
+    view = condition.view
+    return [one for one in condition.values if one.value or view.origin_of(one) is not DEFAULT] or condition.values
+
+
+def _ending(why: str) -> str:
+    return f": {why}" if why else ""
+
+
+def needs(trigger: str, requirement: str, why: str = "", code: str = "needs-setting", **options: Any) -> Rule:
+    def check(view: KeyView) -> Iterator[Problem]:
+        cause = Condition(trigger, view)
+        if cause.holds and (needed := Condition(requirement, view)).holds is False:
+            message = f"{_named(_causes(cause))} needs {needed.words('to be')}{_ending(why)}"
+            named = [value for value in needed.values if str(value) in message]
+            yield broken(message, *_once([*_causes(cause), *named]))
+
+    return _rule(code, f"`{trigger}` needs `{requirement}`.", check, _keys(trigger, requirement), **options)
+
+
+def requires(requirement: str, why: str = "", code: str = "needs-setting", when: str = "True", **options: Any) -> Rule:
+    """It holds for every file, or for those that meet `when`, which the message does not name."""
+
+    def check(view: KeyView) -> Iterator[Problem]:
+        if Condition(when, view).holds and (needed := Condition(requirement, view)).holds is False:
+            message = f"{view.keys.title} needs {needed.words('to be')}{_ending(why)}"
+            yield broken(message, *_once(needed.values))
+
+    summary = f"`{requirement}` holds." if when == "True" else f"`{when}` needs `{requirement}`."
+    options.setdefault("runs_always", when == "True")
+    return _rule(code, summary, check, _keys(when, requirement), **options)
+
+
+def excludes(first: str, second: str, why: str = "", **options: Any) -> Rule:
+    def check(view: KeyView) -> Iterator[Problem]:
+        one = Condition(first, view)
+        if one.holds and (other := Condition(second, view)).holds:
+            message = f"{_named(_causes(one))} cannot be combined with {_named(_causes(other))}{_ending(why)}"
+            yield broken(message, *_once([*_causes(one), *_causes(other)]))
+
+    return _rule("settings-conflict", f"`{first}` excludes `{second}`.", check, _keys(first, second), **options)
+
+
+def refused(condition: str, why: str, code: str = "not-supported", **options: Any) -> Rule:
+    def check(view: KeyView) -> Iterator[Problem]:
+        if (found := Condition(condition, view)).holds:
+            yield broken(f"{_named(found.values)}: {why}", *_once(found.values))
+
+    return _rule(code, f"`{condition}`: {why}.", check, _keys(condition), **options)
+
+
+def ignored(keys: str, *, unless: str = "", when: str = "", why: str = "", **options: Any) -> Rule:
+    """Keys that the framework accepts and does not use. One that only repeats its default loses nothing."""
+
+    def check(view: KeyView) -> Iterator[Problem]:
+        lost = [view.own(key) for key in keys.split() if key in view.entries and view.is_changed(key)]
+        if not lost:
+            return
+        found = Condition(unless or when or "True", view)
+        if found.holds is not (not unless):
+            return
+        if unless:
+            reason = f" unless {found.words('is')}"
+        else:
+            causes = _named(value for value in found.values if value.key not in {one.key for one in lost})
+            reason = f" with {causes}" if causes else ""
+        subject = f"{', '.join(map(str, lost))} {'is' if len(lost) == 1 else 'are'}"
+        yield broken(f"{subject} ignored{reason}{_ending(why)}", *_once([*lost, *found.values]))
+
+    listed = ", ".join(f"`{key}`" for key in keys.split())
+    condition = f" unless `{unless}`" if unless else f" with `{when}`" if when else ""
+    return _rule(
+        "setting-ignored",
+        f"Ignored{condition}: {listed}.",
+        check,
+        _keys(keys, unless, when),
+        level="warning",
+        **options,
+    )
+
+
+def by(
+    code: str, summary: str, function: Callable[..., Iterable[Problem]], keys: str, when: str = "True", **options: Any
+) -> Rule:
+    """A rule from a function of Values, such as those of checks.py. It is silent on what is no number."""
+
+    def check(view: KeyView) -> Iterable[Problem]:
+        if not Condition(when, view).holds:
+            return ()
+        values = [view.value(key) for key in keys.split()]
+        if all(type(value.value) is int and value.value > 0 for value in values):
+            return function(*values)
+        return ()
+
+    return _rule(code, summary, check, _keys(when, keys), **options)
+
+
+def custom(code: str, summary: str, check: Check, keys: str, **options: Any) -> Rule:
+    """It runs if one of the keys is set."""
+    return _rule(code, summary, check, tuple(keys.split()), **options)
+
+
+def for_each(key: str, rule: Rule) -> Rule:
+    """A rule about every section in a list, whose keys it calls `each.name`."""
+
+    def check(view: KeyView) -> Iterator[Problem]:
+        sections = view.entries[key].value if key in view.entries else None
+        for index in range(len(sections) if isinstance(sections, list) else 0):
+            view.element = f"{key}.{index}"
+            yield from rule.check(view)
+
+    return rule._replace(summary=f"In `{key}`: {rule.summary}", check=check, reads=(key, *rule.reads))
+
+
+def among_choices(key: str, unless: str = "False", *, users_add: bool = False, **options: Any) -> Rule:
+    """For a key that takes any text, since an extension may add to its choices. `unless` says that there is one.
+
+    Where `users_add` choices in the framework's own source, only a near miss is an error.
+    """
+
+    def check(view: KeyView) -> Iterator[Problem]:
+        match = view.root.follow(key.split("."))
+        choices = tuple(str(choice) for choice in choices_in(match.kinds)) if match else ()
+        value = view.own(key)
+        if choices and value.value and value.value not in choices and not Condition(unless, view).holds:
+            from ..keytables.nearness import guess
+
+            text = str(value.value)
+            release = view.release()
+            problem = broken(f'"{printable(text)}" is no choice of {release}{did_you_mean(text, choices)}', value)
+            is_a_slip = (near := guess(text, choices)) is not None and near.is_sure
+            forms = match.group.forms(match.name) if match else []
+            is_anothers = any(text in choices_in(form.kinds) for form in forms) and not release.is_known
+            may_be_valid = is_anothers or ((users_add or release.is_newer) and not is_a_slip)
+            yield amended(problem, severity=Severity.error_if(not may_be_valid))
+
+    return _rule("unknown-choice", f"`{key}` is one of the framework's own.", check, _keys(key, unless), **options)
+
+
+def bare(value: Any) -> Value:
+    """A derived value that only guards rules, and that no message shows."""
+    return Value(value)

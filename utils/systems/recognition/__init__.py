@@ -1,0 +1,1 @@
+"""Which system some files are written for, judged by their keys."""

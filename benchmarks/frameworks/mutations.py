@@ -9,8 +9,6 @@ import copy
 import functools
 import string
 
-from runcard.keytables.kinds import only
-
 REMOVED = "<removed>"
 KINDS = ("misspelt", "misplaced", "mistyped", "paired")
 
@@ -106,14 +104,14 @@ class Mutator:
 
     def mistyped(self):
         path, value = self.random.choice(self.leaves)
-        kinds = self._match(path).kinds
-        if only(kinds, "any"):
+        type_ = self._match(path).type
+        if type_.only("any"):
             return None
-        wrong = [] if only(kinds, "list") else [[value, value]]
-        wrong += [] if only(kinds, "dict", "group") else [{"value": value}]
-        if not only(kinds, "str") and not any(only(kind.inner, "str", "any") for kind in only(kinds, "list")):
+        wrong = [] if type_.only("list") else [[value, value]]
+        wrong += [] if type_.only("dict", "section") else [{"value": value}]
+        if not type_.only("str") and not any(one.members[0].only("str", "any") for one in type_.only("list")):
             wrong += ["fast", _slipped(value, self.random) if isinstance(value, str) and len(value) > 2 else "8 GB"] * 2
-        if only(kinds, "int") and not only(kinds, "float"):
+        if type_.only("int") and not type_.only("float"):
             wrong += [2.5, 2.5]
         return [(path, self.random.choice(wrong))] if wrong else None
 
@@ -123,7 +121,7 @@ class Mutator:
         paths = [(*places[word][0], word) for word in dict.fromkeys(words) if isinstance(word, str) and word in places]
         paths = [path for path in paths if self._is_plain(path)]
         chosen = self.random.sample(paths, min(len(paths), self.random.choice([2, 2, 3])))
-        changes = [(self._as_written(path), self._value(self._match(path).kinds, words)) for path in chosen]
+        changes = [(self._as_written(path), self._value(self._match(path).type, words)) for path in chosen]
         return [(path, value) for path, value in changes if value is not None] or None
 
     def _as_written(self, path):
@@ -137,22 +135,22 @@ class Mutator:
         """It is in the release, is in no list, and does not name a file or a model."""
         steps = [self._match(path[:length]) for length in range(1, len(path) + 1)]
         is_reached = all(step and step.is_in_release for step in steps) and not any(
-            only(step.kinds, "list") for step in steps[:-1]
+            step.takes_list for step in steps[:-1]
         )
         return is_reached and not path[-1].endswith(("model", "path", "_dir", "file", "deepspeed", "tokenizer"))
 
-    def _value(self, kinds, words):
-        kind = self.random.choice(
-            [kind for kind in kinds if kind.name != "null" and kind.choices != ("auto",)] or kinds
+    def _value(self, type_, words):
+        option = self.random.choice(
+            [one for one in type_.options if one.kind != "none" and list(one.choices) != ["auto"]] or type_.options
         )
-        if kind.choices:
-            mentioned = [choice for choice in kind.choices if choice in words]
-            return self.random.choice(mentioned * 4 + list(kind.choices))
-        if kind.name == "list":
-            element = self._value(kind.inner, words)
+        if choices := list(option.choices.values()):
+            mentioned = [choice for choice in choices if choice in words]
+            return self.random.choice(mentioned * 4 + choices)
+        if option.kind == "list":
+            element = self._value(option.members[0], words)
             return None if element is None else [element]
         values = {"bool": [True, True, True, False], "int": [0, 1, 2, 2, 3, 4, 8, 64], "float": [0.0, 0.1, 0.5, 2.0]}
         texts = [
             word for word in words if isinstance(word, str) and word not in self.level.places and word.isidentifier()
         ]
-        return self.random.choice((values | {"size": [16, 4096, 500_000], "str": texts}).get(kind.name) or [None])
+        return self.random.choice((values | {"size": [16, 4096, 500_000], "str": texts}).get(option.kind) or [None])

@@ -9,9 +9,10 @@ from typing import Any, NamedTuple
 
 from ..problems import KeyPath
 from ..schema.paths import is_index
-from .kinds import Kinds, only
+from ..schema.types import Type, union
 from .releases import Release, installed_version, release_of
 from .table import Group, Key, KeyTable
+from .types import GroupName
 
 # Groups of which any one may be meant, so that a value need only fit one of them.
 KeyGroups = tuple[Group, ...]
@@ -26,25 +27,28 @@ class Match(NamedTuple):
     is_in_release: bool
 
     @property
-    def kinds(self) -> Kinds:
-        return tuple(kind for form in self.forms for kind in form.kinds)
+    def type(self) -> Type:
+        """The type that takes whatever one of the forms takes."""
+        if len(self.forms) == 1:  # Nearly every key has one form, and needs no new union.
+            return self.forms[0].type
+        return union(form.type for form in self.forms)
 
     @property
     def takes_boolean(self) -> bool:
-        return bool(only(self.kinds, "bool"))
+        return "bool" in self.type.kinds
 
     @property
     def takes_only_boolean(self) -> bool:
-        """Whether it takes nothing but true, false or null."""
-        return len(only(self.kinds, "bool", "null")) == len(self.kinds)
+        """Whether the key takes nothing but true, false or null."""
+        return self.type.kinds <= {"bool", "none"}
 
     @property
     def takes_list(self) -> bool:
-        return bool(only(self.kinds, "list"))
+        return self.type.takes_list
 
     @property
     def takes_section(self) -> bool:
-        return bool(only(self.kinds, "group"))
+        return "section" in self.type.kinds
 
     @property
     def group(self) -> Group:
@@ -52,7 +56,9 @@ class Match(NamedTuple):
 
     @property
     def default(self) -> Any:
-        return self.forms[0].default if self.is_in_release else MISSING
+        if not self.is_in_release:
+            return MISSING
+        return self.forms[0].default
 
 
 class Levels:
@@ -82,17 +88,18 @@ class Levels:
             self._levels[key] = Level(key, self)
         return self._levels[key]
 
-    def inside(self, kinds: Kinds, table: KeyTable) -> Level | None:
-        """The level of a section of this type, or of the sections in a list of this type."""
-        names = dict.fromkeys(kind.group for kind in only(kinds, "group"))
+    def inside(self, type_: Type, table: KeyTable) -> Level | None:
+        """Return the level of a section of this type, or of the sections in a list of this type."""
+        names = dict.fromkeys(option.name for option in type_.options if isinstance(option, GroupName))
         if names:
             return self.of([tuple(table.groups[name] for name in names)])
-        elements = tuple(inner for kind in only(kinds, "list") for inner in kind.inner)
-        return self.inside(elements, table) if elements else None
+        if type_.takes_list:
+            return self.inside(union(option.members[0] for option in type_.only("list")), table)
+        return None
 
 
 class Level:
-    """Where several parts have a key, the first one's counts."""
+    """The keys that may stand in one section. Where several parts have a key, the first one's counts."""
 
     def __init__(self, parts: tuple[KeyGroups, ...], levels: Levels) -> None:
         self.parts = parts
@@ -118,9 +125,11 @@ class Level:
         return lacking
 
     def below(self, match: Match) -> Level | None:
-        return self.levels.inside(match.kinds, match.group.table)
+        """Return the level of the section that a key holds, or None if it holds no section."""
+        return self.levels.inside(match.type, match.group.table)
 
     def follow(self, path: Iterable[str]) -> Match | None:
+        """Return the key at the end of a path, or None if the tables lack one of its parts."""
         level: Level | None = self
         match = None
         for key in path:
@@ -132,7 +141,7 @@ class Level:
         return match
 
     def default(self, path: str) -> Any:
-        """The framework's default at a dotted path, or MISSING."""
+        """Return the framework's default at a dotted path, or MISSING."""
         if path not in self._defaults:
             match = self.follow(path.split("."))
             self._defaults[path] = match.default if match else MISSING
@@ -141,8 +150,8 @@ class Level:
     @property
     def unknown(self) -> str:
         """What the framework does with another key here. Of several groups, the most lenient decides."""
-        manners = {group.unknown for group in self.groups}
-        return next(manner for manner in ("passes", "drops", "refuses") if manner in manners)
+        treatments = {group.unknown for group in self.groups}
+        return next(treatment for treatment in ("passes", "drops", "refuses") if treatment in treatments)
 
     @functools.cached_property
     def required(self) -> list[str]:
@@ -153,11 +162,11 @@ class Level:
 
     @functools.cached_property
     def names(self) -> tuple[str, ...]:
-        """With other names, and of all releases."""
+        """The names of the level's keys in all releases, their other names included."""
         return tuple(dict.fromkeys(name for group in self.groups for name in group.names))
 
     def matches(self) -> Iterator[Match]:
-        """Every key, once. This parses the whole of each group."""
+        """Yield every key once. This parses the whole of each group."""
         for name in dict.fromkeys(name for group in self.groups for name in group.rows):
             if match := self.match(name):
                 yield match

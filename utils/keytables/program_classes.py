@@ -17,7 +17,7 @@ from ..sources.nodes import WORD, Argument, Node, Scalar, Table, Unknown
 
 
 class ProgramClasses:
-    """A class may extend one of the framework's `packages`. The fields that it inherits stay the table's."""
+    """The fields of a script's classes. A field inherited from the framework's `packages` stays the table's."""
 
     def __init__(self, classes: Sequence[type], packages: Collection[str]) -> None:
         self.fields: dict[str, Field] = {}
@@ -30,10 +30,11 @@ class ProgramClasses:
                     self._inherited.add(name)
 
     def owns(self, key: str, *, is_in_table: bool) -> bool:
+        """Return whether the script's classes, and not the table, say what a top-level key takes."""
         return key in self.fields and not (is_in_table and key in self._inherited)
 
     def value(self, key: str, node: Node, problems: list[Problem]) -> Any:
-        """As plain data. A collection stays as it was written, without the defaults of its classes."""
+        """Return a key's value as plain data. A collection stays as written, without the defaults of its classes."""
         type_ = self.fields[key].type
         if isinstance(node, Unknown):
             return node.text
@@ -49,13 +50,15 @@ class ProgramClasses:
         merger = Merger(Stack(section, dialect=section.dialect._replace(has_references=False)))
         merged = merger.merge(None, node, type_, (key,))
         builder = Builder(merger.broken, constructs=False)
+        value = None
         if merged:
             merger.fill(merged, (key,))
-        value = builder.value(merged, type_, (key,)) if merged else None
+            value = builder.value(merged, type_, (key,))
         problems += [*merger.problems, *builder.problems]
         return value
 
     def missing(self, table: Table) -> Iterator[Problem]:
+        """Yield a problem for each required field of the script that a file does not set."""
         for name, field in self.fields.items():
             if field.required and name not in table.entries:
                 yield problem_at("missing-key", table.origin, (name,), f"is required by {self._sections[name].name}")

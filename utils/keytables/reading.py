@@ -6,13 +6,14 @@ from typing import TYPE_CHECKING, Any, NamedTuple
 
 from ..problems import KeyPath, Origin, Problem, Severity, amended, printable, problem_at
 from ..resolve.convert import describe
+from ..schema.types import ANY, Type
 from ..sources.limits import DEPTH, too_deep
 from ..sources.nodes import QUOTED, Argument, Dotted, Failed, Items, Node, Object, Quoted, Scalar, Table, Unknown
-from .kinds import ANYTHING, Kinds, expected, only, spelt_as_listed
 from .levels import Level, Match
 from .releases import listed
-from .scalars import READINGS, Read, loaded, read_scalar
+from .scalars import READINGS, Outcome, loaded, read_scalar
 from .table import Group
+from .types import expected, inner_type, spelt_as_listed
 
 if TYPE_CHECKING:
     from .keyset import KeySet
@@ -27,7 +28,7 @@ class Entry(NamedTuple):
 
 
 class Place(NamedTuple):
-    """`path` has the table's names, and `group` says how values are read there."""
+    """Where a value stands. `path` has the table's names, and `group` says how values are read there."""
 
     path: KeyPath
     written: KeyPath
@@ -38,7 +39,7 @@ class Place(NamedTuple):
 
 
 class Reader:
-    """A value that is refused is kept as it was written, and its path is `doubtful`: no rule reads it."""
+    """Reads a tree against the tables. A refused value is kept as written, and no rule reads its `doubtful` path."""
 
     def __init__(self, keys: KeySet, tree: Table) -> None:
         self.keys = keys
@@ -54,7 +55,9 @@ class Reader:
 
     def _section(self, table: Table, level: Level, place: Place) -> dict[str, Any]:
         values = {}
-        script = None if place.path else self.keys.program_classes
+        script = None
+        if not place.path:  # A script only adds top-level keys.
+            script = self.keys.program_classes
         for key, node in table.entries.items():
             match = level.match(key)
             if script and script.owns(key, is_in_table=match is not None and match.is_in_release):
@@ -78,7 +81,7 @@ class Reader:
 
         self.problems += UnknownKey(self, key, node, level, place).problems()
         before = len(self.problems)
-        value = self._value(node, ANYTHING, place.at(key))
+        value = self._value(node, ANY, place.at(key))
         if level.unknown != "passes":  # Nobody reads it, so its spelling is no second problem.
             del self.problems[before:]
         self.entries[".".join(place.at(key).path)] = Entry(value, ".".join(place.at(key).written), node)
@@ -90,31 +93,31 @@ class Reader:
             from .unknown_keys import not_in_release
 
             self.problems.append(not_in_release(self.keys, match, node, place.written))
-        if (twin := self.entries.get(path)) and self.entries[path].value != self._trial(node, match.kinds, place)[0]:
+        if (twin := self.entries.get(path)) and self.entries[path].value != self._trial(node, match.type, place)[0]:
             message = f"is another name for {twin.written}, which {twin.node.origin} sets too"
             self.problems.append(problem_at("duplicate-key", node.origin, place.written, message))
         if isinstance(node, Table) and (level := self.keys.chosen_level(place.path, parent)):
             value = self._section(node, level, place)
         else:
             before = len(self.problems)
-            value = self._value(node, match.kinds, place)
+            value = self._value(node, match.type, place)
             if path in self.doubtful and len(self.problems) == before + 1:
                 value = self._in_other_releases(node, match, place, value)
-        self.entries[path] = Entry(spelt_as_listed(value, match.kinds), ".".join(place.written), node)
+        self.entries[path] = Entry(spelt_as_listed(value, match.type), ".".join(place.written), node)
         return value
 
-    def _trial(self, node: Node, kinds: Kinds, place: Place) -> tuple[Any, bool]:
-        """A value and whether it is sound. Nothing is recorded."""
+    def _trial(self, node: Node, type_: Type, place: Place) -> tuple[Any, bool]:
+        """Return a node's value as this type, and whether it has no problem. Nothing is recorded."""
         kept = self.problems, self.doubtful, self.entries
         self.problems, self.doubtful, self.entries = [], set(), {}
-        value = self._value(node, kinds, place)
+        value = self._value(node, type_, place)
         is_sound = not self.problems
         self.problems, self.doubtful, self.entries = kept
         return value, is_sound
 
     def _in_other_releases(self, node: Node, match: Match, place: Place, value: Any) -> Any:
-        """Amends the last problem, if another release takes the value."""
-        trials = {form.releases: self._trial(node, form.kinds, place) for form in match.group.forms(match.name)}
+        """Amend the last problem if another release takes the value, and return the value to go on with."""
+        trials = {form.releases: self._trial(node, form.type, place) for form in match.group.forms(match.name)}
         taking = {label: found for labels, (found, is_sound) in trials.items() if is_sound for label in labels}
         if not taking:
             return value
@@ -126,7 +129,7 @@ class Reader:
         self.problems.append(amended(problem, message=message, severity=Severity.WARNING, code="other-release"))
         return next(iter(taking.values()))
 
-    def _value(self, node: Node, kinds: Kinds, place: Place) -> Any:
+    def _value(self, node: Node, type_: Type, place: Place) -> Any:
         if isinstance(node, Failed):
             self.doubtful.add(".".join(place.path))
             return None
@@ -134,38 +137,40 @@ class Reader:
             self.unknown[".".join(key for key in place.path if not key.isdecimal())] = node
             return node.text
         if isinstance(node, Scalar):
-            return self._scalar(node, kinds, place)
+            return self._scalar(node, type_, place)
         if len(place.path) > DEPTH:
             raise too_deep(node.origin)
         if isinstance(node, Items):
-            return self._list(node, kinds, place)
-        return self._mapping(node, kinds, place)
+            return self._list(node, type_, place)
+        return self._mapping(node, type_, place)
 
-    def _list(self, node: Items, kinds: Kinds, place: Place) -> list[Any]:
-        elements = _inner(kinds, "list")
+    def _list(self, node: Items, type_: Type, place: Place) -> list[Any]:
+        elements = inner_type(type_, "list")
         if not elements:
-            self._refuse(node.origin, place, f"expected {expected(kinds)}, found a list")
-        values = [self._value(item, elements or ANYTHING, place.at(str(i))) for i, item in enumerate(node.items)]
-        if any(".".join(place.at(str(i)).path) in self.doubtful for i in range(len(values) if self.doubtful else 0)):
+            self._refuse(node.origin, place, f"expected {expected(type_)}, found a list")
+        values = [self._value(item, elements or ANY, place.at(str(i))) for i, item in enumerate(node.items)]
+        if self.doubtful and any(".".join(place.at(str(i)).path) in self.doubtful for i in range(len(values))):
             self.doubtful.add(".".join(place.path))
         return values
 
-    def _mapping(self, node: Table, kinds: Kinds, place: Place) -> dict[Any, Any]:
-        if only(kinds, "group") and (level := self.keys.levels.inside(kinds, place.group.table)):
+    def _mapping(self, node: Table, type_: Type, place: Place) -> dict[Any, Any]:
+        if "section" in type_.kinds and (level := self.keys.levels.inside(type_, place.group.table)):
             return self._section(node, level, place)
-        inner = _inner(kinds, "dict")
+        inner = inner_type(type_, "dict")
         if not inner:
-            hint = "; start each element with `- `" if only(kinds, "list") else ""
-            self._refuse(node.origin, place, f"expected {expected(kinds)}, found a mapping{hint}")
+            message = f"expected {expected(type_)}, found a mapping"
+            if type_.takes_list:
+                message += "; start each element with `- `"
+            self._refuse(node.origin, place, message)
         values = {}
         for key, item in node.entries.items():
             below = place.at(key)
-            value = values[self._dict_key(key, item.origin)] = self._value(item, inner or ANYTHING, below)
+            value = values[self._dict_key(key, item.origin)] = self._value(item, inner or ANY, below)
             self.entries[".".join(below.path)] = Entry(value, ".".join(below.written), item)
         return values
 
     def _dict_key(self, key: str, origin: Origin) -> Any:
-        """A token's number stays a number."""
+        """Return a dict's key as the framework loads it, so that a token's number stays a number."""
         if isinstance(key, (Quoted, Dotted)) or not key.isdecimal() or self._loader(origin) == "json":
             return str(key)
         return loaded(str(key), "pyyaml")
@@ -173,32 +178,43 @@ class Reader:
     def _loader(self, origin: Origin) -> str:
         return self.keys.loader_for(origin.source)
 
-    def _scalar(self, node: Scalar, kinds: Kinds, place: Place) -> Any:
+    def _scalar(self, node: Scalar, type_: Type, place: Place) -> Any:
         reading = READINGS[place.group.reading]
         may_be_json = reading.reads_json or not node.origin.line or isinstance(node, Argument)
-        if may_be_json and node.text.startswith("{") and only(kinds, "dict", "group"):
-            return self._json(node, kinds, place)
-        read = read_scalar(node, kinds, reading, self._loader(node.origin), self.keys.title)
-        if read.code == "invalid-value" and (elements := _inner(kinds, "list")):
-            read = self._one_for_a_list(node, elements, place) or read
-        if read.is_refused:
-            self._refuse(node.origin, place, read.message, read.code)
-        elif read.code:
-            severity = Severity.BLOCKS if read.code == "misread-value" else Severity.WARNING
-            self.problems.append(problem_at(read.code, node.origin, place.written, read.message, severity=severity))
-        return read.value
+        if may_be_json and node.text.startswith("{") and type_.only("dict", "section"):
+            return self._json(node, type_, place)
+        outcome = read_scalar(node, type_, reading, self._loader(node.origin), self.keys.title)
+        if outcome.code == "invalid-value" and (elements := inner_type(type_, "list")):
+            outcome = self._one_for_a_list(node, elements, place) or outcome
+        if outcome.is_refused:
+            self._refuse(node.origin, place, outcome.message, outcome.code)
+        elif outcome.code:
+            severity = Severity.WARNING
+            if outcome.code == "misread-value":
+                severity = Severity.BLOCKS
+            self.problems.append(
+                problem_at(outcome.code, node.origin, place.written, outcome.message, severity=severity)
+            )
+        return outcome.value
 
-    def _one_for_a_list(self, node: Scalar, elements: Kinds, place: Place) -> Read | None:
+    def _one_for_a_list(self, node: Scalar, elements: Type, place: Place) -> Outcome | None:
+        """Read a single value as the one element of a list. Return None if it could be no element either."""
         reading, title = READINGS[place.group.reading], self.keys.title
-        read = read_scalar(node, elements, reading, self._loader(node.origin), title)
-        if read.value is None or read.is_refused:
-            return read if read.value is not None and only(elements, "choice") else None
+        outcome = read_scalar(node, elements, reading, self._loader(node.origin), title)
+        if outcome.value is None:
+            return None
+        if outcome.is_refused:
+            if "literal" in elements.kinds:  # A message that names the choices says more than "is not a list".
+                return outcome
+            return None
         if reading.makes_text or not node.origin.line or isinstance(node, Argument):
-            return read._replace(value=[read.value])
+            return outcome._replace(value=[outcome.value])
         message = f"{title} expects a list, and gets {describe(node)} alone; write [{printable(node.text)}]"
-        return Read([read.value], "misread-value" if reading.is_strict else "doubtful-value", message)
+        if reading.is_strict:
+            return Outcome([outcome.value], "misread-value", message)
+        return Outcome([outcome.value], "doubtful-value", message)
 
-    def _json(self, node: Scalar, kinds: Kinds, place: Place) -> Any:
+    def _json(self, node: Scalar, type_: Type, place: Place) -> Any:
         import json
 
         try:
@@ -206,16 +222,11 @@ class Reader:
         except (ValueError, RecursionError) as error:
             self._refuse(node.origin, place, f"is not valid JSON: {printable(str(error))}")
             return node.text
-        return self._value(node_of_json(data, node.origin), kinds, place)
+        return self._value(node_of_json(data, node.origin), type_, place)
 
     def _refuse(self, origin: Origin, place: Place, message: str, code: str = "invalid-value") -> None:
         self.problems.append(problem_at(code, origin, place.written, message))
         self.doubtful.add(".".join(place.path))
-
-
-def _inner(kinds: Kinds, collection: str) -> Kinds:
-    """The type of a list's elements or a dict's values. It is empty if there can be no such collection."""
-    return tuple(inner for kind in only(kinds, collection, "any") for inner in kind.inner or ANYTHING)
 
 
 def node_of_json(data: Any, origin: Origin, depth: int = 0) -> Node:

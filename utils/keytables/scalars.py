@@ -14,8 +14,9 @@ from ..problems import did_you_mean, printable
 from ..resolve.convert import describe, untyped
 from ..resolve.readable import inline
 from ..schema.scalars import BOOLEANS, BOUNDS, MOST_DIGITS
+from ..schema.types import Type
 from ..sources.nodes import PLAIN, QUOTED, Argument, Object, Scalar
-from .kinds import Kind, Kinds, choices_in, expected, only
+from .types import AnyCaseChoices, choices_in, expected
 
 
 class Reading(NamedTuple):
@@ -39,8 +40,8 @@ READINGS = {
 }
 
 
-class Read(NamedTuple):
-    """The value that was meant, and what is wrong with how it is written. A `misread-value` is mended by a dump."""
+class Outcome(NamedTuple):
+    """The value that was meant, and what is wrong with how it is written, if anything is."""
 
     value: Any
     code: str = ""
@@ -61,12 +62,14 @@ _RESOLVER = yaml.resolver.Resolver()
 
 @functools.lru_cache(maxsize=4096)
 def loaded(text: str, loader: str) -> Any:
-    """Unquoted text as "pyyaml", "omegaconf" or "json" reads it."""
+    """Return unquoted text as "pyyaml", "omegaconf" or "json" reads it."""
     if len(text) > MOST_DIGITS:
         return text
     modern = untyped(text)
     if loader == "json":
-        return modern if text.islower() or not text.isalpha() else text
+        if text.isalpha() and not text.islower():  # JSON has `true` and `null`, but no `True`.
+            return text
+        return modern
     if loader == "omegaconf" and isinstance(modern, float):
         return modern
     tag = _RESOLVER.resolve(yaml.ScalarNode, text, (True, False))  # type: ignore[no-untyped-call]
@@ -78,164 +81,196 @@ def loaded(text: str, loader: str) -> Any:
         return text
 
 
-def read_scalar(node: Scalar, kinds: Kinds, reading: Reading, loader: str, who: str) -> Read:
-    """`who` is the framework's name. It never sees a flag of ours, so only that flag's meaning counts."""
+def read_scalar(node: Scalar, type_: Type, reading: Reading, loader: str, framework: str) -> Outcome:
+    """Return the value that a scalar was meant to have, and any problem with how the framework will read it."""
     if isinstance(node, Object):
-        theirs = node.value
+        as_loaded = node.value
     elif isinstance(node, Argument):
-        return _of_argument(node, kinds)
+        return _of_argument(node, type_)
     elif not node.origin.line:
-        return _of_flag(node, kinds)
+        return _of_flag(node, type_)
     elif node.style == QUOTED:
-        theirs = node.text
+        as_loaded = node.text
+    elif node.style == PLAIN:
+        as_loaded = loaded(node.text, loader)
     else:
-        theirs = loaded(node.text, loader if node.style == PLAIN else "json")
-    if any(_is_of(theirs, kind) for kind in kinds) and not (reading.makes_text and _is_whole_float(theirs, kinds)):
-        return _in_doubt(node, theirs, kinds, reading, who) or _bounded(node, theirs, kinds)
-    if theirs is None:
-        return _null(node, kinds, reading, who)
-    if isinstance(theirs, str):
-        return _from_text(node, kinds, reading, who)
-    return _from_other(node, theirs, kinds, reading, who)
+        as_loaded = loaded(node.text, "json")
+    if _fits(as_loaded, type_) and not (reading.makes_text and _is_whole_float(as_loaded, type_)):
+        return _misleading_number(node, as_loaded, type_, reading, framework) or _bounded(node, as_loaded, type_)
+    if as_loaded is None:
+        return _null(node, type_, reading, framework)
+    if isinstance(as_loaded, str):
+        return _from_text(node, type_, reading, framework)
+    return _from_other(node, as_loaded, type_, reading, framework)
 
 
-def _is_of(value: Any, kind: Kind) -> bool:
-    if kind.name == "choice":
-        if kind.any_case and isinstance(value, str):
-            return value.lower() in (str(choice).lower() for choice in kind.choices)
-        return any(choice == value and isinstance(choice, bool) == isinstance(value, bool) for choice in kind.choices)
-    if kind.name in ("int", "size"):
+def _fits(value: Any, type_: Type) -> bool:
+    """Return whether a value, as the framework has loaded it, is of a type. Bounds are not looked at."""
+    return any(_fits_option(value, option) for option in type_.options)
+
+
+def _fits_option(value: Any, option: Type) -> bool:
+    if option.kind == "literal":
+        choices = option.choices.values()
+        if isinstance(option, AnyCaseChoices) and isinstance(value, str):
+            return value.lower() in (str(choice).lower() for choice in choices)
+        return any(choice == value and isinstance(choice, bool) == isinstance(value, bool) for choice in choices)
+    if option.kind in ("int", "size"):
         return type(value) is int or (type(value) is float and value.is_integer())
-    if kind.name == "float":
+    if option.kind == "float":
         return type(value) in (int, float)
-    if kind.name == "null":
-        return value is None
-    if kind.name == "any":
+    if option.kind == "any":
         return value is None or isinstance(value, (str, int, float))
-    return type(value).__name__ == kind.name
+    return type(value) is option.python
 
 
-def _is_whole_float(value: Any, kinds: Kinds) -> bool:
-    """A command line's `8.0` is no integer."""
-    return type(value) is float and not only(kinds, "float", "any")
+def _is_whole_float(value: Any, type_: Type) -> bool:
+    """Return whether a float fits its type only as a whole number. On a command line, `8.0` is no integer."""
+    return type(value) is float and not type_.only("float", "any")
 
 
-def _refused(node: Scalar, kinds: Kinds, value: Any) -> Read:
-    hint = did_you_mean(node.text, [choice for choice in choices_in(kinds) if isinstance(choice, str)])
-    return Read(value, "invalid-value", f"{describe(node)} is not {expected(kinds)}{hint}")
+def _refused(node: Scalar, type_: Type, value: Any) -> Outcome:
+    hint = did_you_mean(node.text, [choice for choice in choices_in(type_) if isinstance(choice, str)])
+    return Outcome(value, "invalid-value", f"{describe(node)} is not {expected(type_)}{hint}")
 
 
-def _bounded(node: Scalar, value: Any, kinds: Kinds) -> Read:
-    fitting = [kind for kind in kinds if _is_of(value, kind)]
-    if type(value) is float and not only(tuple(fitting), "float", "any", "choice"):
+def _bounded(node: Scalar, value: Any, type_: Type) -> Outcome:
+    """Return a value that fits its type, with a problem if it breaks a bound of every option that it fits."""
+    fitting = [option for option in type_.options if _fits_option(value, option)]
+    if type(value) is float and not any(option.kind in ("float", "any", "literal") for option in fitting):
         value = int(value)
-    if type(value) is float and math.isnan(value) and not only(kinds, "any"):
-        return _refused(node, kinds, value)
-    unmet = [[name for name, limit in kind.bounds.items() if not BOUNDS[name].holds(value, limit)] for kind in fitting]
+    if type(value) is float and math.isnan(value) and "any" not in type_.kinds:
+        return _refused(node, type_, value)
+    unmet = [_unmet_bounds(value, option) for option in fitting]
     if unmet and all(unmet):
         name = unmet[0][0]
-        return Read(value, "out-of-bounds", f"{describe(node)} must be {BOUNDS[name].words} {fitting[0].bounds[name]}")
-    return Read(value)
+        message = f"{describe(node)} must be {BOUNDS[name].words} {fitting[0].bounds[name]}"
+        return Outcome(value, "out-of-bounds", message)
+    return Outcome(value)
 
 
-def _meant_by(text: str, kinds: Kinds) -> Any:
-    """The number, boolean or choice that a text spells."""
-    number = untyped(text.strip().replace("_", "")) if text.strip("_ ") else None
-    if size := only(kinds, "size") and _SIZE.fullmatch(text):
+def _unmet_bounds(value: Any, option: Type) -> list[str]:
+    return [name for name, limit in option.bounds.items() if not BOUNDS[name].holds(value, limit)]
+
+
+def _meant_by(text: str, type_: Type) -> Any:
+    """Return the number or boolean of this type that a text spells, or `_NOTHING`."""
+    number = None
+    if text.strip("_ "):
+        number = untyped(text.strip().replace("_", ""))
+    if "size" in type_.kinds and (size := _SIZE.fullmatch(text)):
         base = 1024 if size[2].isupper() else 1000
         number = round(float(size[1]) * base ** ("kmgt".index(size[2].lower()) + 1))
     if text.lower() in ("inf", "-inf"):
         number = float(text)
-    if type(number) in (int, float) and any(_is_of(number, kind) for kind in kinds if kind.name != "any"):
+    named_options = [option for option in type_.options if option.kind != "any"]
+    if type(number) in (int, float) and any(_fits_option(number, option) for option in named_options):
         return number
     boolean = BOOLEANS.get(text.lower(), _NOTHING)
-    if any(_is_of(boolean, kind) for kind in kinds):
+    if _fits(boolean, type_):
         return boolean
     return _NOTHING
 
 
-def _of_flag(node: Scalar, kinds: Kinds) -> Read:
-    look = node.text if node.style == QUOTED or not node.text else untyped(node.text)
-    if look == "None" and only(kinds, "null") and look not in choices_in(kinds):
-        return Read(None)
-    for value in (look, _meant_by(node.text, kinds), node.text):
-        if any(_is_of(value, kind) for kind in kinds):
-            return _bounded(node, value, kinds)
-    return _refused(node, kinds, look)
+def _of_flag(node: Scalar, type_: Type) -> Outcome:
+    """Read the value of one of runcard's own flags. The framework never sees its text, so only its meaning counts."""
+    apparent = node.text
+    if node.text and node.style != QUOTED:
+        apparent = untyped(node.text)
+    if apparent == "None" and "none" in type_.kinds and apparent not in choices_in(type_):
+        return Outcome(None)
+    for value in (apparent, _meant_by(node.text, type_), node.text):
+        if _fits(value, type_):
+            return _bounded(node, value, type_)
+    return _refused(node, type_, apparent)
 
 
-def _of_argument(node: Argument, kinds: Kinds) -> Read:
-    """As argparse converts it, for which `1e3` is no integer."""
+def _of_argument(node: Argument, type_: Type) -> Outcome:
+    """Read a word of a script as argparse converts it, for which `1e3` is no integer."""
     text = node.text
-    meanings: list[Any] = [choice for choice in choices_in(kinds) if str(choice) == text]
+    meanings: list[Any] = [choice for choice in choices_in(type_) if str(choice) == text]
     for convert, names in ((int, ("int", "size")), (float, ("float",))):
-        if only(kinds, *names) and len(text) <= MOST_DIGITS:
+        if type_.only(*names) and len(text) <= MOST_DIGITS:
             with contextlib.suppress(ValueError):
                 meanings.append(convert(text))
-    if only(kinds, "size") and _SIZE.fullmatch(text):
-        meanings.append(_meant_by(text, kinds))
-    if text.lower() in _SWITCH_WORDS and only(kinds, "bool"):
+    if "size" in type_.kinds and _SIZE.fullmatch(text):
+        meanings.append(_meant_by(text, type_))
+    if text.lower() in _SWITCH_WORDS and "bool" in type_.kinds:
         meanings.append(_SWITCH_WORDS[text.lower()])
     for value in (*meanings, text):
-        if any(_is_of(value, kind) for kind in kinds):
-            return _bounded(node, value, kinds)
-    if text in ("None", "") and only(kinds, "null") and only(kinds, "size", "dict", "group"):
-        return Read(None)
-    return _refused(node, kinds, text)
+        if _fits(value, type_):
+            return _bounded(node, value, type_)
+    if text in ("None", "") and "none" in type_.kinds and type_.only("size", "dict", "section"):
+        return Outcome(None)
+    return _refused(node, type_, text)
 
 
-def _misread(who: str, theirs: Any, meant: Any, code: str = "misread-value") -> Read:
-    found = f'the text "{printable(theirs)}"' if isinstance(theirs, str) else printable(inline(theirs))
-    return Read(meant, code, f"{who} reads this as {found}; write {printable(inline(meant))}")
+def _misread(framework: str, as_loaded: Any, meant: Any, code: str = "misread-value") -> Outcome:
+    if isinstance(as_loaded, str):
+        found = f'the text "{printable(as_loaded)}"'
+    else:
+        found = printable(inline(as_loaded))
+    return Outcome(meant, code, f"{framework} reads this as {found}; write {printable(inline(meant))}")
 
 
-def _in_doubt(node: Scalar, theirs: Any, kinds: Kinds, reading: Reading, who: str) -> Read | None:
-    """A value that fits its key, and still is not what it looks like: `1e-4` as text, `010` as 8."""
+def _misleading_number(node: Scalar, as_loaded: Any, type_: Type, reading: Reading, framework: str) -> Outcome | None:
+    """Read a number that fits its key and is loaded as something else: `1e-4` as text, or `010` as 8."""
     if node.style != PLAIN or node.text[:1] not in tuple("+-.0123456789"):
         return None
-    look = untyped(node.text.replace("_", ""))
-    if type(look) not in (int, float) or look == theirs or not only(kinds, "int", "float", "any"):
+    apparent = untyped(node.text.replace("_", ""))
+    if type(apparent) not in (int, float) or apparent == as_loaded or not type_.only("int", "float", "any"):
         return None
-    if isinstance(theirs, str) and reading.converts_text and not only(kinds, "any"):
-        return _bounded(node, look, kinds)
-    return _misread(who, theirs, look, "doubtful-value")
+    if isinstance(as_loaded, str) and reading.converts_text and "any" not in type_.kinds:
+        return _bounded(node, apparent, type_)
+    return _misread(framework, as_loaded, apparent, "doubtful-value")
 
 
-def _null(node: Scalar, kinds: Kinds, reading: Reading, who: str) -> Read:
+def _null(node: Scalar, type_: Type, reading: Reading, framework: str) -> Outcome:
     if reading.is_strict:
-        return _refused(node, kinds, None)
-    message = f"{who} expects {expected(kinds)}, and takes {describe(node)} as None, not as its default"
-    return Read(None, "doubtful-value", message)
+        return _refused(node, type_, None)
+    message = f"{framework} expects {expected(type_)}, and takes {describe(node)} as None, not as its default"
+    return Outcome(None, "doubtful-value", message)
 
 
-def _from_text(node: Scalar, kinds: Kinds, reading: Reading, who: str) -> Read:
-    meant = _meant_by(node.text, kinds)
+def _from_text(node: Scalar, type_: Type, reading: Reading, framework: str) -> Outcome:
+    """Read a value that the framework loads as text, for a key that does not take that text."""
+    meant = _meant_by(node.text, type_)
     if meant is _NOTHING:
-        if node.text == "None" and only(kinds, "null"):
-            return Read(None) if reading.makes_text else _misread(who, node.text, None)
-        return _refused(node, kinds, node.text)
-    read = _bounded(node, meant, kinds)
-    needs_a_float = type(read.value) is int and "e" in node.text.lower()  # Python's int() does not read 1e3.
+        if node.text == "None" and "none" in type_.kinds:
+            if reading.makes_text:
+                return Outcome(None)
+            return _misread(framework, node.text, None)
+        return _refused(node, type_, node.text)
+    outcome = _bounded(node, meant, type_)
+    needs_a_float = type(outcome.value) is int and "e" in node.text.lower()  # Python's int() does not read 1e3.
     is_converted = reading.converts_text and not needs_a_float and not (reading.makes_text and isinstance(meant, bool))
-    if read.is_refused or is_converted:
-        return read
+    if outcome.is_refused or is_converted:
+        return outcome
     if meant is True and not reading.is_strict:  # Any text counts as true, so no harm is done.
-        return _misread(who, node.text, meant, "doubtful-value")
-    return _misread(who, node.text, read.value)
+        return _misread(framework, node.text, meant, "doubtful-value")
+    return _misread(framework, node.text, outcome.value)
 
 
-def _from_other(node: Scalar, theirs: Any, kinds: Kinds, reading: Reading, who: str) -> Read:
-    """A number, a boolean or a date that its key does not take as such."""
-    if node.text in choices_in(kinds) or (only(kinds, "str", "any") and node.text not in ("true", "false")):
-        is_kept = not isinstance(theirs, bool) and str(theirs) == node.text
+def _from_other(node: Scalar, as_loaded: Any, type_: Type, reading: Reading, framework: str) -> Outcome:
+    """Read a number, a boolean or a date that its key does not take as such."""
+    if node.text in choices_in(type_) or (type_.only("str", "any") and node.text not in ("true", "false")):
+        is_kept = not isinstance(as_loaded, bool) and str(as_loaded) == node.text
         if is_kept and (reading.makes_text or not reading.is_strict):
-            return Read(node.text)
-        return _misread(who, theirs, node.text, "misread-value" if reading.is_strict or not is_kept else "")
-    if type(theirs) is float and theirs.is_integer() and only(kinds, "int", "size"):
-        return _misread(who, theirs, int(theirs))
-    if theirs in (0, 1) and only(kinds, "bool"):
-        return _misread(who, theirs, bool(theirs)) if reading.makes_text else Read(bool(theirs))
-    may_work = only(kinds, "str") if not reading.is_strict else only(kinds, "int", "float") and not reading.makes_text
-    if isinstance(theirs, bool) and may_work:
-        return Read(theirs, "doubtful-value", f"{describe(node)} is not {expected(kinds)}, though {who} lets it pass")
-    return _refused(node, kinds, theirs if isinstance(theirs, (int, float)) else node.text)
+            return Outcome(node.text)
+        return _misread(framework, as_loaded, node.text)
+    if type(as_loaded) is float and as_loaded.is_integer() and type_.only("int", "size"):
+        return _misread(framework, as_loaded, int(as_loaded))
+    if as_loaded in (0, 1) and "bool" in type_.kinds:
+        if reading.makes_text:
+            return _misread(framework, as_loaded, bool(as_loaded))
+        return Outcome(bool(as_loaded))
+    if reading.is_strict:
+        may_work = bool(type_.only("int", "float")) and not reading.makes_text
+    else:
+        may_work = "str" in type_.kinds
+    if isinstance(as_loaded, bool) and may_work:
+        message = f"{describe(node)} is not {expected(type_)}, though {framework} lets it pass"
+        return Outcome(as_loaded, "doubtful-value", message)
+    if isinstance(as_loaded, (int, float)):
+        return _refused(node, type_, as_loaded)
+    return _refused(node, type_, node.text)

@@ -7,20 +7,18 @@ from collections.abc import Sequence
 from dataclasses import MISSING
 
 from ..schema.adapters import Adapter, Declared
-from ..schema.annotations import bounded, literal
+from ..schema.annotations import literal
 from ..schema.fields import Field
-from ..schema.scalars import BUILT_IN, NONE, TEXT
+from ..schema.scalars import BUILT_IN, TEXT
 from ..schema.sections import Section
 from ..schema.types import ANY, Type, union
-from .kinds import Kind, Kinds, only
 from .levels import Level, Match
 from .table import KeyTable
-
-_SCALARS = {"bool": BUILT_IN[bool], "int": BUILT_IN[int], "float": BUILT_IN[float], "str": TEXT, "null": NONE}
+from .types import choices_in, holding
 
 
 class KeySection(Section):
-    """`extra` are fields that no table has. `above` are the levels that hold this one, which may hold itself."""
+    """A level as a section. `extra` are fields that no table has, and `above` are the levels that hold this one."""
 
     def __init__(self, name: str, level: Level, extra: Sequence[Field] = (), above: tuple[Level, ...] = ()) -> None:
         super().__init__(type(name, (), {}), Adapter())
@@ -34,7 +32,7 @@ class KeySection(Section):
 
     @functools.cached_property
     def fields(self) -> dict[str, Field]:  # type: ignore[override]
-        """The keys of other releases come last."""
+        """A field for every key of the level. The keys of other releases come last."""
         matches = sorted(self._level.matches(), key=lambda match: not match.is_in_release)
         return {match.name: self._field(match) for match in matches} | self._extra
 
@@ -54,32 +52,41 @@ class KeySection(Section):
         return self.synonyms | spelt
 
     def _field(self, match: Match) -> Field:
-        kinds = tuple(kind for group in self._level.groups for kind in group.all_kinds(match.name))
-        default = match.default if match.default is not None or only(kinds, "null") else MISSING
-        metadata = {} if match.is_in_release else {"help": f"Not in {self._level.levels.release(match.group.table)}."}
+        """Return the field of a key. It takes the values of every release, unless it may hold a section."""
+        groups = [group for group in self._level.groups if match.name in group.rows]
+        type_ = union(form.type for group in groups for form in group.forms(match.name))
+        default = match.default
+        if default is None and "none" not in type_.kinds:
+            default = MISSING
+        metadata = {}
+        if not match.is_in_release:
+            metadata["help"] = f"Not in {self._level.levels.release(match.group.table)}."
+        if "section" in type_.kinds:
+            type_ = match.type
         declared = Declared(match.name, None, default, metadata=metadata, is_optional=True)
-        field = Field(declared, self._type(kinds if not only(kinds, "group") else match.kinds, match.group.table))
+        field = Field(declared, self._joined(type_, match.group.table))
         field.settled = True
         return field
 
-    def _type(self, kinds: Kinds, table: KeyTable) -> Type:
-        members = {str(kind): self._member(kind, table) for kind in kinds if kind.name not in ("group", "choice")}
-        types = list({str(member): member for member in members.values()}.values())
-        if choices := dict.fromkeys(choice for kind in kinds for choice in kind.choices):
-            types.insert(0, literal(choices))
-        if only(kinds, "group") and (level := self._level.levels.inside(kinds, table)):
-            is_endless = level in self._above
-            types.insert(0, ANY if is_endless else KeySection(level.groups[0].name, level, above=self._above).type)
-        return union(types)
-
-    def _member(self, kind: Kind, table: KeyTable) -> Type:
-        if kind.name == "list":
-            return Type("list", list, (self._type(kind.inner, table),))
-        if kind.name == "dict":
-            return Type("dict", dict, (TEXT, self._type(kind.inner, table)))
-        if kind.name == "size":
-            return union([BUILT_IN[int], TEXT])
-        return bounded(_SCALARS[kind.name], kind.bounds) if kind.name in _SCALARS else ANY
+    def _joined(self, type_: Type, table: KeyTable) -> Type:
+        """Return a type with its groups joined into one section, its choices into one list, and no option twice."""
+        options = []
+        if "section" in type_.kinds and (level := self._level.levels.inside(type_, table)):
+            if level in self._above:  # The section holds itself, so its fields would have no end.
+                options.append(ANY)
+            else:
+                options.append(KeySection(level.groups[0].name, level, above=self._above).type)
+        if choices := choices_in(type_):
+            options.append(literal(dict.fromkeys(choices)))
+        others = {}
+        for option in type_.options:
+            if option.members:
+                option = holding(option, self._joined(option.members[-1], table))
+            elif option.kind == "size":  # An editor has to let the text `32k` pass.
+                option = union([BUILT_IN[int], TEXT])
+            if option.kind not in ("section", "literal"):
+                others[str(option)] = option
+        return union([*options, *others.values()])
 
 
 def devices_field() -> Field:

@@ -5,12 +5,11 @@ from __future__ import annotations
 from ..problems import KeyPath
 from ..schema.paths import is_index
 from ..sources.nodes import QUOTED, WORD, Dotted, Node, Scalar, Table
-from .kinds import only
 from .levels import Level
 
 
 class Speller:
-    """The first spelling that is written stays."""
+    """Gives each key, in every layer, the spelling that it was first written with."""
 
     def __init__(self, root: Level) -> None:
         self.root = root
@@ -42,7 +41,7 @@ class Speller:
             level = level.below(match)
         if isinstance(node, Table) and level:
             node = self._table(node, level, path)
-        elif match and _has_a_bracket(node) and not only(match.kinds, "list", "dict", "group", "any"):
+        elif match and _has_a_bracket(node) and not match.type.only("list", "dict", "section", "any"):
             assert isinstance(node, Scalar)
             node = Scalar(node.text, QUOTED, node.origin)  # It is text, such as a chat template.
         return ".".join(parts), node

@@ -14,14 +14,17 @@ import re
 from dataclasses import MISSING
 from typing import Any, NamedTuple
 
-from .kinds import Kinds, kinds_of
+from ..schema.types import Type
+from .types import parse_type
 
 _NAMES_A_GROUP = re.compile(r"(?:^|[ \[])(?!None)[A-Z]")
 
 
 class Key(NamedTuple):
+    """One row of a table: a key as some releases have it."""
+
     name: str
-    kinds: Kinds
+    type: Type
     default: Any  # MISSING where it has none, or the framework works it out.
     is_required: bool
     releases: tuple[str, ...]
@@ -52,16 +55,18 @@ class Group:
         self.names[name] = name
         if row[2] == "required":
             self.required.add(name)
-        for other in row[3].split() if len(row) > 3 else ():
-            self.names.setdefault(other, name)
+        if len(row) > 3:
+            for other in row[3].split():
+                self.names.setdefault(other, name)
 
     def read_as(self, unknown: str, reading: str) -> Group:
-        """The same keys, as another framework reads them."""
+        """Return a group with the same keys, as another framework reads them."""
         other = Group(self.table, self.name, unknown, reading)
         other.rows, other.names, other.required = self.rows, self.names, self.required
         return other
 
     def name_of(self, written: str) -> str | None:
+        """Return the table's name for a key as a file spells it, or None if the group lacks the key."""
         if not self.takes_hyphens:
             return self.names.get(written)
         if self.reading == "flags":
@@ -70,31 +75,31 @@ class Group:
         if key in self.names:
             return self.names[key]
         completed = {name for other, name in self.names.items() if other.startswith(key)}  # As argparse does.
-        return completed.pop() if len(completed) == 1 else None
+        if len(completed) == 1:
+            return completed.pop()
+        return None
 
     def _name_of_flag(self, written: str) -> str | None:
         """After `--` a name has to be whole, and to have an underscore only where the table lists that spelling."""
         bare = written.removeprefix("--")
         if bare != written and "_" in bare:
-            return self.names.get(bare) if "-" in bare else None
+            if "-" not in bare:
+                return None
+            return self.names.get(bare)
         return self.names.get(bare.replace("-", "_"))
 
     def spelt(self, name: str) -> str:
-        """What messages call a key that no layer has spelt."""
+        """Return what messages call a key that no layer has spelt."""
         if self.reading == "flags" and name in self.names:
             return "--" + name.replace("_", "-")
         return name
 
     def section_keys(self) -> list[str]:
-        """The keys that may hold a section. Only a group's name starts with a capital, so few rows are parsed."""
+        """Return the keys that may hold a section. Only a group's name has a capital, so no row is parsed."""
         return [name for name, rows in self.rows.items() if any(_NAMES_A_GROUP.search(row[1]) for row in rows)]
 
-    def all_kinds(self, name: str) -> Kinds:
-        """A key's type in any release."""
-        return tuple(kind for form in self.forms(name) for kind in form.kinds) if name in self.rows else ()
-
     def forms(self, name: str) -> list[Key]:
-        """A key as each release has it, the newest first."""
+        """Return a key as each release has it, the newest first."""
         if name not in self._forms:
             self._forms[name] = [self._key(*row) for row in self.rows[name]]
         return self._forms[name]
@@ -103,9 +108,11 @@ class Group:
         return next((form for form in self.forms(name) if release in form.releases), None)
 
     def _key(self, name: str, type_: str, default: str, others: str = "", releases: str = "") -> Key:
-        value = MISSING if default in ("required", "?") else ast.literal_eval(default)
+        value: Any = MISSING
+        if default not in ("required", "?"):
+            value = ast.literal_eval(default)
         listed = tuple(releases.split()) or self.table.releases
-        return Key(name, kinds_of(type_), value, default == "required", listed, self)
+        return Key(name, parse_type(type_), value, default == "required", listed, self)
 
 
 class KeyTable:

@@ -9,7 +9,7 @@ import re
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from typing import Any
 
-from ..keytables.kinds import choices_in
+from ..keytables.types import choices_in
 from ..problems import DEFAULT, Problem, Severity, amended, did_you_mean, printable
 from .checks import broken
 from .conditions import Condition
@@ -163,7 +163,7 @@ def among_choices(key: str, unless: str = "False", *, users_add: bool = False, *
 
     def check(view: KeyView) -> Iterator[Problem]:
         match = view.root.follow(key.split("."))
-        choices = tuple(str(choice) for choice in choices_in(match.kinds)) if match else ()
+        choices = tuple(str(choice) for choice in choices_in(match.type)) if match else ()
         value = view.own(key)
         if choices and value.value and value.value not in choices and not Condition(unless, view).holds:
             from ..keytables.nearness import guess
@@ -173,7 +173,7 @@ def among_choices(key: str, unless: str = "False", *, users_add: bool = False, *
             problem = broken(f'"{printable(text)}" is no choice of {release}{did_you_mean(text, choices)}', value)
             is_a_slip = (near := guess(text, choices)) is not None and near.is_sure
             forms = match.group.forms(match.name) if match else []
-            is_anothers = any(text in choices_in(form.kinds) for form in forms) and not release.is_known
+            is_anothers = any(text in choices_in(form.type) for form in forms) and not release.is_known
             may_be_valid = is_anothers or ((users_add or release.is_newer) and not is_a_slip)
             yield amended(problem, severity=Severity.error_if(not may_be_valid))
 

@@ -25,8 +25,8 @@ from runcard.checking.linter import Linter
 from runcard.problems import Origin
 from runcard.project.workspace import Workspace
 from runcard.resolve.objects import node_of
-from runcard.sources.files import Stack
 from runcard.sources.nodes import layers_of
+from runcard.sources.stack import Stack
 
 HERE = Path(__file__).resolve().parent
 ROOT = HERE.parents[1]

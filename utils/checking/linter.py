@@ -11,9 +11,10 @@ from ..project.workspace import Workspace
 from ..resolve.build import failed
 from ..resolve.pipeline import apply_policy, examine, with_source_lines, without_secrets
 from ..resolve.result import Trees
-from ..sources.files import SCRIPT_SUFFIXES, SUFFIXES, Stack
+from ..sources.files import SCRIPT_SUFFIXES, SUFFIXES
 from ..sources.nodes import Table
 from ..sources.presets import EXTENDS
+from ..sources.stack import Stack
 from ..systems.base import System, translated
 from ..systems.model_files import is_model_file
 from ..systems.recognition.choice import NOT_RECOGNISED, may_be_ours

@@ -9,7 +9,7 @@ from ..output.dump import to_json
 from ..output.explain import Overridden, Setting, explain
 from ..resolve.lookup import Implies, full_path
 from ..sources.command_line import Option
-from ..sources.files import Stack
+from ..sources.stack import Stack
 from .arguments import TEXT_OR_JSON
 from .output import note
 from .request import Request

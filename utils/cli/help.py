@@ -10,7 +10,7 @@ from typing import NoReturn
 
 from ..output.help import description_of, help_text
 from ..resolve.pipeline import merge_stack
-from ..sources.files import Stack
+from ..sources.stack import Stack
 from .output import report, write_out
 
 

@@ -10,9 +10,10 @@ from ..resolve.given import add_layers
 from ..resolve.pipeline import Policy, resolve
 from ..schema.sections import is_union
 from ..sources.command_line import CommandLine, Option, unexpected
-from ..sources.files import Files, Stack
+from ..sources.files import Files
 from ..sources.flag_reader import FlagReader
 from ..sources.flags import FlagNames, flag_layers, picks_a_section
+from ..sources.stack import Stack
 from ..systems.base import System, new_stack, saved_text, translated
 from ..systems.registry import system_of
 from .arguments import (

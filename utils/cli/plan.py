@@ -19,7 +19,7 @@ from ..planning.verdict import cache_room, usable, verdict_of, within
 from ..problems import ConfigError, Severity, amended, did_you_mean, printable, refusal
 from ..resolve.pipeline import Policy, resolve
 from ..sources.command_line import Option
-from ..sources.files import Stack
+from ..sources.stack import Stack
 from ..systems.base import System, translated
 from ..systems.plans import Rearranger, flags_for, job_of, with_values
 from .arguments import TEXT_OR_JSON, positive

@@ -12,9 +12,9 @@ from ..resolve.result import Resolved
 from ..schema.sections import Section
 from ..sources.command_line import CommandLine, unexpected
 from ..sources.environment import COMMAND_PREFIX, add_environment
-from ..sources.files import Stack
 from ..sources.flag_reader import FlagReader
 from ..sources.flags import flag_layers
+from ..sources.stack import Stack
 from ..systems.base import System, read_for, translated
 from ..systems.bundled import bundled_systems, systems_with_tables
 from .arguments import CONFIG_OPTIONS, early_values, given_way, option_values

@@ -18,10 +18,10 @@ from ..resolve.result import Resolved
 from ..schema.paths import Target, all_fields
 from ..schema.sections import Section
 from ..sources.command_line import CommandLine, is_option, unexpected
-from ..sources.files import Stack
 from ..sources.flag_reader import FlagReader
 from ..sources.flags import Flag, FlagNames
 from ..sources.nodes import QUOTED, Items, Node, Scalar, Table, layers_of
+from ..sources.stack import Stack
 from ..systems.base import System, new_stack, translated
 
 

@@ -17,9 +17,9 @@ from ..resolve.validate import has_rules, validate
 from ..schema.dialect import PLAIN
 from ..schema.paths import follow
 from ..schema.sections import section_of, sections_in, side_by_side
-from ..sources.files import Stack
 from ..sources.nodes import WORD, Node, PythonValue, Scalar, Table, is_set, layers_of
 from ..sources.presets import EXTENDS
+from ..sources.stack import Stack
 
 # A program's own `validate()` may be for it to call, at another time. One that yields was written for runcard.
 _DIALECT = PLAIN._replace(calls_plain_validate=False)

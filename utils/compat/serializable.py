@@ -19,7 +19,7 @@ from ..schema.adapters import is_section
 from ..schema.paths import RESERVED_TAG
 from ..schema.sections import section_of
 from ..schema.subclasses import full_name
-from ..sources.files import Stack
+from ..sources.stack import Stack
 from ..systems.base import new_stack, translated
 from ..systems.registry import system_of
 

@@ -31,6 +31,7 @@ class KeySet:
     yaml_loader = "pyyaml"
     scripts_add_keys = False
     successors: Mapping[str, Successor] = {}
+    secret_variables: Mapping[str, str] = {}  # For a key that holds a secret, the variable that can stand for it.
     switches_take_words = True  # On its command line, as in `--bf16 false`.
     may_be_empty: Sequence[str] = ()  # The lists whose flag needs no word.
 

@@ -12,8 +12,8 @@ from ..resolve.readable import readable
 from ..schema.fields import Field
 from ..schema.sections import Section, section_of
 from ..schema.types import ANY, Type
-from ..sources.files import Stack
 from ..sources.nodes import WORD, Argument, Node, Scalar, Table, Unknown
+from ..sources.stack import Stack
 
 
 class ProgramClasses:

@@ -15,9 +15,9 @@ from ..output.write import create_file, make_folder
 from ..problems import ConfigError, Origin, Problem, printable, refusal
 from ..resolve.pipeline import Policy, resolve
 from ..schema.paths import Target, is_secret_path
-from ..sources.files import Stack
 from ..sources.flags import Flag, FlagNames, flag_layers
 from ..sources.limits import SWEEP_POINTS
+from ..sources.stack import Stack
 from ..systems.base import System, saved_text, translated
 
 _LONGEST_NAME = 200  # Bytes. Most file systems take 255.

@@ -19,8 +19,8 @@ from ..schema.adapters import is_section
 from ..schema.fields import Field
 from ..schema.sections import Section, section_for
 from ..schema.types import ANY, Type
-from ..sources.files import Stack
 from ..sources.nodes import Items, Node, PythonValue, Scalar, Table, children, may_refer
+from ..sources.stack import Stack
 from .underneath import fields_under, made_or_missing, preset_under, section_under, under_field
 
 # What `__post_init__` derived, or the program assigned afterwards.

@@ -21,8 +21,8 @@ from ..schema.secret_names import MASK
 from ..schema.sections import Section, section_for
 from ..schema.types import ANY, Type
 from ..schema.variant_names import tag_of, variant_names
-from ..sources.files import Stack
 from ..sources.nodes import Failed, Items, Node, PythonValue, Table, children
+from ..sources.stack import Stack
 from .help_format import UNBROKEN, Formatter
 
 _LONGEST_UNBROKEN = 60

@@ -20,8 +20,8 @@ from ..resolve.validate import sections_within
 from ..schema.adapters import is_section
 from ..schema.sections import Section, section_for
 from ..schema.types import Type
-from ..sources.files import Stack
 from ..sources.nodes import Table
+from ..sources.stack import Stack
 from .plain import Flattener, Place, Style
 from .underneath import default_under
 

@@ -13,8 +13,8 @@ from ..resolve.lookup import origin_of
 from ..resolve.pipeline import resolve
 from ..schema.dialect import Dialect
 from ..schema.sections import section_of
-from ..sources.files import Stack
 from ..sources.nodes import Table
+from ..sources.stack import Stack
 from ..sources.toml_reader import read_toml
 
 if TYPE_CHECKING:

@@ -10,9 +10,10 @@ from typing import TYPE_CHECKING
 
 from ..problems import Origin, did_you_mean, printable, refusal
 from ..resolve.pipeline import Policy
-from ..sources.files import SCRIPT_SUFFIXES, Files, Stack
+from ..sources.files import SCRIPT_SUFFIXES, Files
 from ..sources.limits import FILE_BYTES
 from ..sources.locate import find
+from ..sources.stack import Stack
 from ..systems.base import System, new_stack
 from ..systems.bundled import bundled_packages
 from ..systems.recognition.choice import recognise

@@ -7,8 +7,8 @@ from collections.abc import Mapping, Sequence
 from typing import Any
 
 from ..problems import Origin, refusal
-from ..sources.files import Stack
 from ..sources.nodes import layers_of
+from ..sources.stack import Stack
 from .objects import node_of
 
 

@@ -23,7 +23,6 @@ from ..schema.fields import Field
 from ..schema.paths import RESERVED_TAG, is_index
 from ..schema.sections import Section, section_for
 from ..schema.types import ANY, Refused, Type
-from ..sources.files import Stack
 from ..sources.limits import DEPTH, LimitError, too_deep
 from ..sources.nodes import (
     PLAIN,
@@ -43,6 +42,7 @@ from ..sources.nodes import (
     may_refer,
 )
 from ..sources.presets import EXTENDS
+from ..sources.stack import Stack
 from .build import Builder
 from .convert import by_its_look, mismatch
 from .defaults import Defaults, History

@@ -16,7 +16,6 @@ from ..problems import (
 from ..schema.paths import REPLACE, suggest
 from ..schema.sections import Section
 from ..schema.types import ANY, ANY_DICT, Refused, Type
-from ..sources.files import parents_of
 from ..sources.limits import DEPTH, LimitError, too_deep
 from ..sources.nodes import (
     Anchored,
@@ -29,6 +28,7 @@ from ..sources.nodes import (
     is_set,
 )
 from ..sources.presets import EXTENDS
+from ..sources.stack import parents_of
 from . import variants
 from .dict_keys import Markers
 from .keys import nest, spread, upgrade, why_unknown

@@ -6,9 +6,10 @@ from collections.abc import Iterable, Sequence
 from typing import NamedTuple
 
 from ..problems import DEFAULT, ConfigError, Problem, Severity, amended, has_errors, origins_of, problem_at
-from ..sources.files import Files, Stack
+from ..sources.files import Files
 from ..sources.limits import DEPTH, LimitError
 from ..sources.nodes import Table
+from ..sources.stack import Stack
 from .build import Builder, Unbuilt, failed
 from .merge import Merged, merge
 from .provenance import INPUTS, READ_VARIABLES, TREES

@@ -23,7 +23,6 @@ from ..schema.adapters import is_section
 from ..schema.paths import follow, is_index, suggest, walk
 from ..schema.sections import Section
 from ..schema.types import ANY, Refused, Type, union
-from ..sources.files import Stack
 from ..sources.limits import DEPTH, LimitError
 from ..sources.nodes import (
     PLAIN,
@@ -43,6 +42,7 @@ from ..sources.nodes import (
     may_refer,
 )
 from ..sources.placeholders import ESCAPE, PATTERN, meaning_of
+from ..sources.stack import Stack
 from ..sources.yaml_writer import number_text
 from .build import conversion_problem
 from .convert import by_its_look, convert, describe

@@ -8,9 +8,9 @@ import re
 from ..problems import KeyPath, Origin, Severity, printable, problem_at
 from ..schema.paths import all_fields, follow, suggest
 from ..schema.sections import Section
-from .files import Stack
 from .limits import DEPTH
 from .nodes import WORD, AnyCase, Node, Scalar, layers_of
+from .stack import Stack
 
 COMMAND_PREFIX = "RUNCARD_"
 

@@ -6,7 +6,7 @@ import os
 import re
 from collections.abc import Iterable
 
-from ..problems import Origin, closest, did_you_mean, printable, refusal
+from ..problems import Origin, closest, printable, refusal
 from .text import STANDARD_INPUT
 
 _PACKAGE = os.path.dirname(os.path.dirname(os.path.abspath(__file__)))
@@ -30,6 +30,17 @@ def find(name: str) -> str | None:
 
 def not_found(name: str, folders: Iterable[str]) -> str:
     """The end of a message about a missing file, with a neighbour that has nearly its name."""
+    folders = list(folders)
+    for path in (os.path.join(folder, name) for folder in folders):
+        if os.path.islink(path):
+            return f"is a link to {printable(os.readlink(path), 200)}, which is not there"
+    if similar := similar_file(name, folders):
+        return f"no such file; did you mean {similar}?"
+    return "no such file"
+
+
+def similar_file(name: str, folders: Iterable[str]) -> str | None:
+    """Return the name of a file in one of the folders that is nearly that of a missing one."""
     parent, base = os.path.split(name)
     neighbours: list[str] = []
     for folder in folders:
@@ -40,7 +51,8 @@ def not_found(name: str, folders: Iterable[str]) -> str:
     stem = os.path.splitext(base)[0]  # A shared suffix does not make two names alike.
     if len(stem) > 2:  # In a shorter one, a single slip changes too much to go by.
         neighbours = [one for one in neighbours if closest(stem, [os.path.splitext(one)[0]], 0.6)]
-    return "no such file" + did_you_mean(base, neighbours, os.path.join(parent, ""))
+    similar = closest(base, [one for one in neighbours if one != base])
+    return os.path.join(parent, similar) if similar else None
 
 
 def locate(name: str) -> tuple[str, str]:

@@ -21,8 +21,8 @@ _MARKS = (
 )
 
 
-def read_text(path: str, name: str) -> str:
-    """The text of a file, with "\\n" line ends. `name` is what messages call it."""
+def read_bytes(path: str, name: str) -> bytes:
+    """Return the bytes of a file or of standard input. `name` is what messages call it."""
     try:
         if path == STANDARD_INPUT:
             stream = getattr(sys.stdin, "buffer", sys.stdin)
@@ -36,7 +36,14 @@ def read_text(path: str, name: str) -> str:
         raise refusal("unreadable-file", f"cannot be read: {error.strerror or error}", Origin(name)) from None
     if len(data) > FILE_BYTES:
         raise LimitError("larger than 16 MB, the limit for a config file", Origin(name))
-    text = data if isinstance(data, str) else _decode(data, name)
+    if isinstance(data, str):  # A program has replaced standard input by a stream of text.
+        return data.encode("utf-8", "replace")
+    return data
+
+
+def as_text(data: bytes, name: str) -> str:
+    """Return the text of a config file, with "\\n" line ends."""
+    text = _decode(data, name)
     if "\r" in text:
         text = text.replace("\r\n", "\n").replace("\r", "\n")
     return text.lstrip("\ufeff").removesuffix("\x1a")  # DOS tools end a file with Ctrl-Z.

@@ -11,8 +11,9 @@ from ..output.contents import EVERYTHING, Contents, Dump
 from ..problems import Origin, Problem, has_errors, refusal
 from ..schema.dialect import PLAIN
 from ..schema.sections import Section, section_of, sections_in
-from ..sources.files import SCRIPT_SUFFIXES, Files, Stack
+from ..sources.files import SCRIPT_SUFFIXES, Files
 from ..sources.nodes import Table
+from ..sources.stack import Stack
 from .bundled import own_formats
 
 if TYPE_CHECKING:

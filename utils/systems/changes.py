@@ -12,7 +12,7 @@ from ..planning.verdict import Verdict, needed, verdict_of
 from ..problems import ConfigError
 from ..resolve.build import failed
 from ..resolve.pipeline import Policy, examine
-from ..sources.files import Stack
+from ..sources.stack import Stack
 from .base import Ladder, System, translated
 from .plans import job_of, rules_out, with_values
 from .savings import Edit

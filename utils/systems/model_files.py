@@ -10,8 +10,8 @@ from ..resolve.pipeline import resolve
 from ..resolve.result import Resolved
 from ..schema.dialect import Dialect
 from ..schema.sections import section_of
-from ..sources.files import Stack
 from ..sources.nodes import Table
+from ..sources.stack import Stack
 
 # A config.json says how large its model is. A trainer's file may have a `model_type` too, but says what to do.
 _SHAPE_KEYS = frozenset({

@@ -16,8 +16,8 @@ from ..resolve.objects import node_of
 from ..resolve.pipeline import Policy, examine
 from ..resolve.provenance import TREES
 from ..resolve.validate import broken_rules
-from ..sources.files import Stack
 from ..sources.nodes import layers_of
+from ..sources.stack import Stack
 from .base import System, translated
 from .registry import is_bundled
 

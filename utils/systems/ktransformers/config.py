@@ -12,8 +12,8 @@ from ...models.huggingface.view import text_section, value_of
 from ...problems import ConfigError
 from ...rules.rule import Value
 from ...schema.declare import field
-from ...sources.files import Stack
 from ...sources.nodes import Table
+from ...sources.stack import Stack
 from ..model import Model as Described
 from ..model_files import read_model
 from ..model_shape import parameters_of

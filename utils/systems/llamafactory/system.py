@@ -39,6 +39,7 @@ class _LlamaFactory(TableSystem):
     title = "LLaMA-Factory"
     packages = ("llamafactory", "transformers")
     usual_releases = {"transformers": "5.6"}
+    secret_variables = {"hf_hub_token": "HF_TOKEN", "hub_token": "HF_TOKEN", "swanlab_api_key": "SWANLAB_API_KEY"}
     yaml_loader = "omegaconf"
     links = {"deepspeed": "deepspeed"}
     batch_factors = ("per_device_train_batch_size", "gradient_accumulation_steps")

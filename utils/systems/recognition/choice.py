@@ -7,9 +7,10 @@ import re
 from collections.abc import Iterable
 
 from ...problems import ConfigError, Origin, closest, refusal
-from ...sources.files import Files, Stack
+from ...sources.files import Files
 from ...sources.nodes import Scalar, Table
 from ...sources.presets import EXTENDS
+from ...sources.stack import Stack
 from ..base import System
 from ..bundled import bundled_systems, default_system, signs_of, systems_with_tables
 from ..model_files import is_model_file

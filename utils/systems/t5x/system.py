@@ -9,8 +9,8 @@ from ...output.contents import EVERYTHING, Contents, Dump
 from ...planning.job import Job, Layout
 from ...problems import Problem, has_errors, refusal
 from ...schema.dialect import FOREIGN
-from ...sources.files import Stack
 from ...sources.nodes import Table
+from ...sources.stack import Stack
 from ..base import Launch, System
 from ..bundled import signs_of
 from ..registry import register

@@ -11,8 +11,8 @@ from ...problems import DEFAULT, ConfigError, printable
 from ...resolve.lookup import origin_of, reach
 from ...resolve.result import Resolved
 from ...rules.rule import DoubtfulError, UnknownError, Value
-from ...sources.files import Stack
 from ...sources.nodes import Table
+from ...sources.stack import Stack
 from .view import View
 
 if TYPE_CHECKING:

@@ -16,8 +16,9 @@ from ...rules.runner import run_rules
 from ...schema.dialect import FOREIGN
 from ...schema.fields import CODE_ONLY, TRANSPARENT
 from ...schema.paths import is_index
-from ...sources.files import Files, Stack
+from ...sources.files import Files
 from ...sources.nodes import Table
+from ...sources.stack import Stack
 from ..registry import system_of
 from .view import DEVICES, JobContext, View
 

@@ -18,8 +18,8 @@ from ...output.contents import Contents, Dump
 from ...problems import Problem, printable, problem_at, refusal
 from ...rules.rule import UnknownError, Value
 from ...schema.sections import Section, section_of
-from ...sources.files import Stack
 from ...sources.nodes import Scalar, Table
+from ...sources.stack import Stack
 from ..base import System
 from ..bundled import bundled_packages
 from ..model_files import is_model_file

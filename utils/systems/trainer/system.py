@@ -49,6 +49,7 @@ class _Trainer(TableSystem):
     packages = ("transformers", "trl")
     strict_json_reader = "HfArgumentParser"
     scripts_add_keys = True
+    secret_variables = {"hub_token": "HF_TOKEN"}
     links = {"deepspeed": "deepspeed", "fsdp_config": ""}
     batch_factors = ("per_device_train_batch_size", "gradient_accumulation_steps")
     output_key = "output_dir"

@@ -48,6 +48,7 @@ class _Vllm(TableSystem):
     packages = ("vllm",)
     model_keys = ("hf_config_path", "model")
     revision_key = "revision"
+    secret_variables = {"api_key": "VLLM_API_KEY", "hf_token": "HF_TOKEN"}
     switches_take_words = False
     successors = {
         "task": Successor("vllm", "write runner and convert"),

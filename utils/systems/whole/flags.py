@@ -8,10 +8,10 @@ from ...keytables.arguments import ArgumentReader, Flag, after, at
 from ...keytables.nearness import guess
 from ...problems import Origin, Problem, Severity, amended, problem_at
 from ...sources.command_line import CommandLine
-from ...sources.files import Stack
 from ...sources.flag_reader import FlagReader
 from ...sources.flags import flag_layers
 from ...sources.nodes import PLAIN, Argument, Dotted, Node, Scalar, Table, Unknown, moved_to
+from ...sources.stack import Stack
 from ..base import System
 from ..tables.system import TableSystem
 from .programs import Use

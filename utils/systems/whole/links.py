@@ -8,8 +8,8 @@ from typing import Any
 
 from ...problems import ConfigError, Problem, Severity, amended, blocking, origins_of
 from ...rules.rule import DoubtfulError, UnknownError
-from ...sources.files import Stack
 from ...sources.nodes import Argument, Node, Scalar, Table, Unknown
+from ...sources.stack import Stack
 from ..tables.view import View
 from . import agreements
 from .facts import Fact, disagreement

@@ -7,8 +7,9 @@ from typing import TYPE_CHECKING, NamedTuple
 
 from ...problems import ConfigError, Problem, blocking
 from ...resolve.pipeline import examine
-from ...sources.files import Files, Stack
+from ...sources.files import Files
 from ...sources.nodes import Node, Scalar, Table
+from ...sources.stack import Stack
 from ..base import System, new_stack, translated
 from ..registry import system_named
 from .places import Places

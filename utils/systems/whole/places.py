@@ -8,9 +8,9 @@ from collections.abc import Iterator, Mapping
 from typing import TYPE_CHECKING, NamedTuple
 
 from ...problems import Origin, Problem, Severity, blocking, printable, problem_at
-from ...sources.files import Stack
 from ...sources.locate import not_found
 from ...sources.nodes import Items, Node, Scalar, Table, Unknown
+from ...sources.stack import Stack
 from ...sources.yaml_reader import read_yaml
 
 if TYPE_CHECKING:

@@ -9,8 +9,9 @@ from typing import Literal, NamedTuple
 
 from ...keytables.arguments import Flag, split_flags
 from ...problems import ConfigError
-from ...sources.files import Files, Stack
+from ...sources.files import Files
 from ...sources.nodes import Argument, Scalar, Unknown
+from ...sources.stack import Stack
 from ..bundled import default_system, signs_of
 from ..model_files import is_model_file
 from ..recognition.choice import may_be_ours, recognise

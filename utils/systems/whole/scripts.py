@@ -10,8 +10,9 @@ from ...jobs.shell.reader import read_script
 from ...jobs.shell.script import Script
 from ...keytables.arguments import Flag
 from ...problems import Origin, Problem, Severity, amended, blocking, printable, refusal
-from ...sources.files import Files, Stack
+from ...sources.files import Files
 from ...sources.nodes import Table, Unknown
+from ...sources.stack import Stack
 from ..base import System
 from ..registry import system_named
 from .accelerate_options import accelerate_part

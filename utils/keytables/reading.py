@@ -8,8 +8,22 @@ from ..problems import KeyPath, Origin, Problem, Severity, amended, printable, p
 from ..resolve.convert import describe
 from ..schema.types import ANY, Type
 from ..sources.limits import DEPTH, too_deep
-from ..sources.nodes import QUOTED, Argument, Dotted, Failed, Items, Node, Object, Quoted, Scalar, Table, Unknown
+from ..sources.nodes import (
+    QUOTED,
+    Argument,
+    Dotted,
+    Expanded,
+    Failed,
+    Items,
+    Node,
+    Object,
+    Quoted,
+    Scalar,
+    Table,
+    Unknown,
+)
 from .levels import Level, Match
+from .references import literal_references
 from .releases import listed
 from .scalars import READINGS, Outcome, loaded, read_scalar
 from .table import Group
@@ -51,7 +65,10 @@ class Reader:
         self.problems: list[Problem] = []
 
     def read(self) -> dict[str, Any]:
-        return self._section(self.tree, self.root, Place((), (), self.root.groups[0]))
+        """Return the tree's values as plain data, and record its entries and its problems."""
+        values = self._section(self.tree, self.root, Place((), (), self.root.groups[0]))
+        self.problems += list(literal_references(self.keys, self.tree, self.root, self.problems))
+        return values
 
     def _section(self, table: Table, level: Level, place: Place) -> dict[str, Any]:
         values = {}
@@ -230,6 +247,7 @@ class Reader:
 
 
 def node_of_json(data: Any, origin: Origin, depth: int = 0) -> Node:
+    """Return the nodes for JSON that stood in a text."""
     if depth > DEPTH:
         raise too_deep(origin)
     if isinstance(data, dict):
@@ -237,5 +255,5 @@ def node_of_json(data: Any, origin: Origin, depth: int = 0) -> Node:
     if isinstance(data, list):
         return Items([node_of_json(item, origin, depth + 1) for item in data], origin)
     if isinstance(data, str):
-        return Scalar(data, QUOTED, origin)
+        return Expanded(data, QUOTED, origin)  # A `${` in it is the concern of the text that held the JSON.
     return Object(data, str(data).lower(), origin)

@@ -1,6 +1,7 @@
 """The bundled systems, and what can be known of them without importing any.
 
 Each has a text file `NAME.system` in its folder, whose entries are the fields of `Bundled` with a colon and words.
+The entry `lookalike` has a line for each of its parts.
 """
 
 from __future__ import annotations
@@ -21,6 +22,10 @@ class Bundled(NamedTuple):
     packages: list[str]  # Those whose key tables lie in its folder.
     other_names: list[str]  # For the first of those packages.
     signs: frozenset[str]  # The keys, and the suffixes as `*.suffix`, that speak for it.
+    has_distinctive_signs: bool  # Few other programs use those keys, so each of them counts double.
+    # Another kind of file of the same framework, which the system does not read: what a message calls it, and then
+    # groups of top-level keys. Such a file has a key of each group.
+    lookalike: tuple[str, ...]
 
     def module(self, name: str) -> str:
         """Return the importable name of a module in its folder."""
@@ -29,7 +34,7 @@ class Bundled(NamedTuple):
 
 @functools.cache
 def bundled_systems() -> dict[str, Bundled]:
-    """Return them by their names, in the order of their ranks."""
+    """Return the bundled systems by their names, in the order of their ranks."""
     folders = [entry.path for entry in os.scandir(os.path.dirname(__file__)) if entry.is_dir() and entry.name[0] != "_"]
     found = [_read(folder, file) for folder in folders for file in os.listdir(folder) if file.endswith(_SUFFIX)]
     return {system.name: system for system in sorted(found, key=lambda system: system.rank)}
@@ -38,7 +43,8 @@ def bundled_systems() -> dict[str, Bundled]:
 def _read(folder: str, file_name: str) -> Bundled:
     with open(os.path.join(folder, file_name), encoding="utf-8") as file:
         parts = re.split(r"(?m)^(\w+):", file.read())
-    entries = {name: words.split() for name, words in zip(parts[1::2], parts[2::2], strict=True)}
+    texts = dict(zip(parts[1::2], parts[2::2], strict=True))
+    entries = {name: text.split() for name, text in texts.items()}
     return Bundled(
         name=file_name.removesuffix(_SUFFIX),
         folder=folder,
@@ -47,6 +53,8 @@ def _read(folder: str, file_name: str) -> Bundled:
         packages=entries.get("packages", []),
         other_names=entries.get("other_names", []),
         signs=frozenset(entries["signs"]),
+        has_distinctive_signs=entries.get("has_distinctive_signs") == ["yes"],
+        lookalike=tuple(texts.get("lookalike", "").strip().splitlines()),
     )
 
 

@@ -1,86 +1,222 @@
-"""Which system some files are written for. "None of ours" is an answer too."""
+"""Which system some files are written for. "None of ours" is an answer too.
+
+A system becomes a candidate by its signs, which are keys that speak for it. Each candidate is scored by the share of
+the files' keys that it knows, and the best one is chosen. If there is none, the files go to the default system, or to
+a system that knows nearly all of them without any sign.
+"""
 
 from __future__ import annotations
 
+import itertools
 import os
 import re
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
+from typing import NamedTuple
 
-from ...problems import ConfigError, Origin, closest, refusal
+from ...problems import ConfigError, Origin, closest, problem_at
 from ...sources.files import Files
 from ...sources.nodes import Scalar, Table
 from ...sources.presets import EXTENDS
 from ...sources.stack import Stack
 from ..base import System
-from ..bundled import bundled_systems, default_system, signs_of, systems_with_tables
+from ..bundled import bundled_systems, default_system, signs_of
 from ..model_files import is_model_file
 from ..registry import formats, system_named, system_names
-from .likeness import Likeness
+from .likeness import Likeness, likeness_of
 
 NOT_RECOGNISED = "not-recognised"
+
+# The confidence that a system has from its signs. A sign counts 1, or 2 where its system's signs are distinctive.
+_DISTINCTIVE_SIGN = 2
 _LEAST_CONFIDENCE = 2
-_LEAST_SHARE = 0.5  # Of the files' keys, that their system knows.
-_LEAST_SHARE_AGAINST_A_KIND = 0.7  # Where a file also has the keys of another program.
-_LEAST_SHARE_WITHOUT_SIGNS = 0.8
-_SURE_RIVAL = 0.7  # A share that keeps files from a system with a table.
+_SURE_CONFIDENCE = 3
+_OVERWHELMING_CONFIDENCE = 8  # With so many distinctive signs, a script may have added any number of keys.
+
+# The share of the files' keys that a system knows.
+_LEAST_SHARE = 0.5
+_PREFERRED_SHARE = 0.7  # With this, a user's own system or the default one beats a candidate that knows more.
+_SHARE_WITHOUT_SIGNS = 0.8
+_SURE_SHARE = 0.9
+
+# Looking for the key that a misspelt one meant is slow, so it is limited.
 _MOST_GUESSES = 60
 _FEW_GUESSES = 4
+_MOST_KEYS_FOR_A_MISSPELT_SIGN = 40
+
+
+class NotRecognisedError(ConfigError):
+    """A file is of no system. `reason` is the message without its advice."""
+
+    reason = ""
+
+
+class Candidate(NamedTuple):
+    """A system, with the confidence that it has from its signs and with how much of the files it knows."""
+
+    system: System
+    confidence: float
+    likeness: Likeness
+
+    @property
+    def fits(self) -> bool:
+        """Whether the files could be this system's."""
+        if _has_distinctive_signs(self.system.name) and self.confidence >= _OVERWHELMING_CONFIDENCE:
+            return True
+        return self.likeness.share >= _LEAST_SHARE or self.likeness.has_own_section or self.likeness.is_certain
+
+    @property
+    def is_sure(self) -> bool:
+        """Whether the files are so plainly this system's that no further system needs to be imported."""
+        return self.confidence >= _SURE_CONFIDENCE and self.likeness.share >= _SURE_SHARE
+
+    def is_close_to(self, best: Candidate) -> bool:
+        """Return whether a preferred system knows enough of the files to be chosen instead of the best candidate."""
+        return self.likeness.share >= min(best.likeness.share, _PREFERRED_SHARE)
 
 
 def recognise(names: Iterable[str], files: Files) -> System:
-    """Raises a ConfigError if the files are no system's. Empty and unreadable ones go to the default system."""
+    """Return the system of some files, or raise a NotRecognisedError. Empty and unreadable ones go to the default."""
     names = list(names)
     layers = [layer for layer in _outline(names, files).layers if not is_model_file(layer)]
     keys = _keys_of(layers)
     keys |= {"*" + os.path.splitext(name)[1].lower() for name in names}  # A missing file has a suffix too.
-    # A bundled system is only asked, and so imported, if one of its signs is there.
-    with_classes = [name for name in system_names() if name not in systems_with_tables()]
-    asked = [name for name in with_classes if name not in bundled_systems() or not keys.isdisjoint(signs_of(name))]
-    if with_a_table := _with_a_table(layers, keys, asked):
-        return with_a_table
-    confidence = {name: system_named(name).recognise(keys) for name in asked}
-    sure = [name for name in asked if confidence[name] >= _LEAST_CONFIDENCE]
-    for name in dict.fromkeys([*sorted(sure, key=confidence.__getitem__, reverse=True), default_system()]):
-        system = system_named(name)
-        if any(f"*.{format}" in keys for format in system.formats) or _fits(system, layers):
-            return system
-    # A file that only overrides a few values may have no sign.
-    shares = {name: Likeness(system_named(name).schema(), layers, _FEW_GUESSES).whole.share for name in with_classes}
-    best = max(shares, key=shares.__getitem__)
-    if shares[best] >= _LEAST_SHARE_WITHOUT_SIGNS:
-        return system_named(best)
-    from .tables import without_signs
-
-    if with_a_table := without_signs(layers):
-        return with_a_table
+    if system := _by_format(keys) or _by_signs(layers, keys):
+        return system
+    if found := _another_program(_candidate(default_system(), layers, guesses=0).likeness):
+        raise _not_recognised(*found)
+    default = _candidate(default_system(), layers, guesses=_MOST_GUESSES)
+    if default.fits:
+        return default.system
+    if system := _without_signs(layers) or _by_a_misspelt_sign(layers):
+        return system
     if _is_one_line(layers):  # That says too little, and is one problem either way.
-        return system_named(default_system())
+        return default.system
     raise _not_recognised(layers[-1], None)
 
 
-def _with_a_table(layers: list[Table], keys: set[str], rivals: list[str]) -> System | None:
-    """A system with a table, unless one of the `rivals` or the default system knows the files as well."""
-    spellings = keys | {key.replace("-", "_") for key in keys}
-    if all(spellings.isdisjoint(signs_of(name)) for name in systems_with_tables()):
+def _by_format(keys: set[str]) -> System | None:
+    """Return the system that has the format of one of the files to itself, whatever the other files hold."""
+    used = {format for format in formats() if f"*.{format}" in keys}
+    if not used:
         return None
-    from .tables import best_claim
+    for name in system_names():
+        if _confidence(name, keys) >= _LEAST_CONFIDENCE and not used.isdisjoint(system_named(name).formats):
+            return system_named(name)
+    return None
 
-    claim = best_claim(layers, keys)
-    if claim is None:
+
+def _by_signs(layers: list[Table], keys: set[str]) -> System | None:
+    """Return the best of the systems whose signs are there, or None if the default system is to be tried."""
+    fitting = _fitting_candidates(layers, keys)
+    if not fitting:
         return None
-    if claim.is_sure:  # No bundled class has those signs, though a user's own system may.
-        rivals = [name for name in rivals if name not in bundled_systems()]
-    else:
-        rivals = [*rivals, default_system()]
-    for system in map(system_named, rivals):
-        is_asked = system.name in bundled_systems() or system.recognise(keys) >= _LEAST_CONFIDENCE
-        if is_asked and Likeness(system.schema(), layers, _FEW_GUESSES).whole.share >= min(claim.share, _SURE_RIVAL):
-            return None
-    return claim.system
+    best = fitting[0]
+    users_own = [one for one in fitting if one.system.name not in bundled_systems() and one.is_close_to(best)]
+    if users_own:
+        best = users_own[0]
+    # One distinctive sign makes a candidate, and may as well be a key of the default system in another tool's spelling.
+    is_doubtful = _has_distinctive_signs(best.system.name) and not best.is_sure
+    if is_doubtful and _candidate(default_system(), layers, guesses=_FEW_GUESSES).is_close_to(best):
+        return None
+    if _another_program(best.likeness):
+        return None
+    return best.system
+
+
+def _fitting_candidates(layers: list[Table], keys: set[str]) -> list[Candidate]:
+    """Return the candidates that fit, with the one that knows most first. Of equals, the more confident comes first."""
+    fitting = []
+    for names in _in_order_of_asking():
+        for name in names:
+            confidence = _confidence(name, keys)
+            if confidence < _LEAST_CONFIDENCE:
+                continue
+            candidate = _candidate(name, layers, guesses=_MOST_GUESSES, confidence=confidence)
+            if candidate.fits:
+                fitting.append(candidate)
+        if any(candidate.is_sure for candidate in fitting):
+            break
+    return sorted(fitting, key=lambda candidate: (candidate.likeness.share, candidate.confidence), reverse=True)
+
+
+def _in_order_of_asking() -> Iterator[list[str]]:
+    """Yield the names of the systems in groups, each of which is asked as a whole before the next is imported.
+
+    The user's own systems come first, and then those with distinctive signs, each kind in the order of their ranks.
+    The systems of one folder are variants of one framework, which only a comparison can tell apart.
+    """
+    yield [name for name in system_names() if name not in bundled_systems()]
+    bundled = sorted(bundled_systems().values(), key=lambda system: not system.has_distinctive_signs)
+    for _, systems in itertools.groupby(bundled, key=lambda system: system.folder):
+        yield [system.name for system in systems]
+
+
+def _confidence(name: str, keys: set[str]) -> float:
+    """Return how strongly these keys speak for a system. A bundled one is never imported without one of its signs."""
+    if name not in bundled_systems():
+        return system_named(name).recognise(keys)
+    count = len(signs_of(name) & keys)
+    if _has_distinctive_signs(name):
+        return _DISTINCTIVE_SIGN * count
+    if not count:
+        return 0
+    return system_named(name).recognise(keys)
+
+
+def _has_distinctive_signs(name: str) -> bool:
+    return name in bundled_systems() and bundled_systems()[name].has_distinctive_signs
+
+
+def _candidate(name: str, layers: list[Table], *, guesses: int, confidence: float = 0) -> Candidate:
+    system = system_named(name)
+    return Candidate(system, confidence, likeness_of(system, layers, guesses))
+
+
+def _without_signs(layers: list[Table]) -> System | None:
+    """Return the system of files that only override a few values, and so have too few signs.
+
+    A system with distinctive signs is not asked, since it shares its other keys with many programs.
+    """
+    names = [name for name in system_names() if not _has_distinctive_signs(name)]
+    candidates = [_candidate(name, layers, guesses=_FEW_GUESSES) for name in names]
+    best = max(candidates, key=lambda candidate: candidate.likeness.share)
+    if best.likeness.share >= _SHARE_WITHOUT_SIGNS:
+        return best.system
+    return None
+
+
+def _by_a_misspelt_sign(layers: list[Table]) -> System | None:
+    """Return the system of files whose one distinctive sign is the very key that is misspelt."""
+    keys = {key for layer in layers for key in layer.entries}
+    if len(keys) > _MOST_KEYS_FOR_A_MISSPELT_SIGN:
+        return None
+    from ...keytables.nearness import guess
+
+    # What stands below a misspelt heading would not be read, so only the top-level keys count.
+    headings = [Table(dict.fromkeys(layer.entries, Table({}, layer.origin)), layer.origin) for layer in layers]
+    # A framework that builds on another takes that one's keys too, and ranks before it. Here the plainer one is meant.
+    for name in filter(_has_distinctive_signs, reversed(system_names())):
+        signs = tuple(sorted(signs_of(name)))
+        guesses = (guess(key, signs) for key in keys)
+        if any(near and near.is_sure for near in guesses):
+            candidate = _candidate(name, headings, guesses=_MOST_GUESSES)
+            if candidate.likeness.share >= _SURE_SHARE:
+                return candidate.system
+    return None
+
+
+def _another_program(likeness: Likeness) -> tuple[Table, str] | None:
+    """Return the first file that is plainly another program's, with what it is."""
+    for file in likeness.unexplained:
+        from .other_programs import kind_of
+
+        if kind := kind_of(file):
+            return file, kind
+    return None
 
 
 def _is_one_line(layers: list[Table]) -> bool:
-    """Whether YAML files set one single value in all."""
+    """Return whether YAML files set one single value in all."""
     nodes = [node for layer in layers for node in layer.entries.values()]
     while len(nodes) == 1 and isinstance(nodes[0], Table):
         nodes = list(nodes[0].entries.values())
@@ -88,46 +224,33 @@ def _is_one_line(layers: list[Table]) -> bool:
     return is_yaml and len(nodes) == 1 and isinstance(nodes[0], Scalar)
 
 
-def _fits(system: System, layers: list[Table]) -> bool:
-    """Raises a ConfigError for a file that is plainly another program's."""
-    if Likeness(system.schema(), layers).whole.share == 1:
-        return True
-    from .other_programs import kind_of
-
-    for layer in layers:
-        if kind := kind_of(layer):
-            alone = Likeness(system.schema(), [layer])
-            if alone.whole.share < _LEAST_SHARE_AGAINST_A_KIND and not alone.is_certain:
-                raise _not_recognised(layer, kind)
-    likeness = Likeness(system.schema(), layers, _MOST_GUESSES)
-    return likeness.whole.share >= _LEAST_SHARE or likeness.has_own_section or likeness.is_certain
-
-
-def _not_recognised(file: Table, kind: str | None) -> ConfigError:
-    reason = "its keys are not those of any system of runcard's"
+def _not_recognised(file: Table, kind: str | None) -> NotRecognisedError:
+    reason = "not recognised: its keys are not those of any system of runcard's"
     if kind:
-        reason = f"it looks like {kind}, which runcard has no system for"
-    message = f"not recognised: {reason}; --schema names a class or a system to read it by"
-    return refusal(NOT_RECOGNISED, message, Origin(file.origin.source))
+        reason = f"not recognised: it looks like {kind}, which runcard has no system for"
+    message = f"{reason}; --schema names a class or a system to read it by"
+    error = NotRecognisedError(problem_at(NOT_RECOGNISED, Origin(file.origin.source), (), message))
+    error.reason = reason
+    return error
 
 
 def may_be_ours(text: str) -> bool:
-    """For a file that cannot be parsed: whether a mistake in one of ours could be the cause."""
+    """Return whether a file that cannot be parsed could be one of ours with a mistake in it."""
     code = re.sub(r"(?m)^\s*#.*", "", text).strip()
     keys = set(re.findall(r'(?m)^(?:\{\s*|- ?|\s+(?="))?"?([A-Za-z_][\w-]*)[\w.-]*"?\s*[:=]', code)[:200])
     if not keys:
         return not code.startswith(("[", "- "))
-    if any(len(keys & signs_of(name)) > 1 for name in systems_with_tables()):
+    if any(_confidence(name, keys) >= _SURE_CONFIDENCE for name in filter(_has_distinctive_signs, system_names())):
         return True
-    with_classes = [name for name in system_names() if name not in systems_with_tables()]
-    ours = {key for name in with_classes for key in system_named(name).schema().key_names()}
+    others = [name for name in system_names() if not _has_distinctive_signs(name)]
+    ours = {key for name in others for key in system_named(name).schema().key_names()}
     known = [key for key in keys if key == EXTENDS or closest(key, ours, 0.75)]
     has_signs = any(re.search(rf"\b{word}:", code) for word in ("execution", "hidden_size"))  # As in a preset.
     return has_signs or len(known) >= _LEAST_SHARE * len(keys)
 
 
 def _outline(names: Iterable[str], files: Files) -> Stack:
-    """Files as they are before any schema is known. One in a system's own format stands as the key `*.suffix`."""
+    """Read files before any schema is known. One in a system's own format stands as the key `*.suffix`."""
 
     def read(path: str, name: str, stack: Stack) -> list[Table] | None:
         suffix = os.path.splitext(path)[1].lower()
@@ -142,7 +265,7 @@ def _outline(names: Iterable[str], files: Files) -> Stack:
 
 
 def _keys_of(layers: list[Table]) -> set[str]:
-    """The top-level keys, and the paths of two parts."""
+    """Return what may be a sign: the top-level keys and the paths of two parts, also with underscores for hyphens."""
     keys = set()
     for layer in layers:
         for key, node in layer.entries.items():
@@ -150,4 +273,4 @@ def _keys_of(layers: list[Table]) -> set[str]:
             if isinstance(node, Table):
                 keys |= {f"{key}.{inner.partition('.')[0]}" for inner in node.entries}
                 keys |= {inner for inner in node.entries if inner.startswith("--")}  # Flags, under any heading.
-    return keys
+    return keys | {key.replace("-", "_") for key in keys}

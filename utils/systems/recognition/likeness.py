@@ -1,10 +1,10 @@
-"""How much of some files a schema knows, allowing for typos and for keys in the wrong place."""
+"""How much of some files a system knows, allowing for typos and for keys in the wrong place."""
 
 from __future__ import annotations
 
 import functools
-from collections.abc import Iterable
-from typing import NamedTuple
+from collections.abc import Iterable, Sequence
+from typing import TYPE_CHECKING, NamedTuple, TypeGuard
 
 from ...problems import closest
 from ...schema.paths import all_fields, follow
@@ -12,46 +12,64 @@ from ...schema.sections import Section
 from ...schema.types import Type
 from ...sources.nodes import Anchored, Items, Node, Table, is_blank
 from ...sources.presets import EXTENDS, presets_of
+from ..base import System
+
+if TYPE_CHECKING:
+    from ..tables.system import TableSystem
 
 # What a key counts for, where one that the schema has in that place counts 1.
 _MISSPELT = 0.9
 _MISPLACED = 0.75
 _MISSPELT_AND_MISPLACED = 0.5
+_MISPLACED_IN_A_TABLE = 0.5  # A table has so many names that one of them may be met by chance.
 _OTHER_KIND = 0.5  # Its value is a text where a section belongs, or the reverse.
-_BELOW_A_STRAY = 0.6
-# Numbers of exact values.
-_CERTAIN, _CERTAIN_IN_OWN_SECTIONS = 6, 3
+_BELOW_AN_UNKNOWN_KEY = 0.6
+# The numbers of values in their exact places that chance would not put there.
+_CERTAIN = 6
+_CERTAIN_IN_OWN_SECTIONS = 3
+# Classes that know this share of a file explain it, even if it has the keys of another program.
+_EXPLAINING_SHARE = 0.7
+# A table is searched for misspellings only if it lacks at least this share of the keys, and only for so many.
+_NEGLIGIBLE_SHARE = 0.1
+_MOST_GUESSES_IN_A_TABLE = 12
 
 
 class Tally(NamedTuple):
+    """The number of keys in a part of a file, and the sum of what they count for."""
+
     keys: int = 0
     known: float = 0
     exact_values: int = 0  # Keys other than sections that are just as the schema has them.
 
     @property
     def share(self) -> float:
-        return self.known / self.keys if self.keys else 1
+        if not self.keys:
+            return 1
+        return self.known / self.keys
 
 
 def _sum(tallies: Iterable[Tally]) -> Tally:
     return Tally(*map(sum, zip(*tallies, strict=True)))
 
 
-class Likeness:
-    """`whole` is the tally of all the layers, and `parts` are those of their top-level keys.
+class Likeness(NamedTuple):
+    """How much of some files a system knows.
 
-    Looking for a near miss is slow, so it is done at most `guesses` times.
+    `parts` has a tally for each top-level key. `unexplained` has what the system does not account for in each file,
+    which is where the keys of another program would give that program away.
     """
 
-    def __init__(self, root: Section, layers: Iterable[Table], guesses: int = 0) -> None:
-        self.root = root
-        self._guesses = guesses
-        self.parts = [part for layer in layers for part in self._of_file(layer)]
-        self.whole = _sum(self.parts)
+    parts: list[Tally]
+    unexplained: list[Table]
+
+    @property
+    def share(self) -> float:
+        """The share of the files' keys that the system knows, from 0 to 1."""
+        return _sum(self.parts).share
 
     @property
     def has_own_section(self) -> bool:
-        """Whether a section is plainly the schema's, however many keys a script has added beside it."""
+        """Whether a section is plainly the system's, however many keys a script has added beside it."""
         sections = (part for part in self.parts if part.keys > 1)
         return any(part.share == 1 or (part.exact_values > 1 and part.share > 2 / 3) for part in sections)
 
@@ -59,9 +77,72 @@ class Likeness:
     def is_certain(self) -> bool:
         """Whether more values are in their exact places than chance would put there."""
         in_own_sections = sum(part.exact_values for part in self.parts if part.keys > 1 and part.share == 1)
-        return in_own_sections >= _CERTAIN_IN_OWN_SECTIONS or self.whole.exact_values >= _CERTAIN
+        return in_own_sections >= _CERTAIN_IN_OWN_SECTIONS or _sum(self.parts).exact_values >= _CERTAIN
 
-    def _of_file(self, file: Table) -> list[Tally]:
+
+def likeness_of(system: System, files: Sequence[Table], guesses: int) -> Likeness:
+    """Return how much of some files a system knows. At most `guesses` keys are tried as misspellings."""
+    if _has_tables(system):
+        return _against_tables(system, files, guesses)
+    return _against_classes(system.schema(), files, guesses)
+
+
+def _has_tables(system: System) -> TypeGuard[TableSystem]:
+    """Return whether a system's keys come from tables. `isinstance` would make every run import their code."""
+    return hasattr(system, "whole_level")
+
+
+def _against_tables(system: TableSystem, files: Sequence[Table], guesses: int) -> Likeness:
+    """Tally only the names of the top-level keys, since anything more would need their rows to be parsed."""
+    level = system.whole_level()
+
+    def is_known(key: str) -> bool:
+        return any(group.name_of(key) for group in level.groups) or system.is_retired(key)
+
+    keys = [key for file in files for key in system.keys_in(file)]
+    if not keys:  # The files have nothing in the places where this system usually looks.
+        keys = [key for file in files for key in file.entries]
+    credits = {key: float(is_known(key)) for key in keys}
+    unknown = [key for key, credit in credits.items() if not credit]
+    if len(unknown) >= _NEGLIGIBLE_SHARE * len(credits):
+        from ...keytables.nearness import guess
+
+        for key in unknown[: min(guesses, _MOST_GUESSES_IN_A_TABLE)]:
+            near = guess(key, system.top_level_names())
+            if near and near.is_sure:
+                credits[key] = _MISSPELT
+            elif key in level.places:
+                credits[key] = _MISPLACED_IN_A_TABLE
+    # Many trainers share most of their keys, so only the other keys tell them apart.
+    unexplained = []
+    for file in files:
+        if entries := {key: node for key, node in file.entries.items() if not is_known(key)}:
+            unexplained.append(Table(entries, file.origin))
+    return Likeness([Tally(1, credit) for credit in credits.values()], unexplained)
+
+
+def _against_classes(root: Section, files: Sequence[Table], guesses: int) -> Likeness:
+    """Tally the keys at every depth, and whether their values are of the right kind."""
+    exact = [Likeness(_Tallier(root, 0).of_file(file), []) for file in files]
+    unexplained = []
+    for file, likeness in zip(files, exact, strict=True):
+        if likeness.share < _EXPLAINING_SHARE and not likeness.is_certain:
+            unexplained.append(file)
+    if not guesses or all(likeness.share == 1 for likeness in exact):
+        return Likeness([part for likeness in exact for part in likeness.parts], unexplained)
+    tallier = _Tallier(root, guesses)
+    return Likeness([part for file in files for part in tallier.of_file(file)], unexplained)
+
+
+class _Tallier:
+    """Walks files beside a class. Looking for a near miss is slow, so it is done at most `guesses` times."""
+
+    def __init__(self, root: Section, guesses: int) -> None:
+        self.root = root
+        self._guesses = guesses
+
+    def of_file(self, file: Table) -> list[Tally]:
+        """Return a tally for each top-level key of a file and of its presets."""
         presets = presets_of(file, self.root)
         groups = {name.partition(".")[0] for name in presets}
         parts = []
@@ -80,12 +161,14 @@ class Likeness:
         if dot and rest:
             node = Table({rest: node}, node.origin)
         siblings = [name for section in parent.sections for name in section.key_names()]
-        near = head if head in siblings else self._guess(head, [*siblings, EXTENDS])
+        near: str | None = head
+        if head not in siblings:
+            near = self._guess(head, [*siblings, EXTENDS])
         if near == EXTENDS:
             return Tally(1, _MISSPELT)
         if near and (target := follow(parent, [near])):
             return self._of_value(node, target.type, _MISSPELT)
-        return self._of_stray(head, node)
+        return self._of_unknown_key(head, node)
 
     def _of_value(self, node: Node, type_: Type, credit: float) -> Tally:
         if isinstance(node, Table) and type_.sections:
@@ -95,18 +178,19 @@ class Likeness:
             return Tally(1 + len(node.entries), credit + len(node.entries), len(node.entries))  # It takes any key.
         if not _is_of_its_kind(node, type_):
             return Tally(1, credit * _OTHER_KIND)
-        return Tally(1, credit, 1 if credit == 1 else 0)
+        return Tally(1, credit, exact_values=int(credit == 1))
 
-    def _of_stray(self, key: str, node: Node) -> Tally:
-        """A key that its section lacks. The schema may have its name, or those of the keys below it, elsewhere."""
+    def _of_unknown_key(self, key: str, node: Node) -> Tally:
+        """Tally a key that its section lacks. The schema may have its name, or those below it, elsewhere."""
         credit = 0.0
-        if key.replace("-", "_") in self._names:
+        if key.replace("-", "_") in _names_in(self.root):
             credit = _MISPLACED
-        elif self._guess(key, self._names):
+        elif self._guess(key, _names_in(self.root)):
             credit = _MISSPELT_AND_MISPLACED
-        entries = node.entries.items() if isinstance(node, Table) else ()
-        below = _sum(self._of_stray(name, inner) for name, inner in entries)
-        return Tally(1 + below.keys, credit + below.known * _BELOW_A_STRAY)
+        if not isinstance(node, Table):
+            return Tally(1, credit)
+        below = _sum(self._of_unknown_key(name, inner) for name, inner in node.entries.items())
+        return Tally(1 + below.keys, credit + below.known * _BELOW_AN_UNKNOWN_KEY)
 
     def _guess(self, key: str, names: Iterable[str]) -> str | None:
         if not self._guesses:
@@ -114,9 +198,11 @@ class Likeness:
         self._guesses -= 1
         return closest(key, names, 0.75)
 
-    @functools.cached_property
-    def _names(self) -> set[str]:
-        return {field.name for _, field, _ in all_fields(self.root)} | self.root.dialect.other_names.keys()
+
+@functools.cache
+def _names_in(root: Section) -> set[str]:
+    """Return the names of a class's fields at any depth, and what other tools call them."""
+    return {field.name for _, field, _ in all_fields(root)} | root.dialect.other_names.keys()
 
 
 def _is_of_its_kind(node: Node, type_: Type) -> bool:

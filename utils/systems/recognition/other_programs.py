@@ -5,6 +5,7 @@ from __future__ import annotations
 from collections.abc import Iterator
 
 from ...sources.nodes import Items, Node, Scalar, Table, children
+from ..bundled import bundled_systems
 
 # What a file is, and groups of top-level keys. It has a key of each group. The first row that fits wins.
 _KINDS = [
@@ -15,7 +16,6 @@ _KINDS = [
     ("a conda environment", "channels", "dependencies"),
     ("a package's manifest", "name", "dependencies devDependencies scripts lockfileVersion"),
     ("a package's manifest", "build-system package"),
-    ("the settings of KTransformers' server", "long_context local_chat async_server ext", "server web db"),
     ("a config of verl", "actor_rollout_ref ray_kwargs"),
     ("a config of NeMo", "exp_manager"),
     ("a config of torchtitan", "job", "parallelism training"),
@@ -26,7 +26,9 @@ _PACKAGES = {"torchtune": "torchtune", "verl": "verl", "nemo": "NeMo"}
 
 
 def kind_of(file: Table) -> str | None:
-    for kind, *groups in _KINDS:
+    """Return what a file is, in words for a message, or None if its keys do not say."""
+    lookalikes = [system.lookalike for system in bundled_systems().values() if system.lookalike]
+    for kind, *groups in (*_KINDS, *lookalikes):
         if all(any(key in file.entries for key in group.split()) for group in groups):
             return kind
     for package in _packages(file):

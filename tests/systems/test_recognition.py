@@ -353,10 +353,27 @@ def test_a_file_that_cannot_be_parsed(text, is_ours):
     assert may_be_ours(text) == is_ours
 
 
-def test_a_sure_system_spares_the_import_of_the_others_whose_signs_are_there():
-    keys = ["base_model", "sequence_len", "gradient_checkpointing", "deepspeed", *TRAINER_SIGNS[:2]]
+@pytest.mark.parametrize(("count", "unknown", "system"), [(60, 49, "orchard"), (61, 50, None)])
+def test_sixty_keys_are_tried_as_misspellings(count, unknown, system):
+    names = [f"setting_{number}" for number in range(count)]
+    with_classes(FRUIT[:2] + names)
+    assert chosen(FRUIT[:2] + [f"x{name}" for name in names] + junk(unknown)) == system
+
+
+@pytest.mark.parametrize(
+    ("file", "system"),
+    [
+        (["base_model", "sequence_len", "gradient_checkpointing", "deepspeed", *TRAINER_SIGNS[:2]], "axolotl"),
+        (
+            "model: {layers: 2, seed: 1}\ntraining: {}\ngeneral: 1\n"
+            "execution: {data_parallel: 1, tensor_parallel: 1, pipeline_parallel: 1, io_tiles: 0}",
+            "llm",
+        ),
+    ],
+)
+def test_a_sure_system_spares_the_import_of_the_others_whose_signs_are_there(file, system):
     code = "from runcard.sources.files import Files; from runcard.systems.recognition.choice import recognise; "
-    code += f"import sys; recognise({saved([keys])}, Files()); print(*sys.modules)"
+    code += f"import sys; recognise({saved([file])}, Files()); print(*sys.modules)"
     modules = python("-c", PRELUDE + code).out.split()
     imported = [name for name, one in SYSTEMS.items() if one.module("system") in modules]
-    assert imported == ["axolotl"]
+    assert imported == [system]

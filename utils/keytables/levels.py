@@ -90,10 +90,10 @@ class Levels:
 
     def inside(self, type_: Type, table: KeyTable) -> Level | None:
         """Return the level of a section of this type, or of the sections in a list of this type."""
-        names = dict.fromkeys(option.name for option in type_.options if isinstance(option, GroupName))
-        if names:
+        if "section" in type_.kinds:
+            names = dict.fromkeys(option.name for option in type_.options if isinstance(option, GroupName))
             return self.of([tuple(table.groups[name] for name in names)])
-        if type_.takes_list:
+        if "list" in type_.kinds:
             return self.inside(union(option.members[0] for option in type_.only("list")), table)
         return None
 

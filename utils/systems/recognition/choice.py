@@ -22,7 +22,7 @@ from ..base import System
 from ..bundled import bundled_systems, default_system, signs_of
 from ..model_files import is_model_file
 from ..registry import formats, system_named, system_names
-from .likeness import Likeness, likeness_of
+from .likeness import Likeness, likeness_of, unexplained_part
 
 NOT_RECOGNISED = "not-recognised"
 
@@ -82,7 +82,7 @@ def recognise(names: Iterable[str], files: Files) -> System:
     keys |= {"*" + os.path.splitext(name)[1].lower() for name in names}  # A missing file has a suffix too.
     if system := _by_format(keys) or _by_signs(layers, keys):
         return system
-    if found := _another_program(_candidate(default_system(), layers, guesses=0).likeness):
+    if found := _another_program(system_named(default_system()), layers):
         raise _not_recognised(*found)
     default = _candidate(default_system(), layers, guesses=_MOST_GUESSES)
     if default.fits:
@@ -118,7 +118,7 @@ def _by_signs(layers: list[Table], keys: set[str]) -> System | None:
     is_doubtful = _has_distinctive_signs(best.system.name) and not best.is_sure
     if is_doubtful and _candidate(default_system(), layers, guesses=_FEW_GUESSES).is_close_to(best):
         return None
-    if _another_program(best.likeness):
+    if _another_program(best.system, layers):
         return None
     return best.system
 
@@ -205,13 +205,15 @@ def _by_a_misspelt_sign(layers: list[Table]) -> System | None:
     return None
 
 
-def _another_program(likeness: Likeness) -> tuple[Table, str] | None:
-    """Return the first file that is plainly another program's, with what it is."""
-    for file in likeness.unexplained:
-        from .other_programs import kind_of
+def _another_program(system: System, layers: list[Table]) -> tuple[Table, str] | None:
+    """Return the first file that is plainly another program's rather than this system's, with what it is."""
+    for file in layers:
+        unexplained = unexplained_part(system, file)
+        if unexplained.entries:
+            from .other_programs import kind_of
 
-        if kind := kind_of(file):
-            return file, kind
+            if kind := kind_of(unexplained):
+                return file, kind
     return None
 
 

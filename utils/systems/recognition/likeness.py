@@ -53,14 +53,9 @@ def _sum(tallies: Iterable[Tally]) -> Tally:
 
 
 class Likeness(NamedTuple):
-    """How much of some files a system knows.
-
-    `parts` has a tally for each top-level key. `unexplained` has what the system does not account for in each file,
-    which is where the keys of another program would give that program away.
-    """
+    """How much of some files a system knows. `parts` has a tally for each top-level key."""
 
     parts: list[Tally]
-    unexplained: list[Table]
 
     @property
     def share(self) -> float:
@@ -83,8 +78,19 @@ class Likeness(NamedTuple):
 def likeness_of(system: System, files: Sequence[Table], guesses: int) -> Likeness:
     """Return how much of some files a system knows. At most `guesses` keys are tried as misspellings."""
     if _has_tables(system):
-        return _against_tables(system, files, guesses)
-    return _against_classes(system.schema(), files, guesses)
+        return Likeness(_tallies_in_tables(system, files, guesses))
+    tallier = _Tallier(system.schema(), guesses)
+    return Likeness([part for file in files for part in tallier.of_file(file)])
+
+
+def unexplained_part(system: System, file: Table) -> Table:
+    """Return what a system does not account for in a file, which is where another program's keys would show."""
+    if _has_tables(system):  # Many trainers share most of their keys, so only the other keys tell them apart.
+        return file.with_entries({key: file.entries[key] for key in _unknown_to_tables(system, file.entries)})
+    likeness = likeness_of(system, [file], guesses=0)
+    if likeness.share >= _EXPLAINING_SHARE or likeness.is_certain:
+        return file.with_entries({})
+    return file
 
 
 def _has_tables(system: System) -> TypeGuard[TableSystem]:
@@ -92,18 +98,19 @@ def _has_tables(system: System) -> TypeGuard[TableSystem]:
     return hasattr(system, "whole_level")
 
 
-def _against_tables(system: TableSystem, files: Sequence[Table], guesses: int) -> Likeness:
+def _unknown_to_tables(system: TableSystem, keys: Iterable[str]) -> list[str]:
+    groups = system.whole_level().groups
+    return [key for key in keys if not any(group.name_of(key) for group in groups) and not system.is_retired(key)]
+
+
+def _tallies_in_tables(system: TableSystem, files: Sequence[Table], guesses: int) -> list[Tally]:
     """Tally only the names of the top-level keys, since anything more would need their rows to be parsed."""
-    level = system.whole_level()
-
-    def is_known(key: str) -> bool:
-        return any(group.name_of(key) for group in level.groups) or system.is_retired(key)
-
     keys = [key for file in files for key in system.keys_in(file)]
     if not keys:  # The files have nothing in the places where this system usually looks.
         keys = [key for file in files for key in file.entries]
-    credits = {key: float(is_known(key)) for key in keys}
-    unknown = [key for key, credit in credits.items() if not credit]
+    credits = dict.fromkeys(keys, 1.0)
+    unknown = _unknown_to_tables(system, credits)
+    credits |= dict.fromkeys(unknown, 0.0)
     if len(unknown) >= _NEGLIGIBLE_SHARE * len(credits):
         from ...keytables.nearness import guess
 
@@ -111,31 +118,13 @@ def _against_tables(system: TableSystem, files: Sequence[Table], guesses: int) -
             near = guess(key, system.top_level_names())
             if near and near.is_sure:
                 credits[key] = _MISSPELT
-            elif key in level.places:
+            elif key in system.whole_level().places:
                 credits[key] = _MISPLACED_IN_A_TABLE
-    # Many trainers share most of their keys, so only the other keys tell them apart.
-    unexplained = []
-    for file in files:
-        if entries := {key: node for key, node in file.entries.items() if not is_known(key)}:
-            unexplained.append(Table(entries, file.origin))
-    return Likeness([Tally(1, credit) for credit in credits.values()], unexplained)
-
-
-def _against_classes(root: Section, files: Sequence[Table], guesses: int) -> Likeness:
-    """Tally the keys at every depth, and whether their values are of the right kind."""
-    exact = [Likeness(_Tallier(root, 0).of_file(file), []) for file in files]
-    unexplained = []
-    for file, likeness in zip(files, exact, strict=True):
-        if likeness.share < _EXPLAINING_SHARE and not likeness.is_certain:
-            unexplained.append(file)
-    if not guesses or all(likeness.share == 1 for likeness in exact):
-        return Likeness([part for likeness in exact for part in likeness.parts], unexplained)
-    tallier = _Tallier(root, guesses)
-    return Likeness([part for file in files for part in tallier.of_file(file)], unexplained)
+    return [Tally(1, credit) for credit in credits.values()]
 
 
 class _Tallier:
-    """Walks files beside a class. Looking for a near miss is slow, so it is done at most `guesses` times."""
+    """Tallies a file's keys at every depth against a class. It looks for a near miss at most `guesses` times."""
 
     def __init__(self, root: Section, guesses: int) -> None:
         self.root = root

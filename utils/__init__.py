@@ -37,9 +37,10 @@ else:
 
 
 if __name__ != "utils":
-    from .api import Config, check, diff, dump, explain, load, parse, parse_known, register_type, to_dict
+    from .api import check, diff, dump, explain, load, parse, parse_known, register_type, to_dict
     from .problems import ConfigError, Problem
     from .schema.declare import Choice, field, flag
+    from .systems.config import Config
 else:
     # Graphcore's programs import this folder as `utils`. They get the `runcard` modules, so that one copy runs.
     import importlib.util

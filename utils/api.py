@@ -1,24 +1,19 @@
-"""The library's functions, and the optional base class."""
+"""The library's functions."""
 
 from __future__ import annotations
 
-import dataclasses
 import os
-import warnings
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from typing import TYPE_CHECKING, Any, TypeVar, overload
 
-from .output.contents import FORMATS, Contents, Dump
-from .problems import Problem, refusal
-from .resolve.given import add_layers, add_overrides
-from .resolve.pipeline import Policy, merge_stack, resolve
+from .jobs.loading import Loader
+from .output.contents import Contents
+from .problems import refusal
+from .resolve.pipeline import Policy, merge_stack
 from .resolve.provenance import TREES
 from .resolve.result import Resolved
-from .schema.adapters.base import annotations_of
-from .schema.declare import Copies, is_mutable
-from .schema.sections import section_of
-from .systems.base import new_stack, translated
-from .systems.registry import formats, system_of
+from .systems.config import Config, File, Loading, dump_of, warn
+from .systems.registry import system_of
 
 if TYPE_CHECKING:
     import argparse
@@ -30,7 +25,6 @@ if TYPE_CHECKING:
 __all__ = ["Config", "check", "diff", "dump", "explain", "load", "parse", "parse_known", "register_type", "to_dict"]
 
 T = TypeVar("T")
-File = str | os.PathLike[str]
 
 
 @overload
@@ -58,10 +52,10 @@ def load(  # type: ignore[misc]
     It never reads the command line, and raises a ConfigError with every problem.
     Warnings go through the `warnings` module.
     """
-    system = system_of(cls)
-    stack = new_stack(system)
-    add_layers(stack, files, overrides, preset, env_prefix)
-    return _warned(resolve(translated(system, stack), Policy(allow_unknown)))
+    loader = Loader(system_of(cls))
+    loader.add_given(files, preset, env_prefix)
+    loader.add_values(overrides or {}, "overrides")
+    return _warned(loader.resolve(Policy(allow_unknown)))
 
 
 @overload
@@ -112,12 +106,12 @@ def dump(config: Any, *, format: str = "yaml", changed: bool = False, inputs: bo
     """A config as text that loads back to an equal object.
 
     Args:
-        format: "yaml", "json", "toml", or for T5X "gin".
+        format: "yaml", "json", "toml", or a system's own, such as "gin".
         changed: Write only what differs from the defaults.
         inputs: Write only what the files, variables, flags and overrides set, with references unresolved.
     """
-    dumped = _dumped(config, format, Contents(changed, inputs))
-    _warn(dumped.warnings())
+    dumped = dump_of(config, format, Contents(changed, inputs))
+    warn(dumped.warnings())
     return dumped.text
 
 
@@ -149,15 +143,16 @@ def check(*paths: File, schema: type | str | None = None, ignore: Iterable[str] 
 
     Args:
         schema: A class, or what `--schema` takes. Without it, `[tool.runcard]` or the files decide.
-        ignore: The codes of problems to leave out.
+        ignore: The codes of problems, and the ids of rules, to leave out.
         strict: A file with a warning does not pass.
     """
+    from .checking.catalogue import use_ignored
     from .checking.linter import Linter
     from .checking.report import report_of
     from .project.workspace import Workspace
 
     workspace = Workspace(schema)
-    workspace.ignore([ignore] if isinstance(ignore, str) else list(ignore))
+    use_ignored(workspace, [ignore] if isinstance(ignore, str) else list(ignore))
     linter = Linter(workspace, strict=strict)
     return report_of(linter.check(name) for name in linter.files_in([os.fspath(path) for path in paths]))
 
@@ -170,7 +165,7 @@ def explain(config: Any, path: str | None = None) -> Explanation:
     """
     from .output.explain import explain
 
-    return explain(config, TREES.recall(config) or merge_stack(new_stack(system_of(_schema_of(config))))[0], path)
+    return explain(config, TREES.recall(config) or merge_stack(Loader(system_of(_schema_of(config))).stack)[0], path)
 
 
 def diff(a: Any, b: Any) -> Differences:
@@ -194,89 +189,16 @@ def _schema_of(config: Any) -> Any:
     return trees.root.cls if trees and type(config) is dict else type(config)  # A TypedDict's instance is a dict.
 
 
-def _dumped(config: Any, format: str, contents: Contents) -> Dump:
-    return system_of(type(config)).write(config, format, contents)
-
-
-def _warned(resolved: Resolved) -> Any:
-    _warn(resolved.problems, stacklevel=4)
+def _warned(resolved: Resolved, stacklevel: int = 4) -> Any:
+    warn(resolved.problems, stacklevel)
     return resolved.config
 
 
-def _warn(problems: Iterable[Problem], stacklevel: int = 3) -> None:
-    for problem in problems:
-        warnings.warn(str(problem), stacklevel=stacklevel)
+def _from_dict(cls: type, data: Mapping[str, Any], allow_unknown: bool) -> Any:
+    loader = Loader(system_of(cls))
+    loader.stack.dialect = loader.stack.dialect._replace(has_references=False)
+    loader.add_values(data, "from_dict")
+    return _warned(loader.resolve(Policy(allow_unknown)), stacklevel=5)
 
 
-def save(config: Any, path: File, format: str) -> None:
-    """For the classes' own methods. It is not exported."""
-    from .output.write import write_file
-
-    dumped = _dumped(config, format, Contents())
-    write_file(path, dumped.text, is_private=bool(dumped.exposed))
-    _warn(dumped.warnings(os.fspath(path)), stacklevel=4)
-
-
-def _is_our_method(attribute: Any) -> bool:
-    return callable(attribute) and getattr(attribute, "__module__", "") in (
-        __name__,
-        f"{__package__}.compat.serializable",
-    )
-
-
-class Config:
-    """An optional base for config dataclasses. It adds saving and loading, and allows mutable defaults."""
-
-    __slots__ = ()
-
-    def __init_subclass__(cls, **options: Any) -> None:
-        # This runs before @dataclass, which refuses a mutable default but takes a factory.
-        super().__init_subclass__(**options)
-        for name, annotation in annotations_of(cls).items():
-            default = vars(cls).get(name, dataclasses.MISSING)
-            if "__dataclass_fields__" in vars(cls) or "ClassVar" in str(annotation):
-                continue
-            if isinstance(default, dataclasses.Field) and is_mutable(default.default):
-                default.default_factory, default.default = Copies(default.default), dataclasses.MISSING
-            elif is_mutable(default):
-                setattr(cls, name, dataclasses.field(default_factory=Copies(default)))
-            elif default is dataclasses.MISSING and _is_our_method(getattr(cls, name, None)):
-                # A required field called `load` must not default to the method.
-                setattr(cls, name, dataclasses.field())
-
-    def dumps_yaml(self) -> str:
-        """This config as YAML."""
-        return dump(self)
-
-    def save(self, path: File) -> None:
-        """Write this config atomically, in the format of the file's suffix."""
-        from .output.write import format_for
-
-        save(self, path, format_for(path, [*FORMATS, *formats()]))
-
-    def save_as_yaml(self, path: File) -> None:
-        """Write this config atomically as YAML."""
-        save(self, path, "yaml")
-
-    def to_dict(self) -> dict[str, Any]:
-        """This config as plain dicts, lists and scalars."""
-        from .output.plain import Flattener, Place, Style
-
-        flattener = Flattener(Style())
-        data: dict[str, Any] = flattener.value(self, Place(section_of(type(self)).type))
-        flattener.require_all_written()
-        return data
-
-    @classmethod
-    def from_dict(cls: type[T], data: Mapping[str, Any], *, allow_unknown: bool = False) -> T:
-        """The reverse of `to_dict`, with the same checks as for a file."""
-        system = system_of(cls)
-        stack = new_stack(system)
-        stack.dialect = stack.dialect._replace(has_references=False)
-        add_overrides(stack, data, "from_dict")
-        return _warned(resolve(translated(system, stack), Policy(allow_unknown)))  # type: ignore[no-any-return]
-
-    @classmethod
-    def load(cls: type[T], *files: File, **options: Any) -> T:
-        """`runcard.load` for this class."""
-        return load(cls, *files, **options)
+Loading.from_files, Loading.from_dict = load, _from_dict

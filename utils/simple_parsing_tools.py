@@ -9,7 +9,7 @@ from typing import Any, TypeVar
 
 from .cli.arguments import early_values, options_of, parser_for
 from .cli.output import exit_on_problems
-from .compat.graphcore import finish, graphcore_stack, read_words
+from .compat.graphcore import finish, graphcore_loader, read_words
 from .compat.serializable import Config
 from .problems import Origin, refusal
 from .schema.declare import Choice, flag
@@ -29,11 +29,11 @@ def parse_args_with_config_file(dclass: type[T], *args: str | Sequence[str] | No
     argv: Any = args[0] if len(args) == 1 and not isinstance(args[0], str) else args or None
     with exit_on_problems():
         system = system_of(dclass)
-        stack = graphcore_stack(system)
+        loader = graphcore_loader(system)
         parser = _parser("FILE", "A YAML or JSON file of values.")
         name, line = _take_config(argv, system, parser)
-        stack.add_files([] if name is None else [name])
-        config: T = finish(system, stack, parser, line)[0]
+        loader.stack.add_files([] if name is None else [name])
+        config: T = finish(loader, parser, line)[0]
         return config
 
 
@@ -51,8 +51,8 @@ def parse_args_with_presets(
     """
     with exit_on_problems():
         system = system_of(dclass)
-        stack = graphcore_stack(system)
-        file = stack.open(os.fspath(config_file))
+        loader = graphcore_loader(system)
+        file = loader.stack.open(os.fspath(config_file))
         presets = _presets(file, presets_key)
         parser = _parser("{" + ",".join(presets) + "}", f"A preset of {os.fspath(config_file)}. (default: {default})")
         if custom_args:
@@ -60,8 +60,8 @@ def parse_args_with_presets(
         name, line = _take_config(CLI_args, system, parser)
         name = default if name is None else name
         if name is not None:
-            stack.layers.append(choose_preset(presets, name, file.origin))
-        config, namespace = finish(system, stack, parser, line)
+            loader.stack.layers.append(choose_preset(presets, name, file.origin))
+        config, namespace = finish(loader, parser, line)
         vars(namespace).update({dclass.__name__.lower(): config, "config": name})
         return config, namespace
 

@@ -7,7 +7,7 @@ import pytest
 
 from helpers import refusal, run, write
 from runcard import load
-from runcard.systems.plans import flags_for
+from runcard.jobs.layouts import flags_for
 from runcard.systems.registry import system_named
 
 LLAMA_3_8B = {

@@ -1,13 +1,17 @@
-"""Every code that a problem may have. Once released, a code keeps its name and its meaning."""
+"""Every code that a problem may have, and every rule. Once released, a code or an id keeps its name and meaning."""
 
 from __future__ import annotations
 
-from collections.abc import Iterable, Mapping, Sequence
-from typing import NamedTuple
+from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
+from typing import TYPE_CHECKING, NamedTuple
 
 from ..problems import ConfigError, Origin, closest, printable, problem_at
+from ..project.workspace import Workspace
 from ..systems.base import System
 from ..systems.registry import system_named, system_names
+
+if TYPE_CHECKING:
+    from ..rules.rule import Rule
 
 # The problems that any schema may have.
 _ERRORS = {
@@ -37,13 +41,14 @@ _ERRORS = {
     "missing-file": "A file that a job names is not there. If its folder is not either, it is a warning.",
     "stray-flag": "A script would run a flag as a command, since the line before it is not continued.",
     "processes-differ": "Slurm's nodes or GPUs, the launcher's processes and the config's devices do not agree.",
-    "files-disagree": "The trainer, DeepSpeed and accelerate are given different values for one setting.",
-    "auto-not-filled": 'DeepSpeed would get an "auto" that nothing fills in.',
+    "files-disagree": "Two files or commands of one job are given different values for one setting.",
+    "auto-not-filled": 'A framework would get an "auto" that nothing fills in.',
     "no-such-path": "A path that was asked for leads to no value.",
     "not-computed": "A computed value has no answer for this config.",
     "cannot-write": "A value has no written form, or a file cannot be written.",
     "cannot-plan": "The job cannot be planned, or has no valid layout.",
     "cannot-launch": "The job cannot be started as asked.",
+    "internal-error": "runcard itself failed on a file. The other files are still checked.",
     "usage": "A command's own options or arguments are wrong.",
 }
 _WARNINGS = {
@@ -66,7 +71,7 @@ _WARNINGS = {
 
 
 class Entry(NamedTuple):
-    """What a code means in one system, or with an empty `system`, in any schema."""
+    """A rule of one system, or with an empty `system`, what a code means in any schema. The id of that is the code."""
 
     code: str
     level: str
@@ -78,41 +83,76 @@ class Entry(NamedTuple):
 
 
 def entries(systems: Iterable[System] | None = None) -> list[Entry]:
-    """The general codes, then the rules of these systems, or of all."""
-    found = [Entry(code, "error", "", summary, id=code) for code, summary in _ERRORS.items()]
-    found += [Entry(code, "warning", "", summary, id=code) for code, summary in _WARNINGS.items()]
-    for system in map(system_named, system_names()) if systems is None else systems:
-        rules = (
-            Entry(
-                rule.code,
-                rule.level,
-                system.name,
-                rule.summary,
-                tuple(rule.reads),
-                rule.source,
-                rule.id_in(system.name),
-            )
-            for rule in system.rules
-        )
-        found += dict.fromkeys(rules)  # One rule may stand for several classes.
-    return found
+    """Return the general codes, the rules of any job, and then the rules of these systems, or of all."""
+    return list(_entries(systems))
 
 
-def verify_codes(codes: Mapping[str, Origin], *, may_be_custom: bool = False) -> None:
-    """With `may_be_custom`, only a near miss of a known code is refused."""
-    known = {*_ERRORS, *_WARNINGS}
-    for name in system_names():
-        if not known.issuperset(codes):  # A system is only imported while a code is still to be found.
-            known |= {word for rule in system_named(name).rules for word in (rule.code, rule.id_in(name))}
+def _entries(systems: Iterable[System] | None = None) -> Iterator[Entry]:
+    """A system is only imported once its turn has come."""
+    for level, summaries in (("error", _ERRORS), ("warning", _WARNINGS)):
+        for code, summary in summaries.items():
+            yield Entry(code, level, "", summary, id=code)
+    from ..jobs.process_rules import CONFIG_RULES, JOB, MACHINE_RULES
+
+    yield from _of_rules(JOB, [*MACHINE_RULES, *CONFIG_RULES])
+    if systems is None:
+        systems = map(system_named, system_names())
+    for system in systems:
+        yield from _of_rules(system.name, [*system.rules, *system.job_rules])
+
+
+def _of_rules(system: str, rules: Iterable[Rule]) -> list[Entry]:
+    found = [
+        Entry(rule.code, rule.level, system, rule.summary, tuple(rule.reads), rule.source, rule.id_in(system))
+        for rule in rules
+    ]
+    return list(dict.fromkeys(found))  # One rule may stand for several classes.
+
+
+def use_ignored(workspace: Workspace, lists: Sequence[str]) -> None:
+    """Have a workspace leave out what its project ignores, and these codes and ids, which may be joined by commas."""
+    names: dict[str, Origin] = {}
+    project = workspace.project
+    if project:
+        names = {name: project.origin(f"ignore.{index}") for index, name in enumerate(project.settings.ignore)}
+    names |= {name.strip(): Origin("--ignore") for text in lists for name in text.split(",")}
+    has_schemas = project is not None and bool(project.settings.schemas)
+    may_be_custom = has_schemas or workspace.has_users_class or workspace.why_systems_are_missing != ""
+    verify_names(workspace, names, may_be_custom=may_be_custom)
+    workspace.policy = workspace.policy._replace(ignore=frozenset(names))
+
+
+def verify_names(workspace: Workspace, names: Mapping[str, Origin], *, may_be_custom: bool = False) -> None:
+    """Refuse a code or an id that no problem has, since it would ignore nothing.
+
+    With `may_be_custom`, code that we have not seen may have its own, so only a near miss is refused.
+    """
+    known = _known_names(names)
+    if not known.issuperset(names):
+        workspace.import_systems()
+        known = _known_names(names)
     problems = []
-    for code in [code for code in codes if code not in known]:
-        near = closest(code, known, 0.9 if may_be_custom else 0.7)
-        if near or not may_be_custom:
-            if near:
-                hint = f"did you mean {near}?"
-            else:
-                hint = "`runcard rules` lists them"
-            message = f'no problem has the code "{printable(code)}"; {hint}'
-            problems.append(problem_at("usage", codes[code], (), message))
+    for name in names:
+        if name in known:
+            continue
+        start = f'no problem has the code "{printable(name)}"'
+        if near := closest(name, known, 0.9 if may_be_custom else 0.7):
+            problems.append(problem_at("usage", names[name], (), f"{start}; did you mean {near}?"))
+        elif not may_be_custom:
+            problems.append(problem_at("usage", names[name], (), f"{start}; `runcard rules` lists them"))
     if problems:
         raise ConfigError(problems)
+
+
+def _known_names(sought: Collection[str]) -> set[str]:
+    """Return codes and ids, until all that are sought are among them."""
+    known = {*_ERRORS, *_WARNINGS}
+    if known.issuperset(sought):
+        return known
+    owners = {name.partition("/")[0] for name in sought}
+    in_order = sorted(system_names(), key=lambda system: system not in owners)
+    for entry in _entries(map(system_named, in_order)):
+        known |= {entry.code, entry.id}
+        if known.issuperset(sought):
+            break
+    return known

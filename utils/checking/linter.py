@@ -1,43 +1,35 @@
-"""Checks files, each on its own."""
+"""Checks files, each on its own. A script becomes its jobs first, and then each config is loaded and judged."""
 
 from __future__ import annotations
 
 import os
-from collections.abc import Callable, Iterator, Mapping, Sequence
-from typing import NamedTuple
+from collections.abc import Callable, Iterator, Sequence
+from typing import TYPE_CHECKING
 
+from ..jobs.loading import Loader
 from ..problems import ConfigError, Origin, Problem, Severity, has_errors, origins_of, printable, problem_at, refusal
+from ..project.trust import NotImportedError
+from ..project.walk import files_below
 from ..project.workspace import Workspace
 from ..resolve.build import failed
-from ..resolve.pipeline import apply_policy, examine, with_source_lines, without_secrets
+from ..resolve.pipeline import apply_policy, with_source_lines, without_secrets
 from ..resolve.result import Trees
-from ..sources.files import SCRIPT_SUFFIXES, SUFFIXES
+from ..sources.files import SUFFIXES, is_script
+from ..sources.limits import LimitError
+from ..sources.locate import not_found
 from ..sources.nodes import Table
 from ..sources.presets import EXTENDS
 from ..sources.stack import Stack
-from ..systems.base import System, translated
+from ..systems.base import System
 from ..systems.model_files import is_model_file
-from ..systems.recognition.choice import NOT_RECOGNISED, may_be_ours
+from ..systems.recognition.choice import NOT_RECOGNISED, NotRecognisedError, may_be_ours
 from ..systems.registry import suffixes
+from .verdicts import CheckedFile, Verdict, unreadable
 
+if TYPE_CHECKING:
+    from ..jobs.job import Job, ScriptJobs
 
-class Verdict(NamedTuple):
-    """Of one config: a file, or one of its presets."""
-
-    preset: str | None
-    passed: bool
-    problems: Sequence[Problem]
-    ignored: int = 0
-    is_partial: bool = False  # It passed only because an error was ignored that kept some rules from running.
-    not_checked: Mapping[str, str] = {}  # What was left out, and why.
-
-
-class CheckedFile(NamedTuple):
-    name: str
-    system: str | None  # None if nothing could be read.
-    verdicts: list[Verdict]
-    paths: dict[str, str]  # Of the files that its problems are in, by the names that messages call them.
-    skipped: str = ""  # Why it was not checked.
+_LONGEST_SAMPLE = 100_000  # Bytes of a broken file, from which to tell whose it is.
 
 
 class Linter:
@@ -54,6 +46,7 @@ class Linter:
         add_flags: Callable[[Stack], None] = lambda stack: None,
     ) -> None:
         self.workspace = workspace
+        self.files = workspace.files
         self.policy = workspace.policy._replace(enforces=True)
         self.strict = strict
         self.under = under
@@ -61,173 +54,213 @@ class Linter:
         self.takes_examples = takes_examples
         self.add_flags = add_flags
         self.excluded = 0
-        self._named: set[str] = set()  # The files that were asked for themselves, and not by a folder.
+        self._in_folders: set[str] = set()  # The files that only a folder stands for, and that nobody named.
+        if not workspace.given:
+            workspace.import_systems()  # They may bring file formats and commands of their own.
 
     def files_in(self, paths: Sequence[str]) -> list[str]:
-        """The files that some files and folders stand for, except those that the project excludes."""
-        self._named.update(paths)
-        found = list(dict.fromkeys(file for path in paths for file in self._files_in(path)))
+        """Return the files that some files and folders stand for, except those that the project excludes."""
+        found: dict[str, None] = {}
+        for path in paths:
+            if os.path.isdir(path):
+                found |= dict.fromkeys(file for file in files_below(path) if not self._is_another_tools(file))
+            else:
+                found[path] = None
+        if not paths:
+            raise refusal("usage", "check takes files or folders")
         if not found:
-            raise refusal(
-                "usage", f"{' '.join(paths)}: no config files there" if paths else "check takes files or folders"
-            )
+            raise refusal("usage", f"{' '.join(paths)}: no config files there")
+        self._in_folders |= found.keys() - set(paths)
         project = self.workspace.project
         kept = [file for file in found if not (project and project.excludes(file))]
         self.excluded += len(found) - len(kept)
         return kept
 
-    def _files_in(self, path: str) -> list[str]:
-        return [file for file in _files_in(path) if file == path or not self._is_another_tools(file)]
-
     def _is_another_tools(self, name: str) -> bool:
         """Most TOML in a project is for its tools, so such a file only counts if it has a key of the schema's."""
-        if not name.lower().endswith(".toml"):
+        if not name.lower().endswith(".toml") or not self.files.is_file(name):
             return False
         if os.path.basename(name) == "pyproject.toml":
             return True
         try:
             section = self.workspace.system_for([*self.under, name]).schema()
-            keys = Stack(None, self.workspace.files).open(name).entries
+            keys = Stack(None, self.files).open(name).entries
         except ConfigError:
             return False
         return not any(key == EXTENDS or section.knows(section.key(key)) for key in keys)
 
     def check(self, name: str) -> CheckedFile:
-        if name.lower().endswith(SCRIPT_SUFFIXES) and self.workspace.files.job is None:
+        """Check one file. Whatever goes wrong is a result of that file, so that the others are still checked."""
+        try:
+            return self._checked(name)
+        except NotImportedError as error:
+            return self._not_checked(name, {"its schema was not read": error.problems[0].message})
+        except NotRecognisedError as error:
+            return self._not_recognised(name, error)
+        except ConfigError as error:
+            return unreadable(name, without_secrets([with_source_lines(one, self.files) for one in error.problems]))
+        except Exception as error:
+            return unreadable(name, [_internal_error(name, error)])
+        finally:
+            self.files.forget(name)
+
+    def _checked(self, name: str) -> CheckedFile:
+        if self._is_special(name):
+            return CheckedFile(name, skipped="it is a pipe or a device, and no file")
+        if not self.takes_examples and self.files.is_example(name):  # An example must not pass for a missing file.
+            raise refusal("unreadable-file", not_found(name, [""]), Origin(printable(name, 300)))
+        if is_script(name) and self.workspace.job_number is None:
             return self._script(name)
-        return self._file(name)
+        return self._config(name)
+
+    def _is_special(self, name: str) -> bool:
+        """Reading such a file might never end. The pipe of `<(command)` has no suffix, and is read."""
+        is_a_file_or_folder = self.files.is_file(name) or os.path.isdir(name)
+        return name.lower().endswith(suffixes()) and not is_a_file_or_folder and os.path.exists(name)
+
+    def _not_checked(self, name: str, reasons: dict[str, str]) -> CheckedFile:
+        return CheckedFile(name, None, [Verdict(True, not_checked=reasons, checks_settings=False)])
+
+    def _missing_systems(self) -> dict[str, str]:
+        reason = self.workspace.why_systems_are_missing
+        if reason and not self.workspace.given:
+            return {"the project's own systems were not imported": reason}
+        return {}
+
+    def _not_recognised(self, name: str, error: NotRecognisedError) -> CheckedFile:
+        origin = error.problems[0].origin
+        may_skip = name in self._in_folders or NOT_RECOGNISED in self.policy.ignore
+        if reasons := self._missing_systems():
+            return self._not_checked(name, reasons)
+        if may_skip and origin and origin.source not in self.under:
+            return CheckedFile(name, skipped=error.reason)
+        return unreadable(name, error.problems)
 
     def _script(self, name: str) -> CheckedFile:
-        """Each of its jobs. In a folder, a script that starts none is passed over, as is one that cannot be read."""
-        from ..systems.whole.scripts import jobs_in
+        """Check each job of a script. In a folder, a script that is for something else is passed over."""
+        from ..jobs.job import jobs_in
 
-        files = self.workspace.files
         try:
-            self._refuse_example(name)
-            jobs = jobs_in(*files.locate(name), files)
+            jobs = jobs_in(*self.files.locate(name), self.files)
         except ConfigError as error:
-            if name in self._named:
-                return self._without_system(name, [with_source_lines(one, files) for one in error.problems])
-            return CheckedFile(name, None, [], {}, f"not a script that can be read: {error.problems[0].message}")
-        if name not in self._named and not (jobs.listed or jobs.script.directives):
-            files.forget(name)
-            return CheckedFile(name, None, [], {})
-        checked = []
-        for number in range(1, max(len(jobs.listed), 1) + 1):
-            files.job, files.scripts[name] = number, jobs
-            files.text(*files.locate(name))  # The check of the job before has let go of it.
-            checked.append(self._file(name))
-        files.job = None
-        verdicts = {
-            tuple(map(str, verdict.problems)) or index: verdict
-            for index, file in enumerate(checked)
-            for verdict in file.verdicts
+            if name in self._in_folders and not self._is_broken_launch_script(name, error):
+                return CheckedFile(name, skipped=f"not a script that can be read: {error.problems[0].message}")
+            raise
+        if name in self._in_folders and not (jobs.listed or jobs.others or jobs.idle.script.directives):
+            return CheckedFile(name)
+        return self._jobs(name, jobs)
+
+    def _is_broken_launch_script(self, name: str, error: ConfigError) -> bool:
+        from ..jobs.job import may_start_a_job
+
+        return error.problems[0].code == "bad-syntax" and may_start_a_job(self._sample(name))
+
+    def _jobs(self, name: str, jobs: ScriptJobs) -> CheckedFile:
+        from ..jobs.start import unread_program
+
+        loaded = jobs.listed or [jobs.chosen()]
+        checked = [self._config(name, job) for job in loaded]
+        verdicts: list[Verdict] = []
+        for verdict in (verdict for file in checked for verdict in file.verdicts):
+            # A loop may start the same job many times, and its problems are then worth reporting once.
+            if not verdict.problems or all(verdict.problems != other.problems for other in verdicts):
+                verdicts.append(verdict)
+        lines = {job.command.origin for job in loaded}
+        unread = {
+            job.command.origin: job for job in jobs.others if job.has_settings and job.command.origin not in lines
         }
+        verdicts += [Verdict(True, not_checked=unread_program(job), checks_settings=False) for job in unread.values()]
         paths = {source: path for file in checked for source, path in file.paths.items()}
-        system = next((file.system for file in checked if file.system != "script"), "script")
-        return CheckedFile(name, system, list(verdicts.values()), paths)
+        systems = [file.system for file, job in zip(checked, loaded, strict=True) if job.invocation.system]
+        return CheckedFile(name, next(iter(systems), checked[0].system), verdicts, paths)
 
-    def _file(self, name: str) -> CheckedFile:
-        names, files = [*self.under, name], self.workspace.files
-        try:
-            self._refuse_example(name)
-            system = self.workspace.system_for(names)
-            stack = self.workspace.stack(system, names, self.preset, needs_preset=False)
-        except ConfigError as error:
-            files.forget(name)
-            return self._without_system(name, error.problems)
-        written = self._own_keys(name)
-        if written is None and self._is_unreadable_stranger(name):
-            files.forget(name)
-            return CheckedFile(name, None, [], {}, "not recognised: it is not a mapping with the keys of any system")
-        if self.preset is None and stack.presets:
-            stacks = {preset: self.workspace.stack(system, names, preset) for preset in stack.presets}
-            verdicts = [self._verdict(written, system, inner, preset) for preset, inner in stacks.items()]
+    def _config(self, name: str, job: Job | None = None) -> CheckedFile:
+        """Check a config file with each of its presets, or one job of a script."""
+        names = [*self.under, name]
+        loader = self.workspace.loader_for(names, self.preset, needs_preset=False, job=job)
+        written = self._as_written(name)
+        if written is None and self._is_unrelated_file(name):
+            return CheckedFile(name, skipped="not recognised: it is not a mapping with the keys of any system")
+        system, presets = loader.system, loader.stack.presets
+        is_known = loader.stack.layers or presets or self.workspace.given
+        if self.preset is None and presets:
+            loaders = {preset: self.workspace.loader_for(names, preset, job=job) for preset in presets}
+            verdicts = [self._verdict(written, inner)._replace(preset=preset) for preset, inner in loaders.items()]
         else:
-            verdicts = [self._verdict(written, system, stack, None)]
+            verdicts = [self._verdict(written, loader)]
         sources = {origin.source for verdict in verdicts for found in verdict.problems for origin in origins_of(found)}
-        paths = {source: files.paths[source] for source in sources if source in files.paths}
-        files.forget(name)
-        is_known = stack.layers or stack.presets or self.workspace.given
+        paths = {source: self.files.paths[source] for source in sources if source in self.files.paths}
         return CheckedFile(name, (system.name or system.schema().name) if is_known else None, verdicts, paths)
 
-    def _refuse_example(self, name: str) -> None:
-        """A bundled example must not pass in place of a file that is missing."""
-        if not self.takes_examples and self.workspace.files.is_example(name):
-            raise refusal("unreadable-file", "no such file", Origin(printable(name, 300)))
-
-    def _without_system(self, name: str, problems: list[Problem]) -> CheckedFile:
-        """It is none of ours, or the schema of its glob is at fault."""
-        first = problems[0]
-        may_skip = name not in self._named or NOT_RECOGNISED in self.policy.ignore
-        if first.code == NOT_RECOGNISED and may_skip and first.origin and first.origin.source not in self.under:
-            return CheckedFile(name, None, [], {}, first.message.partition(";")[0])
-        return CheckedFile(name, None, [Verdict(None, False, problems)], {})
-
-    def _own_keys(self, name: str) -> Table | None:
-        """A file as it was written, if it is one of YAML, JSON or TOML that can be read."""
+    def _as_written(self, name: str) -> Table | None:
+        """Return a file's own keys, if it is one of YAML, JSON or TOML that can be read."""
+        if not name.lower().endswith(SUFFIXES):
+            return None
         try:
-            return Stack(None, self.workspace.files).open(name) if name.lower().endswith(SUFFIXES) else None
+            return Stack(None, self.files).open(name)
         except ConfigError:
             return None
 
-    def _is_unreadable_stranger(self, name: str) -> bool:
+    def _is_unrelated_file(self, name: str) -> bool:
         """Templates, data and the like lie in folders too. A file of ours with a mistake must still fail."""
-        if name in self._named or not name.lower().endswith(SUFFIXES):
+        if name not in self._in_folders or not name.lower().endswith(SUFFIXES):
             return False
         if self.workspace.given or (self.workspace.project and self.workspace.project.glob_for(name)):
             return False
         try:
-            with open(name, encoding="utf-8", errors="replace") as file:
-                return not may_be_ours(file.read(100_000))
-        except OSError:
+            return not may_be_ours(self._sample(name))
+        except LimitError:  # No config is that large.
+            return True
+        except ConfigError:  # Its verdict says why it cannot be read.
             return False
 
+    def _sample(self, name: str) -> str:
+        """Return the start of a file that cannot be parsed. Dropping the zeros makes UTF-16 readable too."""
+        return self.files.data(name, name)[:_LONGEST_SAMPLE].replace(b"\0", b"").decode("utf-8", "replace")
+
+    def _verdict(self, written: Table | None, loader: Loader) -> Verdict:
+        stack = loader.stack
+        checks_settings = stack.complete or bool(stack.layers)
+        if loader.start and not loader.start.checks_settings:
+            checks_settings = False
+        try:
+            self.add_flags(stack)
+            found = loader.examine(self.policy)
+        except ConfigError as error:
+            return Verdict(False, [*error.warnings, *error.problems], checks_settings=False)
+        of_the_file = self._of_the_file(written, loader.system, found.trees) if written else ()
+        own, ignored = apply_policy(of_the_file, self.policy, self.files)
+        problems = [*without_secrets(own, found.trees), *found.problems]
+        problems.sort(key=lambda problem: not problem.warning)
+        passed = not problems or not (self.strict or has_errors(problems))
+        return Verdict(
+            passed,
+            problems,
+            ignored=len(found.ignored) + len(ignored),
+            not_checked={**found.not_checked, **self._missing_systems()},
+            checks_settings=checks_settings,
+            is_cut_short=not stack.complete or failed(found.config),
+        )
+
     def _of_the_file(self, file: Table, system: System, trees: Trees) -> Iterator[Problem]:
-        """What is wrong with a file, though not with the config that it gives."""
+        """Yield what is wrong with a file, though not with the config that it gives."""
+        name = file.origin.source
         if not file.entries:
             message = "sets nothing, so only defaults or other layers were checked"
-            yield problem_at("empty-file", Origin(file.origin.source), (), message, severity=Severity.WARNING)
+            yield problem_at("empty-file", Origin(name), (), message, severity=Severity.WARNING)
         elif trees.dialect.framework_reads and not is_model_file(file):
             from .own_syntax import OwnSyntax, loose_json
 
             yield from OwnSyntax(system.name, system.schema(), file, trees).problems()
-            name, files = file.origin.source, self.workspace.files
             if system.strict_json_reader and name.lower().endswith(".json"):
-                yield from loose_json(system.strict_json_reader, name, files.text(files.paths[name], name))
-
-    def _verdict(self, written: Table | None, system: System, stack: Stack, preset: str | None) -> Verdict:
-        try:
-            self.add_flags(stack)
-            found = examine(translated(system, stack), self.policy)
-        except ConfigError as error:
-            return Verdict(preset, False, [*error.warnings, *error.problems])
-        of_the_file = self._of_the_file(written, system, found.trees) if written else ()
-        own, ignored = apply_policy(of_the_file, self.policy, stack.files)
-        problems = sorted(
-            [*without_secrets(own, found.trees), *found.problems], key=lambda problem: not problem.warning
-        )
-        if self.strict:
-            passed = not problems
-        else:
-            passed = not has_errors(problems)
-        is_partial, left_out = (
-            passed and failed(found.config),
-            {**stack.not_checked, **system.not_checked(found.config)},
-        )
-        return Verdict(preset, passed, problems, len(found.ignored) + len(ignored), is_partial, left_out)
+                yield from loose_json(system.strict_json_reader, name, self.files.text(self.files.paths[name], name))
 
 
-def _files_in(name: str) -> Iterator[str]:
-    if not os.path.isdir(name):
-        yield name
-        return
-    known = suffixes()
-    unreadable: list[OSError] = []
-    for folder, folders, files in os.walk(name, onerror=unreadable.append):
-        folders[:] = sorted(inner for inner in folders if not inner.startswith("."))
-        files = [file for file in sorted(files) if file.lower().endswith(known) and not file.startswith(".")]
-        if "config.json" in files:  # In a model's folder, the other JSON files are its tokenizer and its index.
-            files = [file for file in files if file == "config.json" or not file.endswith(".json")]
-        yield from (os.path.normpath(os.path.join(folder, file)) for file in files)
-    yield from (error.filename for error in unreadable)
+def _internal_error(name: str, error: Exception) -> Problem:
+    """The error's own text is left out, since it may quote a secret."""
+    import traceback
+
+    frame = traceback.extract_tb(error.__traceback__)[-1]
+    place = f"{type(error).__name__} at {os.path.basename(frame.filename)}:{frame.lineno}"
+    message = f"runcard failed on this file ({place}); that is a bug, so please report it with the file"
+    return problem_at("internal-error", Origin(printable(name, 300)), (), message)

@@ -6,8 +6,8 @@ import os
 from collections.abc import Iterable, Iterator, Sequence
 from typing import Literal, TypedDict
 
-from ..problems import DEFAULT, Problem, amended, counted, origins_of, printable
-from .linter import CheckedFile, Verdict
+from ..problems import DEFAULT, Origin, Problem, Span, amended, counted, origins_of, printable
+from .verdicts import CheckedFile, Coverage, Verdict
 
 
 class ProblemData(TypedDict):
@@ -16,6 +16,9 @@ class ProblemData(TypedDict):
     message: str
     file: str | None
     line: int | None
+    column: int | None
+    end_line: int | None
+    end_column: int | None
     fields: list[str]
     rule: str
 
@@ -24,6 +27,7 @@ class _File(TypedDict):
     path: str
     system: str | None
     passed: bool
+    coverage: Coverage
     problems: list[ProblemData]
 
 
@@ -75,12 +79,13 @@ def _file_data(file: CheckedFile) -> FileData:
     data: FileData = {
         "path": file.name,
         "system": file.system,
-        "passed": all(verdict.passed for verdict in file.verdicts),
+        "passed": file.passed,
+        "coverage": file.coverage,
         "problems": [
             _problem_data(problem, verdict, file) for verdict in file.verdicts for problem in verdict.problems
         ],
     }
-    left_out = {f"{subject}: {reason}" for verdict in file.verdicts for subject, reason in verdict.not_checked.items()}
+    left_out = {reason for verdict in file.verdicts for reason in verdict.reasons()}
     if left_out:
         data["not_checked"] = sorted(left_out)
     return data
@@ -90,6 +95,7 @@ def _problem_data(problem: Problem, verdict: Verdict, file: CheckedFile) -> Prob
     """Its file and line are those of the first of its values that a file holds."""
     origins = [origin for origin in origins_of(problem) if origin != DEFAULT and not origin.is_flag]
     place = next((origin for origin in origins if origin.line or problem.code != "unexpected-argument"), None)
+    span = _span_at(place, problem)
     message = str(problem)
     if place and not problem.is_sentence:
         message = message.removeprefix(f"{place}: ")
@@ -100,10 +106,19 @@ def _problem_data(problem: Problem, verdict: Verdict, file: CheckedFile) -> Prob
         "severity": "warning" if problem.warning else "error",
         "message": message,
         "file": _path_of(place.source, file) if place else None,
-        "line": place.line if place and place.line else None,
+        "line": span.line if span else None,
+        "column": span.column + 1 if span else None,
+        "end_line": span.end_line if span else None,
+        "end_column": span.end_column + 1 if span else None,
         "fields": list(problem.fields),
         "rule": problem.rule or problem.code,
     }
+
+
+def _span_at(place: Origin | None, problem: Problem) -> Span | None:
+    if place is None or not place.line:
+        return None
+    return place.span(of_key=problem.is_about_key) or Span(place.source, place.line, 0, place.line, 0)
 
 
 def _path_of(source: str, file: CheckedFile) -> str:
@@ -131,8 +146,11 @@ def as_lines(files: Iterable[CheckedFile]) -> Iterator[Problem]:
 
 def summary(files: Sequence[CheckedFile], excluded: int) -> str:
     verdicts = [verdict for file in files for verdict in file.verdicts]
-    passed = [verdict for verdict in verdicts if verdict.passed]
-    parts = [f"{len(passed)} passed", f"{len(verdicts) - len(passed)} failed"]
+    failed = [verdict for verdict in verdicts if not verdict.passed]
+    passed = [verdict for verdict in verdicts if verdict.passed and verdict.checks_settings]
+    parts = [f"{len(passed)} passed", f"{len(failed)} failed"]
+    if unchecked := len(verdicts) - len(passed) - len(failed):
+        parts.append(f"{unchecked:,} not checked")
     if warnings := [problem for verdict in verdicts for problem in verdict.problems if problem.warning]:
         parts.append(counted(len(warnings), "warning"))
     if ignored := sum(verdict.ignored for verdict in verdicts):
@@ -141,8 +159,8 @@ def summary(files: Sequence[CheckedFile], excluded: int) -> str:
         parts.append(f"{counted(len(skipped), 'file')} skipped")
     if excluded:
         parts.append(f"{counted(excluded, 'file')} excluded")
-    text = f"{counted(len(verdicts), 'config')} checked: {', '.join(parts)}"
-    if partial := [verdict for verdict in verdicts if verdict.is_partial]:
+    text = f"{counted(len(passed) + len(failed), 'config')} checked: {', '.join(parts)}"
+    if partial := [verdict for verdict in passed if verdict.is_cut_short]:
         text += f"; {len(partial)} checked only in part, since an ignored error leaves a value unknown"
     return text
 

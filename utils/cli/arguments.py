@@ -69,9 +69,13 @@ def given_way(options: Iterable[Option], section: Section) -> list[Option]:
     kept = []
     for option in options:
         if option.gives_way and names.match(option.name):
-            option = option._replace(name=f"--runcard-{option.name.lstrip('-')}", destination=option.key)
+            option = renamed(option)
         kept.append(option)
     return kept
+
+
+def renamed(option: Option) -> Option:
+    return option._replace(name=f"--runcard-{option.name.lstrip('-')}", destination=option.key, gives_way=False)
 
 
 def _default(option: Option) -> Any:

@@ -10,8 +10,9 @@ from __future__ import annotations
 import sys
 from collections.abc import Sequence
 
-from ..checking.linter import CheckedFile, Linter, Verdict
+from ..checking.linter import Linter
 from ..checking.report import as_lines, github_annotations, not_checked_lines, report_of, skipped_lines, summary
+from ..checking.verdicts import CheckedFile, unreadable
 from ..output.dump import to_json
 from ..problems import ConfigError, refusal
 from ..sources.command_line import Option
@@ -46,10 +47,10 @@ def run(request: Request) -> int:
     except ConfigError as error:
         if options.format == "text":
             raise
-        files = [CheckedFile(path, None, [Verdict(None, False, error.problems)], {}) for path in paths]
+        files = [unreadable(path, error.problems) for path in paths]
     else:
         files = [linter.check(name) for name in progress(names, len(names), "file")]
-    passed = all(verdict.passed for file in files for verdict in file.verdicts)
+    passed = all(file.passed for file in files)
     if options.format == "json":
         print(to_json(report_of(files)), end="")
     else:

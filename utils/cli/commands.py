@@ -36,21 +36,26 @@ _ENDINGS = "An ending of a field's path will do for its flag: --hidden_size is -
 SCHEMA = Option(
     "--schema",
     f"file.py:Class, module:Class, or one of {', '.join(bundled_systems())}. Without it, the files decide. "
-    "trainer,script.py adds a script's classes to a framework's keys.",
+    "SYSTEM,script.py adds a script's classes to a framework's keys.",
     "SCHEMA",
     repeats=True,
 )
 RELEASE = Option(
     "--release",
-    "Check against this release of a framework, as in axolotl=0.19, and not against the installed one.",
+    "Check against this release of a framework, and not against the installed one.",
     "NAME=VERSION",
     repeats=True,
     gives_way=True,
 )
 ONLINE = Option("--online", "Download the config.json of a model that a framework's file names.", gives_way=True)
 JOB = Option("--job", "Which of a script's jobs, from 1, if it starts several.", "N", convert=positive, gives_way=True)
+NO_CODE = Option("--no-code", "Import no Python that --schema or [tool.runcard] names.", gives_way=True)
 IGNORE = Option(
-    "--ignore", "Leave out the problems with this code; repeat it for more.", "CODE", repeats=True, gives_way=True
+    "--ignore",
+    "Leave out the problems with this code or rule; repeat it for more.",
+    "CODE",
+    repeats=True,
+    gives_way=True,
 )
 
 
@@ -69,6 +74,7 @@ def command_options(name: str) -> list[Option]:
         ONLINE,
         JOB,
         IGNORE,
+        NO_CODE,
         *command_module(name).OPTIONS,
     ]
 

@@ -36,11 +36,10 @@ def run(request: Request) -> int:
     for name, preset in zip(options.files, (options.preset, options.preset_b or options.preset), strict=True):
         try:
             names = [*request.names, name]
-            system = request.workspace.system_for(names)
-            stack = request.workspace.stack(system, names, preset, needs_preset=False)
-            request.add_flags(stack)
-            configs.append(request.resolve(system, stack).config)
-            systems.append(system)
+            loader = request.workspace.loader_for(names, preset, needs_preset=False)
+            request.add_flags(loader.stack)
+            configs.append(request.resolve(loader).config)
+            systems.append(loader.system)
         except ConfigError as error:
             problems += [*error.warnings, *error.problems]
     if problems:

@@ -4,30 +4,30 @@ from __future__ import annotations
 
 from typing import TYPE_CHECKING, Any
 
+from ..jobs.loading import Loader
 from ..output.basis import basis_at
 from ..output.dump import to_json
 from ..output.explain import Overridden, Setting, explain
-from ..resolve.lookup import Implies, full_path
+from ..resolve.lookup import full_path
 from ..sources.command_line import Option
-from ..sources.stack import Stack
 from .arguments import TEXT_OR_JSON
 from .output import note
 from .request import Request
 
 if TYPE_CHECKING:
-    from ..systems.whole.describe import Line
+    from ..jobs.describe import Line
 
 USAGE = "[PATH] [--config FILE]... [--FIELD VALUE]..."
 OPTIONS = [Option("path", "Only this field or section, even if it has its default.", "PATH"), TEXT_OR_JSON]
 
 
 def run(request: Request) -> int:
-    system, stack = request.stack()
-    resolved = request.resolve(system, stack)
+    loader = request.loader()
+    resolved = request.resolve(loader)
     path = full_path(resolved.config, request.options.path or "")
     settings = explain(resolved.config, resolved.trees, path)
-    basis = basis_at(resolved.config, path, system.assumed)
-    job = [] if path else _job_lines(stack, resolved.config)
+    basis = basis_at(resolved.config, path, loader.system.assumed)
+    job = [] if path else _job_lines(loader, resolved.config)
     if request.options.format == "json":
         rows = [_row(s) | {"written": s.written, "overrode": [_row(old) for old in s.overrode]} for s in settings]
         rows += [
@@ -49,13 +49,12 @@ def run(request: Request) -> int:
     return 0
 
 
-def _job_lines(stack: Stack, config: Any) -> list[Line]:
-    view = config.view if isinstance(config, Implies) and hasattr(config, "view") else None
-    if not stack.start and not (view and view.parts):
+def _job_lines(loader: Loader, config: Any) -> list[Line]:
+    if loader.start is None and not loader.system.has_key_tables:
         return []
-    from ..systems.whole.describe import lines_of
+    from ..jobs.describe import lines_of
 
-    return lines_of(stack.start, view, [layer.origin.source for layer in stack.layers if layer.origin.line])
+    return lines_of(loader, config)
 
 
 def _row(setting: Setting | Overridden) -> dict[str, Any]:

@@ -20,9 +20,10 @@ from ..launch.run import Run, Start
 from ..launch.slurm import Slurm, options_for_sbatch
 from ..output.basis import basis_of
 from ..problems import ConfigError, Origin, printable, refusal
+from ..schema.secret_names import masked_command
 from ..sources.command_line import Option
 from ..sources.environment import COMMAND_PREFIX
-from ..sources.files import SCRIPT_SUFFIXES
+from ..sources.files import is_script
 from ..systems.registry import config_suffixes
 from .arguments import positive
 from .output import note, report
@@ -60,7 +61,7 @@ def run(request: Request) -> int:
         raise refusal("usage", NEEDS_A_SCRIPT)
     request.names += options.files
     last = request.names[-1] if request.names else ""
-    if any(name.lower().endswith(SCRIPT_SUFFIXES) for name in request.names):
+    if any(map(is_script, request.names)):
         return _run_script(request, words)
     is_sweep = os.path.isdir(last) and not os.path.isfile(os.path.join(last, "config.json"))
     job = Run(_points(request) if is_sweep else [_task(request)], words, options.job_name, _slurm(options))
@@ -71,7 +72,7 @@ def run(request: Request) -> int:
         _check_local_options(options, job.devices)
     if options.dry_run:
         start = job.preview(options.output)
-        print(start.batch_script or start.line() + "\n", end="")
+        print(masked_command(start.batch_script or start.line() + "\n"), end="")
         return 0
     start = job.prepare(options.output)
     print(f"run folder: {printable(start.folder, 1000)}", file=sys.stderr)
@@ -80,8 +81,8 @@ def run(request: Request) -> int:
 
 
 def _task(request: Request, point: str = "") -> Task:
-    system, stack = request.stack()
-    return Task(system, request.resolve(system, stack, enforces=True).config, point)
+    loader = request.loader()
+    return Task(loader.system, request.resolve(loader, enforces=True).config, point)
 
 
 def _points(request: Request) -> list[Task]:
@@ -115,9 +116,11 @@ def _run_script(request: Request, words: list[str]) -> int:
             "usage", "a script is started as it is, so it takes no other files, field flags or layout", Origin(name)
         )
     checked = Linter(request.workspace).check(name)
+    if checked.skipped:
+        raise refusal("cannot-launch", checked.skipped, Origin(name))
     note(*not_checked_lines([checked]))
     problems = [problem for verdict in checked.verdicts for problem in verdict.problems]
-    if not all(verdict.passed for verdict in checked.verdicts):
+    if not checked.passed:
         raise ConfigError(problems)
     report(problems)
     path, cluster = request.workspace.files.locate(name)[0], _slurm(options)
@@ -129,7 +132,7 @@ def _run_script(request: Request, words: list[str]) -> int:
     command = ["sbatch", *named, *options_for_sbatch(cluster)] if cluster else ["bash"]
     start = Start("", [*command, os.path.join(".", path) if path.startswith("-") else path, *words], None)
     if options.dry_run:
-        print(start.line())
+        print(masked_command(start.line()))
         return 0
     return _become(start, None)
 

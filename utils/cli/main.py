@@ -50,7 +50,8 @@ def _run(argv: list[str]) -> int:
         if request.options.help:
             from .help import show_help
 
-            show_help(command_parser(name, request.line.options)[1], with_own_keys(*request.file_layers()))
+            loader = request.file_layers()
+            show_help(command_parser(name, request.line.options)[1], with_own_keys(loader.system, loader.stack))
         status: int = command_module(name).run(request)
         sys.stdout.flush()
     except BrokenPipeError:

@@ -6,15 +6,15 @@ import os
 from collections.abc import Collection, Sequence
 from typing import TYPE_CHECKING, Any, NoReturn
 
-from ..resolve.given import add_layers
-from ..resolve.pipeline import Policy, resolve
+from ..jobs.loading import Loader
+from ..resolve.pipeline import Policy
 from ..schema.sections import is_union
 from ..sources.command_line import CommandLine, Option, unexpected
 from ..sources.files import Files
 from ..sources.flag_reader import FlagReader
 from ..sources.flags import FlagNames, flag_layers, picks_a_section
 from ..sources.stack import Stack
-from ..systems.base import System, new_stack, saved_text, translated
+from ..systems.base import System, saved_text, with_own_keys
 from ..systems.registry import system_of
 from .arguments import (
     ALLOW_UNKNOWN,
@@ -59,9 +59,10 @@ def parse_command_line(
         line = CommandLine(with_bindings_as_flags(words) if GIN_BINDINGS in ours else words, ours)
         options = option_values(line, (*CONFIG_OPTIONS, GIN_FILE, PRINT_CONFIG))
         policy = Policy(allow_unknown or options.allow_unknown)
-        stack = new_stack(system, Files(options.search_paths))
+        loader = Loader(system, Files(options.search_paths))
+        stack = loader.stack
         note_examples(options.config, stack.files)
-        add_layers(stack, options.config, preset=options.preset, env_prefix=env_prefix)
+        loader.add_given(options.config, options.preset, env_prefix)
         reader = FlagReader(
             system.schema(),
             others=[*theirs, *line.option_names],
@@ -71,13 +72,13 @@ def parse_command_line(
         reader.read(line)
         if options.help:
             stack.layers += flag_layers(flag for flag in reader.flags if picks_a_section(flag))
-            _show_help(command, line, translated(system, stack), application, reader.left)
+            _show_help(command, line, with_own_keys(system, stack), application, reader.left)
         namespace, left = None, reader.left
         if application:
             namespace, left = application.parse_known_args(left)
         stack.problems += [*unexpected(left), *reader.problems]
         stack.layers += flag_layers(reader.flags)
-        resolved = resolve(translated(system, stack), policy)
+        resolved = loader.resolve(policy)
         report(resolved.problems)
         if options.print_config:
             deliver_dump(saved_text(system, resolved.config, "yaml"), None)

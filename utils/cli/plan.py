@@ -6,6 +6,8 @@ import re
 from types import SimpleNamespace
 from typing import Any
 
+from ..jobs.layouts import Rearranger, flags_for, job_of, with_values
+from ..jobs.loading import Loader
 from ..models.parameters import parameters
 from ..output.basis import basis_of
 from ..output.dump import to_json
@@ -17,11 +19,8 @@ from ..planning.search import candidates, valid_layouts
 from ..planning.state import trained_parameters
 from ..planning.verdict import cache_room, usable, verdict_of, within
 from ..problems import ConfigError, Severity, amended, did_you_mean, printable, refusal
-from ..resolve.pipeline import Policy, resolve
+from ..resolve.pipeline import Policy
 from ..sources.command_line import Option
-from ..sources.stack import Stack
-from ..systems.base import System, translated
-from ..systems.plans import Rearranger, flags_for, job_of, with_values
 from .arguments import TEXT_OR_JSON, positive
 from .output import progress, report
 from .plan_text import layouts_text, notes_text, plan_text
@@ -74,29 +73,30 @@ def run(request: Request) -> int:
         raise refusal("cannot-plan", "--gpu and --device-memory both give the device's size; use one")
     if options.gpu:
         options.device_memory = MEBIBYTES[options.gpu] * 2**20
-    system, stack = request.stack()
+    loader = request.loader()
+    system = loader.system
     if options.devices and "devices" in system.schema().fields:
-        stack = with_values(system, stack, {"devices": options.devices})
+        loader = with_values(loader, {"devices": options.devices})
     data: dict[str, Any] = {}
     texts, objections = [], []
     try:
-        config = request.resolve(system, stack).config
+        config = request.resolve(loader).config
     except ConfigError as error:
         if not options.devices:
             raise
         # The file's own layout may be impossible. That is when a list of the possible ones helps most.
-        unchecked = translated(system, stack)
-        unchecked.dialect = unchecked.dialect._replace(validates=False)
-        config, objections = resolve(unchecked, policy).config, error.problems
+        unchecked = loader.with_layers()
+        unchecked.stack.dialect = unchecked.stack.dialect._replace(validates=False)
+        config, objections = unchecked.resolve(policy).config, error.problems
     job = job_of(system, config)
     if not objections:
         data = _describe(job, options)
         data["changes"] = []
         if data["verdict"] in ("tight", "no"):
-            data["changes"] = _changes(system, stack, config, policy, options.device_memory)
+            data["changes"] = _changes(loader, config, policy, options.device_memory)
         texts.append(plan_text(job, data))
     if options.devices:
-        data["layouts"] = _layouts(Rearranger(system, stack, config, policy), job, options)
+        data["layouts"] = _layouts(Rearranger(loader, config, policy), job, options)
         texts.append(layouts_text(data["layouts"], options.devices, shows_all=options.all))
     figures = ["parameters", "memory"]
     if not options.devices:
@@ -138,18 +138,18 @@ def _describe(job: Job, options: SimpleNamespace) -> dict[str, Any]:
     }
 
 
-def _changes(system: System, stack: Stack, config: Any, policy: Policy, device: int) -> list[dict[str, Any]]:
-    from ..systems.changes import changes_that_fit
+def _changes(loader: Loader, config: Any, policy: Policy, device: int) -> list[dict[str, Any]]:
+    from ..jobs.changes import changes_that_fit
 
     return [
         {
-            "flags": flags_for(system, change.values),
+            "flags": flags_for(loader.system, change.values),
             "values": dict(change.values),
             "edits": change.edits,
             "memory": within(change.memory, usable(change.job, device)).total,
             "verdict": change.verdict,
         }
-        for change in changes_that_fit(system, stack, config, policy, device)
+        for change in changes_that_fit(loader, config, policy, device)
     ]
 
 

@@ -2,27 +2,27 @@
 
 from __future__ import annotations
 
-import functools
+import os
 from collections.abc import Sequence
 
+from ..jobs.loading import Loader
 from ..problems import ConfigError, Origin, Problem, amended, problem_at
 from ..project.workspace import Workspace
-from ..resolve.pipeline import resolve
 from ..resolve.result import Resolved
 from ..schema.sections import Section
-from ..sources.command_line import CommandLine, unexpected
+from ..sources.command_line import CommandLine, Option, unexpected
 from ..sources.environment import COMMAND_PREFIX, add_environment
+from ..sources.files import Files, is_script
 from ..sources.flag_reader import FlagReader
 from ..sources.flags import flag_layers
 from ..sources.stack import Stack
-from ..systems.base import System, read_for, translated
 from ..systems.bundled import bundled_systems, systems_with_tables
-from .arguments import CONFIG_OPTIONS, early_values, given_way, option_values
-from .commands import COMMANDS, SCHEMA, command_options, commands_with
-from .output import note_examples, report
+from .arguments import CONFIG_OPTIONS, early_values, given_way, option_values, renamed
+from .commands import COMMANDS, NO_CODE, SCHEMA, command_options, commands_with
+from .output import note, note_examples, report
 from .words import GIN_BINDINGS, GIN_FILE, with_bindings_as_flags
 
-_READ_FIRST = (*CONFIG_OPTIONS, GIN_FILE, SCHEMA)
+_READ_FIRST = (*CONFIG_OPTIONS, GIN_FILE, SCHEMA, NO_CODE)
 
 
 class Request:
@@ -30,8 +30,12 @@ class Request:
         # The schema has to be known before the command's own options, since some give way to its fields.
         options = command_options(command)
         first = early_values(CommandLine(argv, options), _READ_FIRST)
+        schema = _schema(first.schema)
+        if first.no_code and schema and _may_have_field_for(NO_CODE, schema):
+            options[options.index(NO_CODE)] = renamed(NO_CODE)
+            first = early_values(CommandLine(argv, options), (*_READ_FIRST, renamed(NO_CODE)))
         self.workspace = Workspace(
-            _schema(first.schema), allow_unknown=first.allow_unknown, search_paths=first.search_paths
+            schema, allow_unknown=first.allow_unknown, search_paths=first.search_paths, no_code=first.no_code
         )
         if self.workspace.given and self.workspace.has_users_class:
             options = given_way(options, self.workspace.given.schema())
@@ -41,30 +45,40 @@ class Request:
         self.options = option_values(self.line, _READ_FIRST)
         self.names: list[str] = self.options.config
         note_examples(self.names, self.workspace.files)
-        self.workspace.files.job = self.options.job
-        self.workspace.ignore(self.options.ignore)
+        if getattr(self.options, "version", False):
+            return  # The rest may import a project's code to learn the names of its rules and packages.
+        self.workspace.job_number = self.options.job
+        if self.options.ignore or (self.workspace.project and self.workspace.project.settings.ignore):
+            from ..checking.catalogue import use_ignored
+
+            use_ignored(self.workspace, self.options.ignore)
         self.workspace.use(self.options.release, is_online=self.options.online)
 
     def section_alone(self) -> Section:
         """The schema, for a command that takes no values."""
         system = self.workspace.system_for(self.names)
-        files = Stack(None, self.workspace.files, reader=functools.partial(read_for, system))
-        files.add_files(self.names)
+        files = Stack(None, self.workspace.files, reader=system.read)
+        files.add_files([name for name in self.names if not is_script(name)])
         problems = unexpected(self.line.other_words)
         if problems or not files.complete:
             raise ConfigError([*problems, *files.problems])
         return system.schema()
 
-    def file_layers(self) -> tuple[System, Stack]:
-        system = self.workspace.system_for(self.names)
-        return system, self.workspace.stack(system, self.names, self.options.preset)
+    def file_layers(self) -> Loader:
+        self.note_missing_systems()
+        return self.workspace.loader_for(self.names, self.options.preset)
 
-    def stack(self) -> tuple[System, Stack]:
-        """Every layer of the command line."""
-        system, stack = self.file_layers()
-        add_environment(stack, COMMAND_PREFIX)
-        self.add_flags(stack)
-        return system, stack
+    def note_missing_systems(self) -> None:
+        reason = self.workspace.why_systems_are_missing
+        if reason and self.names and not self.workspace.given:
+            note(f"the project's own systems were not imported: {reason}")
+
+    def loader(self) -> Loader:
+        """Return every layer of the command line."""
+        loader = self.file_layers()
+        add_environment(loader.stack, COMMAND_PREFIX)
+        self.add_flags(loader.stack)
+        return loader
 
     def add_flags(self, stack: Stack) -> None:
         assert stack.section
@@ -78,9 +92,9 @@ class Request:
         stack.problems += map(_with_its_command, reader.problems)
         stack.layers += flag_layers(reader.flags)
 
-    def resolve(self, system: System, stack: Stack, *, enforces: bool = False) -> Resolved:
+    def resolve(self, loader: Loader, *, enforces: bool = False) -> Resolved:
         """The validated config. Its warnings are printed. With `enforces`, rules that block are errors."""
-        resolved = resolve(translated(system, stack), self.workspace.policy._replace(enforces=enforces))
+        resolved = loader.resolve(self.workspace.policy._replace(enforces=enforces))
         report(resolved.problems)
         return resolved
 
@@ -91,6 +105,19 @@ def _schema(given: Sequence[str]) -> str | None:
     if len(systems) == 1 and systems.issubset(systems_with_tables()):
         return ",".join(given)
     return given[-1] if given else None
+
+
+def _may_have_field_for(option: Option, schema: str) -> bool:
+    """Return whether a schema's file declares a field that an option has to give way to. The file is not imported."""
+    from ..programs.source import read_source
+
+    for piece in schema.split(","):
+        where = piece.strip().partition(":")[0]
+        path = where if where.endswith(".py") else where.replace(".", os.sep) + ".py"
+        fields = read_source(path, Files()).fields if os.path.isfile(path) else {}
+        if option.key in fields or fields.get(option.key.removeprefix("no_")) == "bool":
+            return True
+    return False
 
 
 def _with_its_command(problem: Problem) -> Problem:

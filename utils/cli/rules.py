@@ -1,4 +1,4 @@
-"""List the codes that problems have, or describe one.
+"""List the codes that problems have and the rules that find them, or describe one.
 
 With --schema or --config, only that system's rules are listed beside the general codes.
 """
@@ -9,7 +9,7 @@ import itertools
 import textwrap
 from collections.abc import Iterator
 
-from ..checking.catalogue import Entry, entries, verify_codes
+from ..checking.catalogue import Entry, entries, verify_names
 from ..output.dump import to_json
 from ..problems import Origin
 from ..sources.command_line import Option
@@ -17,7 +17,7 @@ from .request import Request
 
 USAGE = "[CODE] [--schema SCHEMA]"
 OPTIONS = [
-    Option("code", "Only this code, with the keys that its rules read.", "CODE"),
+    Option("code", "Only this code or rule, with the keys that it reads and its source.", "CODE"),
     Option("--format", "The default is text.", choices=["text", "json", "markdown"], default="text"),
 ]
 _ANY_SCHEMA = "Any schema"
@@ -27,8 +27,10 @@ _WIDTH = 80
 def run(request: Request) -> int:
     options, workspace = request.options, request.workspace
     request.section_alone()
+    if not workspace.given:
+        workspace.import_systems()
     if options.code is not None:
-        verify_codes({options.code: Origin("rules")})
+        verify_names(workspace, {options.code: Origin("rules")})
         found = [entry for entry in entries() if options.code in (entry.code, entry.id)]
     elif workspace.given or request.names:
         found = entries([workspace.system_for(request.names)])
@@ -49,7 +51,10 @@ def run(request: Request) -> int:
 def _list(system: str, group: list[Entry], code: str | None) -> Iterator[str]:
     yield f"{system}:"
     for entry in group:
-        yield f"  {entry.code} ({entry.level})"
+        if entry.id == entry.code:
+            yield f"  {entry.code} ({entry.level})"
+        else:
+            yield f"  {entry.code} ({entry.level})  {entry.id}"
         paragraphs = [entry.summary]
         if code and entry.reads:
             paragraphs.append(f"Reads: {', '.join(entry.reads)}")
@@ -60,6 +65,6 @@ def _list(system: str, group: list[Entry], code: str | None) -> Iterator[str]:
 
 
 def _table(system: str, group: list[Entry]) -> Iterator[str]:
-    yield from (f"## {system}", "", "| Code | Level | Meaning |", "|---|---|---|")
+    yield from (f"## {system}", "", "| Id | Code | Level | Meaning |", "|---|---|---|---|")
     for entry in group:
-        yield f"| `{entry.code}` | {entry.level} | {entry.summary} |"
+        yield f"| `{entry.id}` | `{entry.code}` | {entry.level} | {entry.summary} |"

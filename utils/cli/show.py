@@ -24,7 +24,7 @@ OPTIONS = [
     Option("--get", "Print one field or computed value, bare.", "PATH"),
     Option(
         "--format",
-        "The default is yaml, json for DeepSpeed, or what the suffix of --output says.",
+        "The default is what the suffix of --output says, else the usual one of the system.",
         choices=[*FORMATS, *formats()],
     ),
     Option("--changed", "Print only what differs from the defaults."),
@@ -39,8 +39,8 @@ def run(request: Request) -> int:
     if options.version:
         print(f"runcard {__version__}")
         return 0
-    system, stack = request.stack()
-    config = request.resolve(system, stack).config
+    loader = request.loader()
+    system, config = loader.system, request.resolve(loader).config
     usual = system.usual_format if options.get is None else "yaml"
     format = options.format or format_for(options.output or "", [*FORMATS, *formats()], usual)
     if options.get is None:

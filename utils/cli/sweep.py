@@ -25,7 +25,7 @@ OPTIONS = [
     ),
     Option("--zip", "Pair the first values of all axes, then the second, and so on, instead of combining them."),
     Option("--output", "The folder for the files. A file with other contents is never overwritten.", "DIR"),
-    Option("--format", "The default is yaml, or json for DeepSpeed.", choices=[*FORMATS, *formats()]),
+    Option("--format", "The default is the usual one of the system.", choices=[*FORMATS, *formats()]),
     Option("--changed", "Write only what differs from the defaults."),
     INPUTS,
 ]
@@ -33,7 +33,8 @@ OPTIONS = [
 
 def run(request: Request) -> int:
     options = request.options
-    system, stack = request.stack()
+    loader = request.loader()
+    system, stack = loader.system, loader.stack
     if not options.vary or not options.output:
         raise refusal("usage", "sweep needs --vary FIELD=A,B,C and --output DIR")
     policy = request.workspace.policy._replace(enforces=True)
@@ -42,7 +43,7 @@ def run(request: Request) -> int:
         raise ConfigError(problems)
     names = FlagNames(system.schema(), allow_unknown=options.allow_unknown)
     total, points = points_of(options.vary, names, zipped=options.zip)
-    sweep = Sweep(system, stack, policy)
+    sweep = Sweep(loader, policy)
     sweep.write(
         progress(points, total, "point"),
         options.output,

@@ -1,4 +1,4 @@
-"""Other spellings of a command line, put into the one that is read: files without `--config`, and T5X's flags."""
+"""Puts other spellings of a command line into the usual one: files without `--config`, and flags for gin."""
 
 from __future__ import annotations
 
@@ -10,8 +10,10 @@ from ..problems import Origin, printable, refusal
 from ..sources.command_line import Option
 from ..systems.registry import suffixes
 
-GIN_FILE = Option("--gin_file", "T5X's name for --config.", "FILE", repeats=True, gives_way=True, destination="config")
-GIN_BINDINGS = Option("--gin_bindings", "T5X's other form of --gin.NAME=VALUE.", "NAME=VALUE", gives_way=True)
+GIN_FILE = Option(
+    "--gin_file", "Another name for --config.", "FILE", repeats=True, gives_way=True, destination="config"
+)
+GIN_BINDINGS = Option("--gin_bindings", "Another form of --gin.NAME=VALUE.", "NAME=VALUE", gives_way=True)
 
 
 def _has_a_suffix(word: str) -> bool:

@@ -11,9 +11,10 @@ from typing import Any
 
 from ..cli.arguments import as_words, has_positionals, options_of
 from ..cli.output import report
+from ..jobs.loading import Loader
 from ..problems import ConfigError, refusal
 from ..resolve.lookup import get
-from ..resolve.pipeline import Policy, resolve
+from ..resolve.pipeline import Policy
 from ..resolve.result import Resolved
 from ..schema.paths import Target, all_fields
 from ..schema.sections import Section
@@ -21,16 +22,15 @@ from ..sources.command_line import CommandLine, is_option, unexpected
 from ..sources.flag_reader import FlagReader
 from ..sources.flags import Flag, FlagNames
 from ..sources.nodes import QUOTED, Items, Node, Scalar, Table, layers_of
-from ..sources.stack import Stack
-from ..systems.base import System, new_stack, translated
+from ..systems.base import System, with_own_keys
 
 
-def graphcore_stack(system: System) -> Stack:
-    stack = new_stack(system)
-    stack.dialect = stack.dialect._replace(
+def graphcore_loader(system: System) -> Loader:
+    loader = Loader(system)
+    loader.stack.dialect = loader.stack.dialect._replace(
         has_extends=False, has_references=False, converts_defaults=False, validates=False
     )
-    return stack
+    return loader
 
 
 def in_notebook() -> bool:
@@ -86,17 +86,18 @@ class _Null(str):
 
 
 class _Flags(FlagReader):
-    def __init__(self, system: System, stack: Stack, application: argparse.ArgumentParser) -> None:
-        super().__init__(system.schema(), others=options_of(application), positionals=has_positionals(application))
-        self.system = system
-        self.stack = stack
+    def __init__(self, loader: Loader, application: argparse.ArgumentParser) -> None:
+        super().__init__(
+            loader.system.schema(), others=options_of(application), positionals=has_positionals(application)
+        )
+        self.loader = loader
 
     def implied_value(self, target: Target) -> list[str] | None:
         if "none" in target.type.kinds and not target.type.takes_list:
             return [_Null("null")]
         if "bool" in target.type.kinds:  # Unless it is declared with flag(), it flips what the file says.
             with contextlib.suppress(ConfigError):
-                return [str(not get(_resolve(self.system, self.stack).config, ".".join(target.path)))]
+                return [str(not get(_resolve(self.loader).config, ".".join(target.path)))]
             return ["true"]
         return [] if target.type.takes_list else None
 
@@ -105,8 +106,8 @@ class _Flags(FlagReader):
             super().unmatched(typed, targets, words)
 
 
-def _resolve(system: System, stack: Stack) -> Resolved:
-    return resolve(translated(system, stack), Policy(allow_unknown=True))
+def _resolve(loader: Loader) -> Resolved:
+    return loader.resolve(Policy(allow_unknown=True))
 
 
 def _node_of(flag: Flag) -> Node:
@@ -121,22 +122,21 @@ def _node_of(flag: Flag) -> Node:
     return Items(texts, flag.node.origin)
 
 
-def finish(
-    system: System, stack: Stack, parser: argparse.ArgumentParser, line: CommandLine
-) -> tuple[Any, argparse.Namespace]:
+def finish(loader: Loader, parser: argparse.ArgumentParser, line: CommandLine) -> tuple[Any, argparse.Namespace]:
     """Apply a command line to the layers of a file or a preset."""
+    stack = loader.stack
     stack.layers = [layer for table in stack.layers if isinstance(layer := as_original(table, stack.section), Table)]
-    reader = _Flags(system, stack, parser)
+    reader = _Flags(loader, parser)
     reader.read(line)
     if any(word in ("-h", "--help") for word in reader.left):
         from ..cli.help import show_help
 
-        show_help(parser, translated(system, stack))
+        show_help(parser, with_own_keys(loader.system, stack))
     namespace, left = parser.parse_known_args(reader.left)
     stack.problems += reader.problems
     if not in_notebook():
         stack.problems += unexpected(left)
     stack.layers += layers_of((flag.key, _node_of(flag)) for flag in reader.flags)
-    resolved = _resolve(system, stack)
+    resolved = _resolve(loader)
     report(resolved.problems)
     return resolved.config, namespace

@@ -6,7 +6,7 @@ import functools
 from collections.abc import Iterator, Mapping, Sequence
 from typing import Any
 
-from ..problems import DEFAULT, KeyPath, Origin, Problem, amended
+from ..problems import DEFAULT, KeyPath, Origin, Problem
 from ..resolve.build import Builder, failed
 from ..resolve.defaults import History
 from ..resolve.objects import node_of
@@ -22,7 +22,7 @@ from ..sources.presets import EXTENDS
 from ..sources.stack import Stack
 
 # A program's own `validate()` may be for it to call, at another time. One that yields was written for runcard.
-_DIALECT = PLAIN._replace(calls_plain_validate=False)
+_DIALECT = PLAIN._replace(calls_plain_validate=False, names_flags=False)
 
 
 class ParserLayers:
@@ -110,7 +110,7 @@ class ParserLayers:
         stack = self._whole()
         stack.complete = stack.complete and constructs
         resolved = examine(stack)
-        problems = [_without_our_flag(problem) for problem in resolved.problems]
+        problems = list(resolved.problems)
         if failed(resolved.config):
             return {}, problems
         instances = dict(zip(self.names, resolved.config, strict=True))
@@ -148,10 +148,3 @@ def _part_of(trees: Trees, name: str, cls: type) -> Trees:
     history = tuple((path[1:], node) for path, node in trees.history if path[0] == name)
     variables = tuple(found._replace(path=found.path[1:]) for found in trees.variables if found.path[:1] == (name,))
     return Trees(section, trees.dialect, table(trees.written), table(trees.final), history, variables)
-
-
-def _without_our_flag(problem: Problem) -> Problem:
-    """simple-parsing gives the flags their names."""
-    if problem.code != "missing-key":
-        return problem
-    return amended(problem, message=problem.message.partition(" or with --")[0])

@@ -7,27 +7,26 @@ import os
 from collections.abc import Callable, Mapping
 from typing import IO, Any, TypeVar
 
-from .. import api
 from ..cli.output import report
+from ..jobs.loading import Loader
 from ..output.dump import as_text
 from ..output.write import write_file
 from ..problems import ConfigError
-from ..resolve.given import add_layers, add_overrides
-from ..resolve.pipeline import Policy, resolve
+from ..resolve.pipeline import Policy
 from ..resolve.readable import readable
 from ..schema.adapters import is_section
 from ..schema.paths import RESERVED_TAG
 from ..schema.sections import section_of
 from ..schema.subclasses import full_name
-from ..sources.stack import Stack
-from ..systems.base import new_stack, translated
+from ..systems import config as configs
+from ..systems.config import File, save
 from ..systems.registry import system_of
 
 T = TypeVar("T", bound="Config")
 Function = Callable[..., Any]
 
 
-class Config(api.Config):
+class Config(configs.Config):
     """As in the original, loading only warns of unknown keys and leaves `validate()` to the caller.
 
     `drop_extra_fields` is accepted, and makes no difference. `allow_unknown=False` gives runcard's own checks.
@@ -71,19 +70,19 @@ class Config(api.Config):
         else:
             fp.write(self.dumps_yaml(**options))
 
-    def save_json(self, path: api.File, **options: Any) -> None:
+    def save_json(self, path: File, **options: Any) -> None:
         self._save(path, "json", self.dumps_json, options)
 
-    def save_yaml(self, path: api.File, dump_fn: Function | None = None, **options: Any) -> None:
+    def save_yaml(self, path: File, dump_fn: Function | None = None, **options: Any) -> None:
         self._save(path, "yaml", self.dumps_yaml, options)
 
-    def _save(self, path: api.File, format: str, dumps: Function, options: dict[str, Any]) -> None:
+    def _save(self, path: File, format: str, dumps: Function, options: dict[str, Any]) -> None:
         if options.pop("save_dc_types", False):
             write_file(path, as_text(self.to_dict(save_dc_types=True), format))
         elif options:
             write_file(path, dumps(**options))
         else:
-            api.save(self, path, format)
+            save(self, path, format)
 
     @classmethod
     def from_dict(
@@ -95,10 +94,10 @@ class Config(api.Config):
     ) -> T:
         if allow_unknown is not None:
             return super().from_dict(data, allow_unknown=allow_unknown)
-        stack = _lenient_stack(cls)
-        stack.dialect = stack.dialect._replace(has_references=False)
-        add_overrides(stack, data or {}, "from_dict")
-        return _made(cls, stack)
+        loader = _lenient_loader(cls)
+        loader.stack.dialect = loader.stack.dialect._replace(has_references=False)
+        loader.add_values(data or {}, "from_dict")
+        return _made(cls, loader)
 
     @classmethod
     def load(
@@ -111,7 +110,7 @@ class Config(api.Config):
         """The original's second argument is `drop_extra_fields`, and its first is called `path`."""
         sources = [file for file in (options.pop("path", None), *files) if not isinstance(file, (bool, type(None)))]
         if "allow_unknown" in options:
-            return api.load(cls, *sources, **options)
+            return super().load(*sources, **options)
         if load_fn and isinstance(sources[0], (str, os.PathLike)):
             with open(sources[0], encoding="utf-8") as file:
                 return cls.from_dict(load_fn(file))
@@ -119,9 +118,11 @@ class Config(api.Config):
             if load_fn:
                 return cls.from_dict(load_fn(sources[0]))
             return cls.loads_yaml(sources[0].read())
-        stack = _lenient_stack(cls)
-        add_layers(stack, sources, **options)
-        return _made(cls, stack)
+        loader = _lenient_loader(cls)
+        overrides = options.pop("overrides", None)
+        loader.add_given(sources, **options)
+        loader.add_values(overrides or {}, "overrides")
+        return _made(cls, loader)
 
     @classmethod
     def load_json(cls: type[T], path: Any, drop_extra_fields: bool | None = None, load_fn: Function | None = None) -> T:
@@ -136,9 +137,9 @@ class Config(api.Config):
         """YAML's reader takes JSON too."""
         if load_fn:
             return cls.from_dict(load_fn(s))
-        stack = _lenient_stack(cls)
-        stack.add_text(s, "<text>")
-        return _made(cls, stack)
+        loader = _lenient_loader(cls)
+        loader.stack.add_text(s, "<text>")
+        return _made(cls, loader)
 
     @classmethod
     def loads_json(cls: type[T], s: str, drop_extra_fields: bool | None = None, load_fn: Function | None = None) -> T:
@@ -149,14 +150,14 @@ class Config(api.Config):
         return cls.loads(s, load_fn=load_fn)
 
 
-def _lenient_stack(cls: type) -> Stack:
-    stack = new_stack(system_of(cls))
-    stack.dialect = stack.dialect._replace(validates=False)
-    return stack
+def _lenient_loader(cls: type) -> Loader:
+    loader = Loader(system_of(cls))
+    loader.stack.dialect = loader.stack.dialect._replace(validates=False)
+    return loader
 
 
-def _made(cls: type[T], stack: Stack) -> T:
-    resolved = resolve(translated(system_of(cls), stack), Policy(allow_unknown=True))
+def _made(cls: type[T], loader: Loader) -> T:
+    resolved = loader.resolve(Policy(allow_unknown=True))
     report(resolved.problems)
     config: T = resolved.config
     return config

@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Iterator
 from typing import TYPE_CHECKING
 
-from ..problems import MOST_SUGGESTIONS, KeyPath, Origin, Problem, Severity, amended, dotted, problem_at
+from ..problems import MOST_SUGGESTIONS, Fix, KeyPath, Origin, Problem, Severity, amended, dotted, problem_at
 from ..schema.paths import is_index
 from ..sources.nodes import Anchored, Node, is_blank
 from .levels import Level, Match
@@ -22,10 +22,9 @@ def not_in_release(keys: KeySet, match: Match, node: Node, written: KeyPath) -> 
     having = [label for form in match.forms for one in form.group.forms(form.name) for label in one.releases]
     release = keys.levels.release(match.group.table)
     problem = _of_another_release(keys, release, match.name, f"it is in {listed(having)}", node.origin, written)
-    return amended(
-        problem,
-        severity=Severity.error_if(not (problem.warning or (is_blank(node) and match.group.unknown != "refuses"))),
-    )
+    if is_blank(node) and match.group.unknown != "refuses":
+        return amended(problem, severity=Severity.WARNING)
+    return problem
 
 
 def _of_another_release(
@@ -36,7 +35,9 @@ def _of_another_release(
         message += f"; {keys.successors[name].advice}"
     if not release.version:
         message += f"; --release {release.package}=VERSION names yours"
-    return problem_at("other-release", origin, written, message, severity=Severity.error_if(release.is_known))
+    return problem_at(
+        "other-release", origin, written, message, severity=Severity.error_if(release.is_known), is_about_key=True
+    )
 
 
 class UnknownKey:
@@ -63,7 +64,12 @@ class UnknownKey:
 
     def _problem(self, message: str, *, is_error: bool, code: str = "unknown-key") -> Problem:
         return problem_at(
-            code, self.origin, (*self.place.written, self.key), message, severity=Severity.error_if(is_error)
+            code,
+            self.origin,
+            (*self.place.written, self.key),
+            message,
+            severity=Severity.error_if(is_error),
+            is_about_key=True,
         )
 
     def _known_otherwise(self) -> Problem | None:
@@ -80,9 +86,9 @@ class UnknownKey:
         table = self.keys.table(self.keys.successors[name].package)
         release, where = self.keys.levels.release(table), f"it was dropped before {table.releases[0]}"
         problem = _of_another_release(self.keys, release, name, where, self.origin, (self.key,))
-        return amended(
-            problem, severity=Severity.error_if(not (problem.warning or (self.is_empty and not self.is_refused)))
-        )
+        if self.is_empty and not self.is_refused:
+            return amended(problem, severity=Severity.WARNING)
+        return problem
 
     def _mistaken(self) -> Problem | None:
         if len(self.reader.problems) >= MOST_SUGGESTIONS:
@@ -91,7 +97,8 @@ class UnknownKey:
             return self._meant(self.key, f"{self.keys.title} does not read a dotted key; nest its parts")
         near = guess(self.key, self._names())
         if near and near.is_sure:
-            return self._meant(near.name, f"unknown key; did you mean {self._spelt(near.name)}?")
+            problem = self._meant(near.name, f"unknown key; did you mean {self._path_to(near.name)}?")
+            return amended(problem, fixes=(Fix(self.origin.span(of_key=True), self._spelt(near.name)),))
         if self.level.unknown == "passes" or (section := self._section_that_has_it()) is None:
             return None
         where = f"under {dotted(section)}" if section else "at the top level"
@@ -101,12 +108,16 @@ class UnknownKey:
         return self._problem(f"unknown key here; it belongs {where}", is_error=not is_doubtful)
 
     def _spelt(self, name: str) -> str:
+        """Return a key of the table in the style in which the unknown one was written."""
         group = self.level.groups[0]
         if self.key.startswith("--"):
-            name = group.spelt(name)
-        elif "-" in self.key and group.takes_hyphens:
-            name = name.replace("_", "-")
-        return dotted((*self.place.written, name))
+            return group.spelt(name)
+        if "-" in self.key and group.takes_hyphens:
+            return name.replace("_", "-")
+        return name
+
+    def _path_to(self, name: str) -> str:
+        return dotted((*self.place.written, self._spelt(name)))
 
     def _names(self) -> tuple[str, ...]:
         if self.place.path:
@@ -134,7 +145,7 @@ class UnknownKey:
         if self.level.unknown == "passes":
             return None
         near = guess(self.key, self._names()) if len(self.reader.problems) < MOST_SUGGESTIONS else None
-        hint = f"; did you mean {self._spelt(near.name)}?" if near else ""
+        hint = f"; did you mean {self._path_to(near.name)}?" if near else ""
         release = self.keys.levels.release(self.level.groups[0].table)
         if release.is_newer:
             message = f"unknown key, unless it is newer than {release}, the last that runcard knows{hint}"

@@ -7,26 +7,19 @@ import re
 from collections.abc import Sequence
 from typing import NamedTuple
 
-from ..problems import refusal
+from ..problems import Origin, refusal
+from ..sources.nodes import Argument
+from ..systems.launchers import TORCHRUN
 
 NEEDS_A_SCRIPT = "launch needs a script after --, as in: launch --config base.yaml -- train.py"
-_MODULE = ("-m", "--module")
-_SWITCHES = (*_MODULE, "--no-python", "--run-path", "--standalone", "--virtual-local-rank")
 
 
 class Program(NamedTuple):
     options: Sequence[str]  # torchrun's own.
     script: str
     arguments: Sequence[str]
-
-    @property
-    def is_module(self) -> bool:
-        return any(option in _MODULE for option in self.options)
-
-    @property
-    def is_script(self) -> bool:
-        """Otherwise Python or the shell looks it up."""
-        return not self.is_module and "--no-python" not in map(_with_hyphens, self.options)
+    is_module: bool
+    is_script: bool  # Otherwise Python or the shell looks it up.
 
     @property
     def name(self) -> str:
@@ -42,23 +35,13 @@ class Program(NamedTuple):
 
 
 def program_of(words: Sequence[str]) -> Program:
-    options: list[str] = []
-    waiting = list(reversed(words))
-    while waiting and waiting[-1].startswith("-"):
-        word = waiting.pop()
-        if word == "--":
-            break
-        options.append(word)
-        has_value = "=" in word or re.fullmatch(r"-[rt].+", word)
-        if waiting and not has_value and _with_hyphens(word) not in _SWITCHES:
-            options.append(waiting.pop())
-    if not waiting:
+    launcher, rest = TORCHRUN.read([Argument(word, Origin("--")) for word in words])
+    if not rest:
         raise refusal("usage", NEEDS_A_SCRIPT)
-    return Program(options, waiting.pop(), waiting[::-1])
-
-
-def _with_hyphens(option: str) -> str:
-    return option.replace("_", "-")
+    options = [word for word in words[: len(words) - len(rest)] if word != "--"]
+    is_module = "module" in launcher.given
+    is_script = not is_module and "no_python" not in launcher.given
+    return Program(options, rest[0].text, [word.text for word in rest[1:]], is_module, is_script)
 
 
 def _past_torchrun(word: str) -> str:

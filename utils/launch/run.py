@@ -14,6 +14,7 @@ from typing import NamedTuple
 from ..output.contents import Dump
 from ..output.write import cannot_write, make_folder, write_file
 from ..problems import ConfigError, counted, printable, problem_at, refusal
+from ..schema.secret_names import masked_command
 from ..sources.locate import not_found
 from . import slurm
 from .command import Task
@@ -65,9 +66,9 @@ class Run:
             make_folder(os.path.dirname(path))
             write_file(path, dump.text, is_private=bool(dump.exposed))
         again = f"#!/bin/sh\ncd {shlex.quote(os.getcwd())} && {start.line('exec ')}\n"
-        write_file(os.path.join(start.folder, "command.sh"), again)
+        _write_script(os.path.join(start.folder, "command.sh"), again)
         if start.batch_script:
-            write_file(start.command[-1], start.batch_script)
+            _write_script(start.command[-1], start.batch_script)
         return start
 
     def _start(self, folder: str) -> Start:
@@ -109,6 +110,10 @@ class Run:
             messages.append(f"{printable(script, 300)}: {not_found(script, [''])}")
         if messages:
             raise ConfigError(problem_at("cannot-launch", None, (), message) for message in messages)
+
+
+def _write_script(path: str, text: str) -> None:
+    write_file(path, text, is_private=masked_command(text) != text)
 
 
 def _claim(folder: str) -> bool:

@@ -10,15 +10,15 @@ import re
 from collections.abc import Iterable, Iterator, Sequence
 from typing import NamedTuple
 
+from ..jobs.loading import Loader
 from ..output.contents import Contents, Dump
 from ..output.write import create_file, make_folder
 from ..problems import ConfigError, Origin, Problem, printable, refusal
-from ..resolve.pipeline import Policy, resolve
+from ..resolve.pipeline import Policy
 from ..schema.paths import Target, is_secret_path
 from ..sources.flags import Flag, FlagNames, flag_layers
 from ..sources.limits import SWEEP_POINTS
-from ..sources.stack import Stack
-from ..systems.base import System, saved_text, translated
+from ..systems.base import saved_text
 
 _LONGEST_NAME = 200  # Bytes. Most file systems take 255.
 _NAMED_POINTS = 10  # For each reason.
@@ -56,11 +56,10 @@ class Reasons:
 
 
 class Sweep:
-    """Writes the points of a grid over a stack, and keeps count."""
+    """Writes the points of a grid over the layers of a loader, and keeps count."""
 
-    def __init__(self, system: System, stack: Stack, policy: Policy) -> None:
-        self.system = system
-        self.stack = stack
+    def __init__(self, loader: Loader, policy: Policy) -> None:
+        self.loader = loader
         self.policy = policy
         self.written = 0
         self.left_out = Reasons()
@@ -70,17 +69,16 @@ class Sweep:
     def write(self, points: Iterable[Point], folder: str, format: str, contents: Contents) -> None:
         for point in points:
             name = _file_name(point)
-            stack = self.stack.copy()
-            stack.layers += flag_layers(setting.flag for setting in point)
+            loader = self.loader.with_layers(flag_layers(setting.flag for setting in point))
             try:
-                resolved = resolve(translated(self.system, stack), self.policy)
+                resolved = loader.resolve(self.policy)
             except ConfigError as error:
                 if any(found.code == "unknown-key" and found.origin and found.origin.line for found in error.problems):
                     raise  # A misspelt key in a file would leave out every point.
                 self.left_out.add(name, [str(problem) for problem in error.problems])
                 continue
             self.warnings |= {str(problem): problem for problem in resolved.problems}
-            self._create(folder, f"{name}.{format}", saved_text(self.system, resolved.config, format, contents))
+            self._create(folder, f"{name}.{format}", saved_text(loader.system, resolved.config, format, contents))
 
     def _create(self, folder: str, name: str, dumped: Dump) -> None:
         if not self.written:

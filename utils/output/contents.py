@@ -24,6 +24,7 @@ class Dump(NamedTuple):
     text: str
     exposed: tuple[KeyPath, ...] = ()  # The secrets that it holds as they are.
     hide: Callable[[str], str] = str  # Masks the config's secrets in any other text.
+    advice: str = "give it as ${env:NAME} to keep it out"  # What to do about a secret that it holds.
 
     def warnings(self, file: str | None = None) -> list[Problem]:
         """For a text that is printed or returned, or that is saved in `file`."""
@@ -34,5 +35,5 @@ class Dump(NamedTuple):
         else:
             result = "so keep this text to yourself"
         names = ", ".join(map(dotted, dict.fromkeys(self.exposed)))
-        message = f"{names}: a secret is written as it is, {result}; give it as ${{env:NAME}} to keep it out"
+        message = f"{names}: a secret is written as it is, {result}; {self.advice}"
         return [problem_at("secret-saved", Origin(file) if file else None, (), message, severity=Severity.WARNING)]

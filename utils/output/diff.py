@@ -7,7 +7,7 @@ from dataclasses import MISSING
 from typing import Any, NamedTuple
 
 from ..problems import ConfigError, KeyPath, printable
-from ..resolve.lookup import computed_values
+from ..resolve.lookup import Implies, computed_values
 from ..resolve.objects import alike, key_text, same, unknown_keys
 from ..resolve.provenance import TREES, root_of
 from ..resolve.readable import inline, readable
@@ -49,7 +49,8 @@ class _Part(NamedTuple):
 
 
 def diff(a: Any, b: Any) -> Differences:
-    compared = _compare(_Part(a, root_of(a).type, ()), _Part(b, root_of(b).type, ()))
+    comparable = b.spelt_like(a) if isinstance(b, Implies) else b
+    compared = _compare(_Part(a, root_of(a).type, ()), _Part(comparable, root_of(b).type, ()))
     found = list({repr(row): row for row in compared}.values())  # Classes side by side may share a key.
     first, second = _computed(a), _computed(b)
     for name in first | second:

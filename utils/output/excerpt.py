@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import re
 import unicodedata
 from collections.abc import Iterator
 from typing import NamedTuple
@@ -10,10 +9,6 @@ from typing import NamedTuple
 from ..problems import Origin, Problem, printable
 from ..sources.comments import comment_start
 
-# Problems that are about a key, and not about its value.
-_ABOUT_KEYS = {"unknown-key", "doubtful-key", "duplicate-key", "renamed-key", "retired-key", "missing-key"}
-_QUOTED = r""""(?:[^"\\]|\\.)*"|'[^']*'"""
-_KEY = re.compile(rf"[ \t]*(?P<key>{_QUOTED}|[^][{{}},\s][^][{{}},]*?)[ \t]*(?::(?:[ \t]+|$)|(?<=[\"']):|[ \t]=[ \t]*)")
 _LONGEST = 100
 
 
@@ -29,7 +24,7 @@ def excerpts(problem: Problem) -> Iterator[Excerpt]:
     labels = [_label(origin, with_file=has_several_files) for origin, _ in problem.source_lines]
     width = max(map(len, labels), default=0)
     for label, (origin, line) in zip(labels, problem.source_lines, strict=True):
-        start, end = _span(line, origin.column, problem.code)
+        start, end = _columns(origin, line, of_key=problem.is_about_key)
         before, marked, after = _shortened(line[:start], line[start:end], line[end:])
         marks = " " * _width(before) + "^" * max(_width(marked), 1)
         yield Excerpt(f"  {label:>{width}} | {before}{marked}{after}".rstrip(), f"  {'':{width}} | {marks}")
@@ -41,31 +36,16 @@ def _label(origin: Origin, *, with_file: bool) -> str:
     return str(origin.line)
 
 
-def _span(line: str, column: int, code: str) -> tuple[int, int]:
-    """Where the key or the value starts and ends. If it cannot be told, the whole line is marked."""
-    line = line[: comment_start(line)].rstrip()
-    key = _KEY.match(line, column) if code != "bad-syntax" else None
-    if key and (code in _ABOUT_KEYS or key.end() == len(line)):
-        return key.span("key")
-    if key:
-        start = key.end()
-    else:
-        start = max(column, len(line) - len(line.lstrip()))
-    opened = len(re.findall(r"[\[{]", line[:start])) > len(re.findall(r"[]}]", line[:start]))
-    return start, _end_of_element(line, start) if opened or line.endswith(",") else len(line)
-
-
-def _end_of_element(line: str, start: int) -> int:
-    """Inside brackets, a value ends at the next comma or closing bracket of its own depth."""
-    depth = 0
-    for token in re.compile(rf"{_QUOTED}|[][{{}},]").finditer(line, start):
-        if token[0] in ("[", "{"):
-            depth += 1
-        elif token[0] in (",", "]", "}") and depth == 0:
-            return len(line[: token.start()].rstrip())
-        elif token[0] in ("]", "}"):
-            depth -= 1
-    return len(line)
+def _columns(origin: Origin, line: str, *, of_key: bool) -> tuple[int, int]:
+    """Return the part of an origin's line to mark. The key stands for a value that starts on a later line."""
+    span = origin.span(of_key=of_key)
+    if span and span.line != origin.line:
+        span = origin.span(of_key=True)
+    if span is None:
+        return 0, len(line)
+    if span.end_line > span.line:
+        return span.column, len(line[: comment_start(line)].rstrip())
+    return span.column, span.end_column
 
 
 def _shortened(before: str, marked: str, after: str) -> tuple[str, str, str]:

@@ -15,21 +15,24 @@ from ..schema.adapters import adapter_for
 from ..schema.sections import section_of, sections_in
 from ..sources.locate import not_found
 from ..systems.base import System
-from ..systems.bundled import systems_with_tables
 from ..systems.registry import system_named, system_names, system_of
 
 _PACKAGE = __name__.rpartition(".project.")[0]
 _GRAPHCORE = "utils.simple_parsing_tools"
-_OPTION = Origin("--schema")
 
 
-def find_system(name: str, origin: Origin = _OPTION, folder: str = "") -> System:
+def names_code(name: str) -> bool:
+    """Return whether what `--schema` takes names a Python file or a module, and not only a system."""
+    return ":" in name or any(piece.strip().endswith(".py") for piece in name.split(","))
+
+
+def find_system(name: str, origin: Origin, folder: str) -> System:
     """`file.py`, `file.py:Class`, `module:A,B` or a system's name. Files and modules are looked for in `folder`."""
     names = system_names()
     if name in names:
         return system_named(name)
     pieces = [piece.strip() for piece in name.split(",")]
-    if framework := next((piece for piece in pieces if piece in systems_with_tables()), None):
+    if framework := next((piece for piece in pieces if _has_key_tables(piece)), None):
         return _with_script(framework, [piece for piece in pieces if piece != framework], origin, folder)
     if name.endswith(".py"):
         name = f"{name}:{_root_class(import_module(name, origin, folder), name, origin)}"
@@ -42,6 +45,10 @@ def find_system(name: str, origin: Origin = _OPTION, folder: str = "") -> System
     system = system_of(classes[0] if len(classes) == 1 else classes)
     system.schema()  # A class that is no schema is refused here, once, and not for each file.
     return system
+
+
+def _has_key_tables(name: str) -> bool:
+    return name in system_names() and system_named(name).has_key_tables
 
 
 def _with_script(framework: str, pieces: list[str], origin: Origin, folder: str) -> System:

@@ -24,7 +24,7 @@ if TYPE_CHECKING:
 @dataclass
 class Settings:
     ignore: list[str] = field(default_factory=list)
-    """The codes of problems to leave out."""
+    """The codes and the ids of rules to leave out."""
     exclude: list[str] = field(default_factory=list)
     """Globs of the files that `check` passes over."""
     schemas: dict[str, str] = field(default_factory=dict)
@@ -39,6 +39,7 @@ class Project:
     """Paths and globs in the settings are relative to `folder`."""
 
     def __init__(self, path: str) -> None:
+        self.path = path
         self.folder = os.path.dirname(path)
         name = os.path.relpath(path)
         stack = Stack(section_of(Settings), dialect=Dialect(has_references=False))

@@ -5,46 +5,93 @@ from __future__ import annotations
 import codecs
 import os
 import re
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from typing import TYPE_CHECKING
 
-from ..problems import Origin, did_you_mean, printable, refusal
+from ..jobs.loading import Loader
+from ..problems import Origin, did_you_mean, printable, problem_at, refusal
 from ..resolve.pipeline import Policy
-from ..sources.files import SCRIPT_SUFFIXES, Files
+from ..sources.files import Files, is_script
 from ..sources.limits import FILE_BYTES
 from ..sources.locate import find
-from ..sources.stack import Stack
-from ..systems.base import System, new_stack
-from ..systems.bundled import bundled_packages
+from ..systems.base import System
+from ..systems.bundled import bundled_packages, bundled_systems
 from ..systems.recognition.choice import recognise
-from ..systems.registry import is_bundled, system_of
+from ..systems.registry import is_bundled, registered_systems, system_named, system_of
+from .trust import NotImportedError, why_no_code, why_untrusted
 
 if TYPE_CHECKING:
+    from ..jobs.job import Job
     from .settings import Project
 
 
 class Workspace:
-    """`schema` is a class, or what `--schema` takes."""
+    """`schema` is a class, or what `--schema` takes. `overlay` has unsaved texts by their paths."""
 
     def __init__(
-        self, schema: type | str | None = None, *, allow_unknown: bool = False, search_paths: Sequence[str] = ()
+        self,
+        schema: type | str | None = None,
+        *,
+        allow_unknown: bool = False,
+        search_paths: Sequence[str] = (),
+        no_code: bool = False,
+        overlay: Mapping[str, str] | None = None,
     ) -> None:
-        self.files = Files(search_paths)
+        self.files = Files(search_paths, overlay)
         self.project = _find_project()
+        self.policy = Policy(allow_unknown)
+        self.job_number: int | None = None  # Which of a script's jobs is meant, from 1.
+        self._why_no_code = why_no_code(no_code)
+        self._has_imported_systems = False
         self._by_glob: dict[str, System] = {}
         self._configured: dict[System, System] = {}
         self._releases: dict[str, str] = {}
         self._is_online = False
+        self.given = self._given_system(schema)
         if self.project:
-            _register_systems(self.project)
-        self.given = _given_system(schema)
-        self.policy = Policy(allow_unknown)
-        self._project_codes: dict[str, Origin] = {}
-        if self.project:
-            listed = enumerate(self.project.settings.ignore)
-            self._project_codes = {code: self.project.origin(f"ignore.{index}") for index, code in listed}
             for package, version in self.project.settings.releases.items():
                 self._name_release(package, version, self.project.origin(f"releases.{package}"))
+
+    def _given_system(self, schema: type | str | None) -> System | None:
+        if schema is None:
+            return None
+        if isinstance(schema, str):
+            return self._find_system(schema, Origin("--schema"), "", self._why_no_code)
+        self.import_systems()
+        return system_of(schema)
+
+    def _find_system(self, name: str, origin: Origin, folder: str, why_not_imported: str) -> System:
+        if name in bundled_systems():
+            return system_named(name)
+        from .schemas import find_system, names_code
+
+        if not names_code(name):  # It may be a system that the project registers.
+            why_not_imported = self.why_systems_are_missing
+        if why_not_imported:
+            message = f"{printable(name, 200)} is not imported, since {why_not_imported}"
+            raise NotImportedError(problem_at("bad-schema", origin, (), message))
+        self.import_systems()
+        return find_system(name, origin, folder)
+
+    def _why_project_is_not_imported(self, project: Project) -> str:
+        return self._why_no_code or why_untrusted(project.path)
+
+    @property
+    def why_systems_are_missing(self) -> str:
+        """Why the systems that the project names cannot be imported. It is empty if they can, or if there are none."""
+        if self.project is None or not self.project.settings.systems:
+            return ""
+        return self._why_project_is_not_imported(self.project)
+
+    def import_systems(self) -> None:
+        """Import the project's own systems, if that is allowed. Only what needs to know every system calls this."""
+        if self.project is None or self._has_imported_systems or self.why_systems_are_missing:
+            return
+        for index, where in enumerate(self.project.settings.systems):
+            from .schemas import import_module
+
+            import_module(where, self.project.origin(f"systems.{index}"), self.project.folder)
+        self._has_imported_systems = True
 
     def use(self, releases: Sequence[str], *, is_online: bool) -> None:
         """Each of the releases is `package=version`, or several of those with commas."""
@@ -54,83 +101,88 @@ class Workspace:
             self._name_release(package.strip(), version.lstrip("= "), Origin("--release"))
 
     def _name_release(self, written: str, version: str, origin: Origin) -> None:
-        package = re.sub(r"[-_]", "", written.lower())
-        if package in ("megatroncore", "megatronlm"):
-            package = "megatron"
-        if package not in bundled_packages():
-            hint = did_you_mean(package, bundled_packages()) or f"; the packages are {', '.join(bundled_packages())}"
+        packages = _package_names()
+        if _plain(written) not in packages:
+            self.import_systems()
+            packages = _package_names()
+        package = packages.get(_plain(written))
+        if package is None:
+            names = dict.fromkeys(packages.values())
+            hint = did_you_mean(_plain(written), names) or f"; the packages are {', '.join(names)}"
             raise refusal("usage", f'runcard knows no releases of "{printable(written)}"{hint}', origin)
         if not re.fullmatch(r"v?\d{1,9}\.\d{1,9}[\w.+-]*", version):
             raise refusal("usage", f"{package} needs a version with two numbers or more, as in {package}=1.2", origin)
         self._releases[package] = version.removeprefix("v")
-
-    def ignore(self, lists: Sequence[str]) -> None:
-        """Leave out the project's codes and these, each of which may be several with commas.
-
-        A code that no problem has is refused, since it would ignore nothing. A user's class may have codes of its own.
-        """
-        codes = self._project_codes | {code.strip(): Origin("--ignore") for text in lists for code in text.split(",")}
-        if codes:
-            from ..checking.catalogue import verify_codes
-
-            has_schemas = self.project is not None and bool(self.project.settings.schemas)
-            verify_codes(codes, may_be_custom=has_schemas or self.has_users_class)
-        self.policy = self.policy._replace(ignore=frozenset(codes))
 
     @property
     def has_users_class(self) -> bool:
         return self.given is not None and not is_bundled(self.given)
 
     def system_for(self, names: Sequence[str]) -> System:
-        """The one that was given, else that of the last file which has a glob, else the one that the files are for."""
-        system = self._chosen(names)
+        return self._system_and_job(names, None)[0]
+
+    def loader_for(
+        self, names: Sequence[str], preset: str | None = None, *, needs_preset: bool = True, job: Job | None = None
+    ) -> Loader:
+        """Return the layers of some files. `job` is that of the script among them, if it has been read already."""
+        system, job, is_named = self._system_and_job(names, job)
+        loader = Loader(system, self.files, job, is_system_named=is_named)
+        loader.stack.add_files(names, preset, needs_preset=needs_preset)
+        return loader
+
+    def _system_and_job(self, names: Sequence[str], job: Job | None) -> tuple[System, Job | None, bool]:
+        """The system is the one that the user has named, else that of the script's job, else the files' own."""
+        named = self.given or self._system_of_globs(names)
+        if names and not named:
+            self.import_systems()
+        scripts = [name for name in names if is_script(name)]
+        if scripts and job is None:
+            from ..jobs.job import jobs_in
+
+            job = jobs_in(*self.files.locate(scripts[-1]), self.files).chosen(self.job_number)
+        if named:
+            system = named
+        elif job:
+            system = job.system()
+        else:
+            system = recognise(names, self.files)
+        return self._for_releases(system), job, named is not None
+
+    def _for_releases(self, system: System) -> System:
         if not self._releases and not self._is_online:
             return system
         if system not in self._configured:
             self._configured[system] = system.configured(self._releases, is_online=self._is_online)
         return self._configured[system]
 
-    def _chosen(self, names: Sequence[str]) -> System:
-        if self.given:
-            return self.given
-        for name in reversed(names):
-            if self.project and (glob := self.project.glob_for(find(name) or name)):
-                return self._system_of_glob(self.project, glob)
-        if scripts := [name for name in names if name.lower().endswith(SCRIPT_SUFFIXES)]:
-            from ..systems.whole.scripts import system_of_script
-
-            return system_of_script(scripts[-1], self.files)
-        return recognise(names, self.files)
-
-    def _system_of_glob(self, project: Project, glob: str) -> System:
+    def _system_of_globs(self, names: Sequence[str]) -> System | None:
+        """Return the system that the project gives the last of these files that has a glob."""
+        project = self.project
+        if project is None:
+            return None
+        globs = (project.glob_for(find(name) or name) for name in reversed(names))
+        glob = next(filter(None, globs), None)
+        if glob is None:
+            return None
         if glob not in self._by_glob:
-            from .schemas import find_system
-
-            origin = project.origin(f"schemas.{glob}")
-            self._by_glob[glob] = find_system(project.settings.schemas[glob], origin, project.folder)
+            name, origin = project.settings.schemas[glob], project.origin(f"schemas.{glob}")
+            why_not = self._why_project_is_not_imported(project)
+            self._by_glob[glob] = self._find_system(name, origin, project.folder, why_not)
         return self._by_glob[glob]
 
-    def stack(self, system: System, names: Sequence[str], preset: str | None, *, needs_preset: bool = True) -> Stack:
-        stack = new_stack(system, self.files)
-        stack.add_files(names, preset, needs_preset=needs_preset)
-        return stack
+
+def _plain(package: str) -> str:
+    return re.sub(r"[-_]", "", package.lower())
 
 
-def _given_system(schema: type | str | None) -> System | None:
-    if isinstance(schema, str):
-        from .schemas import find_system
-
-        return find_system(schema)
-    if schema is None:
-        return None
-    return system_of(schema)
-
-
-def _register_systems(project: Project) -> None:
-    for index, where in enumerate(project.settings.systems):
-        from .schemas import import_module
-
-        import_module(where, project.origin(f"systems.{index}"), project.folder)
+def _package_names() -> dict[str, str]:
+    """Return each package that has a key table, by every name that a user may give it."""
+    names = {_plain(package): package for package in bundled_packages()}
+    for bundled in bundled_systems().values():
+        names |= {_plain(name): bundled.packages[0] for name in bundled.other_names}
+    for system in registered_systems():
+        names |= {_plain(package): package for package in getattr(system, "packages", ())}
+    return names
 
 
 def _find_project() -> Project | None:

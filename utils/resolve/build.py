@@ -51,10 +51,11 @@ def conversion_problem(node: Scalar, path: KeyPath, refusal: Refused) -> Problem
 class Builder:
     """`broken` are the paths where a layer could not be merged. Without `constructs`, values are only checked."""
 
-    def __init__(self, broken: Collection[KeyPath] = (), *, constructs: bool = True) -> None:
+    def __init__(self, broken: Collection[KeyPath] = (), *, constructs: bool = True, names_flags: bool = True) -> None:
         self.broken = broken
         self.above_broken = {path[:length] for path in broken for length in range(len(path) + 1)}
         self.constructs = constructs
+        self.names_flags = names_flags
         self.problems: list[Problem] = []
         self.made: dict[int, tuple[Any, Section, Inputs]] = {}  # Each instance with a hook, and what it was given.
         self._written = DEFAULT  # The nearest enclosing section that a layer wrote.
@@ -226,7 +227,7 @@ class Builder:
         message = "is required; set it in a file"
         if field.is_positional:
             message += " or as an argument"
-        elif field.on_command_line:
+        elif field.on_command_line and self.names_flags:
             message += f" or with --{'.'.join(path)}"
         if field.type.presets:
             message += f", to one of {variant_names(field.type)}"

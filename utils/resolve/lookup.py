@@ -24,6 +24,10 @@ class Implies:
         """The value at a dotted path, or MISSING if there is no such key."""
         raise NotImplementedError
 
+    def spelt_like(self, other: Any) -> Any:
+        """Return the same config, in which a key that has several names has the one that the other config uses."""
+        raise NotImplementedError
+
 
 def properties(cls: type) -> list[str]:
     """The public computed values of a class, in the order of their definition."""

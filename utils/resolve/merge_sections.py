@@ -8,6 +8,7 @@ from ..problems import (
     DEFAULT,
     MOST_SUGGESTIONS,
     ConfigError,
+    Fix,
     KeyPath,
     Origin,
     dotted,
@@ -186,11 +187,15 @@ class SectionMerger:
             table.unknown = self.merger.mapping(table.unknown, Table({key: node}, node.origin), ANY_DICT, path)
         message = why_unknown(key, node, table, type_)
         is_worth_a_search = not message and len(self.merger.problems) < MOST_SUGGESTIONS
+        fixes: tuple[Fix, ...] = ()
         if is_worth_a_search and (meant := suggest(self.merger.root, (*path, key), section)):
             message = f"unknown key; did you mean {dotted(meant)}?"
             self.merger.misspelt.add(dotted(meant))
+            if meant[:-1] == path and not _rest_of_dotted_key(node) and not isinstance(key, Dotted):
+                fixes = (Fix(node.origin.span(of_key=True), meant[-1]),)
         written = (*path, key, *_rest_of_dotted_key(node))
-        self.merger.problems.append(problem_at("unknown-key", node.origin, written, message or "unknown key"))
+        problem = problem_at("unknown-key", node.origin, written, message or "unknown key", fixes=fixes)
+        self.merger.problems.append(problem)
 
 
 def section_at(node: Node | None) -> Section | None:

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Iterable, Sequence
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 from ..problems import DEFAULT, ConfigError, Problem, Severity, amended, has_errors, origins_of, problem_at
 from ..sources.files import Files
@@ -30,9 +30,22 @@ LENIENT = Policy()
 _LONGEST_LINE = 100_000  # A longer one is data. Searching it for comments and secrets would take seconds.
 
 
+class Built(NamedTuple):
+    """A config as far as it could be made, before a policy has judged its problems."""
+
+    config: Any
+    trees: Trees
+    merged: Merged
+    problems: Sequence[Problem]  # Those that were met in building it.
+
+
 def resolve(stack: Stack, policy: Policy = LENIENT) -> Resolved:
     """Make the config of a stack of layers, or raise a ConfigError with every problem."""
-    resolved = examine(stack, policy)
+    return accepted(examine(stack, policy))
+
+
+def accepted(resolved: Resolved) -> Resolved:
+    """Return a result whose config is whole and has no error. Otherwise raise a ConfigError with every problem."""
     if has_errors(resolved.problems):
         raise ConfigError(resolved.problems)
     if failed(resolved.config):  # Ignoring an error does not give the value that it was about.
@@ -44,30 +57,35 @@ def resolve(stack: Stack, policy: Policy = LENIENT) -> Resolved:
 
 def examine(stack: Stack, policy: Policy = LENIENT) -> Resolved:
     """Go as far as the layers allow, and gather the problems. The stack stays as it is."""
-    assert stack.section
     try:
-        trees, merged = merge_stack(stack)
-        builder = Builder(merged.broken, constructs=stack.complete)
-        if stack.build:
-            config, builder.problems = stack.build(stack, merged.tree)
-        else:
-            config = builder.value(merged.tree, stack.section.type, ())
-    except LimitError as error:
-        return _stopped(stack, error.problems)
-    except RecursionError:
-        message = f"nested more than {DEPTH} levels deep, or a section's default holds the section itself"
-        return _stopped(stack, [problem_at("over-limit", None, (), message)])
+        built = build_classes(stack)
+    except (LimitError, RecursionError) as error:
+        return stopped(stack, error)
+    return validated(built, stack, policy)
+
+
+def build_classes(stack: Stack) -> Built:
+    """Merge the layers and construct the classes from them. If that outgrows a limit, `stopped` reports it."""
+    assert stack.section
+    trees, merged = merge_stack(stack)
+    builder = Builder(merged.broken, constructs=stack.complete, names_flags=stack.dialect.names_flags)
+    config = builder.value(merged.tree, stack.section.type, ())
     for instance, section, inputs in builder.made.values():
         inputs.result = snapshot(instance, section.type).arguments
         INPUTS.remember(instance, inputs)
-    read = _in_reading_order([*stack.problems, *merged.problems, *builder.problems], stack)
+    return Built(config, trees, merged, builder.problems)
+
+
+def validated(built: Built, stack: Stack, policy: Policy, of_the_job: Sequence[Problem] = ()) -> Resolved:
+    """Validate a config, and judge all its problems by a policy. Those `of_the_job` come last."""
+    config, trees, merged, _ = built
+    read = _in_reading_order([*stack.problems, *merged.problems, *built.problems], stack)
     kept, ignored = apply_policy(read, policy, stack.files)
     trees = trees._replace(dropped=tuple(found.path for found in merged.problems if found.code == "unknown-key"))
     rules = list(constructor_problems(config, trees))
     if stack.complete and stack.dialect.validates:
         rules += validate(config, trees, merged.broken)
-    if stack.check and stack.complete and not failed(config):
-        rules += stack.check(config, stack.layers[0] if stack.layers else merged.tree)
+    rules += of_the_job
     if any(problem.code == "unknown-key" and not problem.warning for problem in kept):
         # A rule about a field whose key was misspelt judges a value that nobody meant.
         rules = [problem for problem in rules if merged.misspelt.isdisjoint(problem.fields)]
@@ -91,8 +109,14 @@ def merge_stack(stack: Stack) -> tuple[Trees, Merged]:
     return trees, final._replace(problems=(*own.problems, *final.problems))
 
 
-def _stopped(stack: Stack, problems: Sequence[Problem]) -> Resolved:
+def stopped(stack: Stack, error: LimitError | RecursionError) -> Resolved:
+    """Return the result for layers that outgrew a limit."""
     assert stack.section
+    if isinstance(error, LimitError):
+        problems = error.problems
+    else:
+        message = f"nested more than {DEPTH} levels deep, or a section's default holds the section itself"
+        problems = [problem_at("over-limit", None, (), message)]
     nothing = Table({}, DEFAULT, stack.section)
     return Resolved(Unbuilt(), Trees(stack.section, stack.dialect, nothing, nothing, ()), (*stack.problems, *problems))
 
@@ -116,10 +140,15 @@ def apply_policy(problems: Iterable[Problem], policy: Policy, files: Files) -> t
 
 
 def with_source_lines(problem: Problem, files: Files) -> Problem:
-    lines = ((origin, files.line(origin)) for origin in origins_of(problem))
-    return amended(
-        problem, source_lines=tuple((origin, line) for origin, line in lines if 0 < len(line) <= _LONGEST_LINE)
-    )
+    """Return a problem with the text of its lines, and with an exact place on each."""
+    from ..sources.extents import with_extent
+
+    origins = [with_extent(origin, files) for origin in origins_of(problem)]
+    lines = [(origin, files.line(origin)) for origin in origins]
+    problem = amended(problem, source_lines=tuple(pair for pair in lines if 0 < len(pair[1]) <= _LONGEST_LINE))
+    if problem.origin is None:
+        return problem
+    return amended(problem, origin=origins[0], other_origins=tuple(origins[1:]))
 
 
 def _is_ignored(problem: Problem, policy: Policy) -> bool:
@@ -130,13 +159,13 @@ def _is_ignored(problem: Problem, policy: Policy) -> bool:
     return problem.code in ignored or (problem.rule != "" and problem.rule in ignored)
 
 
-def without_secrets(problems: list[Problem], trees: Trees) -> tuple[Problem, ...]:
+def without_secrets(problems: list[Problem], trees: Trees | None = None) -> tuple[Problem, ...]:
     """Each problem once, and without any secret."""
     if not problems:
         return ()
     from .secrets import Secrets
 
-    secrets = Secrets(trees.root, trees)
+    secrets = Secrets(trees.root if trees else None, trees)
     return tuple({str(problem): secrets.hidden_in_problem(problem) for problem in problems}.values())
 
 

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections.abc import Mapping
 from typing import Any, NamedTuple
 
 from ..problems import KeyPath, Problem
@@ -37,3 +38,4 @@ class Resolved(NamedTuple):
     trees: Trees
     problems: tuple[Problem, ...]
     ignored: tuple[Problem, ...] = ()
+    not_checked: Mapping[str, str] = {}  # What had to be left out, each with its reason.

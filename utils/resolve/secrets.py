@@ -6,6 +6,7 @@ reference or a hook may have copied it there.
 
 from __future__ import annotations
 
+import dataclasses
 import os
 import re
 from collections.abc import Iterator
@@ -14,8 +15,8 @@ from typing import Any
 
 from ..problems import KeyPath, Problem, amended
 from ..schema.paths import follow, is_secret_path
-from ..schema.secret_names import MASK, is_secret_name
-from ..schema.sections import Section, sections_in
+from ..schema.secret_names import MASK, is_secret_name, masked_assignments
+from ..schema.sections import Section, section_of, sections_in
 from ..sources.nodes import Items, Node, Scalar, may_refer
 from .provenance import READ_VARIABLES
 from .readable import readable
@@ -25,9 +26,14 @@ from .result import Trees
 _SHORTEST_SOUGHT = 6
 
 
+@dataclasses.dataclass
+class _NoFields:
+    """Stands for the schema where none is known yet, so that only names tell what is a secret."""
+
+
 class Secrets:
-    def __init__(self, root: Section, trees: Trees | None = None, *configs: Any) -> None:
-        self.root = root
+    def __init__(self, root: Section | None, trees: Trees | None = None, *configs: Any) -> None:
+        self.root = root = root or section_of(_NoFields)
         sections = list(sections_in(root.type, set()))
         sections += [inner for section in sections for inner in section.subclasses_in_use()]
         self._names = {name for section in sections for name, field in section.fields.items() if field.secret}
@@ -93,7 +99,7 @@ class Secrets:
         return not is_unset and self.is_secret(path)
 
     def hidden_in_problem(self, problem: Problem) -> Problem:
-        message = self.hidden_in(problem.message)
+        message = masked_assignments(self.hidden_in(problem.message))
         is_about_a_secret = any(self.is_secret(tuple(field.split("."))) for field in problem.fields)
         for secret in self.texts if is_about_a_secret else ():
             message = re.sub(rf"(?<![\w:.]){re.escape(secret)}(?![\w])", MASK, message)

@@ -35,9 +35,47 @@ _ORDERINGS: dict[type, tuple[Callable[[Any, Any], Any], str]] = {
 }
 
 
+_FUNCTIONS = ("given", "len")
+
+
 @functools.cache
 def _parsed(text: str) -> ast.expr:
-    return ast.parse(text, mode="eval").body
+    return _Simplifier().visit(ast.parse(text, mode="eval").body)  # type: ignore[no-any-return]
+
+
+class _Simplifier(ast.NodeTransformer):
+    """Rewrites a chain such as `0 < a < 1` into single comparisons, and refuses what a condition cannot mean."""
+
+    def visit_Compare(self, node: ast.Compare) -> ast.expr:
+        self.generic_visit(node)
+        terms = [node.left, *node.comparators]
+        steps: list[ast.expr] = [_single(terms[index], op, terms[index + 1]) for index, op in enumerate(node.ops)]
+        if len(steps) == 1:
+            return steps[0]
+        return ast.BoolOp(ast.And(), steps)
+
+    def visit_UnaryOp(self, node: ast.UnaryOp) -> ast.AST:
+        if isinstance(node.op, ast.Not):
+            return self.generic_visit(node)
+        return ast.Constant(ast.literal_eval(node))  # Only a number may have a sign.
+
+    def visit_BinOp(self, node: ast.BinOp) -> ast.AST:
+        if type(node.op) not in _ARITHMETIC:
+            raise ValueError(f"a condition has no such arithmetic: {ast.unparse(node)}")
+        return self.generic_visit(node)
+
+    def visit_Call(self, node: ast.Call) -> ast.AST:
+        if ast.unparse(node.func) not in _FUNCTIONS or len(node.args) != 1:
+            raise ValueError(f"a condition has no such function: {ast.unparse(node)}")
+        return node
+
+
+def _single(left: ast.expr, op: ast.cmpop, right: ast.expr) -> ast.Compare:
+    """Put a number on the right of an ordering, so that the comparison reads as a statement about a key."""
+    mirrored: dict[type, ast.cmpop] = {ast.Lt: ast.Gt(), ast.LtE: ast.GtE(), ast.Gt: ast.Lt(), ast.GtE: ast.LtE()}
+    if isinstance(left, ast.Constant) and not isinstance(op, (ast.In, ast.NotIn)):
+        return ast.Compare(right, [mirrored.get(type(op), op)], [left])
+    return ast.Compare(left, [op], [right])
 
 
 @functools.cache
@@ -55,6 +93,7 @@ class Condition:
     def __init__(self, text: str, view: KeyView) -> None:
         self.view = view
         self.values: list[Value] = []
+        self.shown: list[Value] = []  # Those that `words` has named.
         self._root = _parsed(text)
         self.holds = self._truth(self._root)
 
@@ -131,13 +170,14 @@ class Condition:
         relation = ""
         if type(op) in _ORDERINGS:
             relation = _ORDERINGS[type(op)][1] + " "
-        elif isinstance(op, (ast.NotEq, ast.NotIn)):
+        elif isinstance(op, (ast.NotEq, ast.NotIn, ast.IsNot)):
             relation = "other than "
         return f"{self._shown(left)} {verb} {relation}{self._shown(right)}"
 
     def _shown(self, node: ast.expr) -> str:
         if isinstance(node, (ast.Name, ast.Attribute)):
             self._term(node)
+            self.shown.append(self.values[-1])
             return str(self.values[-1])
         if isinstance(node, ast.BinOp):
             return f"{self._shown(node.left)} {_ARITHMETIC[type(node.op)][1]} {self._shown(node.right)}"
@@ -156,6 +196,8 @@ def _compared(left: Any, op: ast.cmpop, right: Any) -> bool | None:
     if isinstance(op, (ast.In, ast.NotIn)):
         is_searchable = isinstance(right, (list, tuple)) or (isinstance(right, (str, dict)) and isinstance(left, str))
         return (is_searchable and left in right) == isinstance(op, ast.In)
+    if isinstance(op, (ast.Is, ast.IsNot)):
+        return (left is right) == isinstance(op, ast.Is)
     if _is_number(right) and not _is_number(left):
         return None
     return bool(left == right) == isinstance(op, ast.Eq)

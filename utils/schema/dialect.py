@@ -35,6 +35,8 @@ class Dialect(NamedTuple):
     """If not, no class or program changes a value, so each comes from a layer."""
     calls_plain_validate: bool = True
     """If not, only a `validate()` that yields is called."""
+    names_flags: bool = True
+    """A message may offer a field's flag. If not, another library gives the flags their names."""
     framework_reads: bool = False
     """A framework reads the same files, and knows nothing of `extends`, dotted keys or references."""
     framework_converts: bool = True

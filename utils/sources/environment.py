@@ -13,6 +13,7 @@ from .nodes import WORD, AnyCase, Node, Scalar, layers_of
 from .stack import Stack
 
 COMMAND_PREFIX = "RUNCARD_"
+NO_CODE_VARIABLE = "RUNCARD_NO_CODE"  # It is a setting of the command, and need not name a field.
 
 
 def add_environment(stack: Stack, prefix: str) -> None:
@@ -25,6 +26,8 @@ def add_environment(stack: Stack, prefix: str) -> None:
         origin = Origin(printable(name, 200))
         if path := _path(stack.section, parts):
             settings.append((AnyCase(".".join(path)), Scalar(os.environ[name], WORD, origin)))
+            continue
+        if name == NO_CODE_VARIABLE:
             continue
         lower = [part.lower() for part in parts]
         joined = [found for found, _, _ in all_fields(stack.section) if "_".join(found).lower() == "_".join(lower)]

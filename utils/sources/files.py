@@ -5,7 +5,6 @@ from __future__ import annotations
 import os
 import re
 from collections.abc import Iterable, Mapping
-from typing import Any
 
 from ..problems import ConfigError, Origin
 from .limits import Budget
@@ -17,20 +16,21 @@ SUFFIXES = (".yaml", ".yml", ".json", ".toml")
 SCRIPT_SUFFIXES = (".sh", ".sbatch", ".slurm")
 
 
+def is_script(name: str) -> bool:
+    return name.lower().endswith(SCRIPT_SUFFIXES)
+
+
 class Files:
     """Reads each file once, however many configs are made from it. Standard input cannot be read twice.
 
-    `search_paths` are for a format that includes other files by name. `overlay` has texts, by their paths, that stand in
-    place of what is on the disk, as an editor's unsaved buffers do.
+    `search_paths` are for a format that includes other files by name. `overlay` has texts, by their paths, that stand
+    in place of what is on the disk, as an editor's unsaved buffers do.
     """
 
     def __init__(self, search_paths: Iterable[str] = (), overlay: Mapping[str, str] | None = None) -> None:
         self._overlay = {os.path.realpath(path): text for path, text in (overlay or {}).items()}
         self.search_paths = [folder for listed in search_paths for folder in listed.split(",")]
         self.paths: dict[str, str] = {}  # Of each file that was read, by the name that messages call it.
-        self.job: int | None = None  # Which of a script's jobs is meant, from 1.
-        self.scripts: dict[str, Any] = {}  # What has been read from each script, by its name.
-        self.recognised: set[str] = set()  # The scripts whose system nobody has named.
         self._texts: dict[str, str] = {}
         self._lines: dict[str, list[str]] = {}
         self._places: dict[str, tuple[str, str] | ConfigError] = {}
@@ -113,7 +113,7 @@ class Files:
         place = self._places.pop(name, None)
         if isinstance(place, tuple):
             self._documents.pop(place, None)
-            for by_name in (self._texts, self._lines, self.paths, self.scripts):
+            for by_name in (self._texts, self._lines, self.paths):
                 by_name.pop(place[1], None)
 
     def document(self, path: str, name: str, budget: Budget) -> Document:

@@ -17,7 +17,7 @@ from .flags import Flag, FlagNames
 from .nodes import WORD, Appended, Counted, Items, Node, Object, Scalar
 from .positionals import Positionals
 
-# torch.distributed.launch and DeepSpeed add these to every script's arguments.
+# Some launchers add these to every script's arguments.
 _LAUNCHER_FLAGS = ("--local-rank", "--local_rank")
 _WITHOUT_VALUE = ("store_const", "append_const", "count")
 

@@ -4,7 +4,6 @@ from __future__ import annotations
 
 import os
 from collections.abc import Callable, Iterable
-from typing import Any
 
 from ..problems import ConfigError, Origin, Problem, printable, problem_at, refusal
 from ..schema.dialect import PLAIN, Dialect
@@ -43,11 +42,6 @@ class Stack:
         self.problems: list[Problem] = []
         self.presets: list[str] = []  # Those of the last file that had any.
         self.complete = True  # False once a file could not be read: what it would have set is unknown.
-        # Makes the config from the merged layers, with its problems, where no classes do.
-        self.build: Callable[[Stack, Table], tuple[Any, list[Problem]]] | None = None
-        self.start: Any = None  # How a script among its files starts the job.
-        self.check: Callable[[Any, Table], Iterable[Problem]] | None = None  # One more rule, of the built config.
-        self.not_checked: dict[str, str] = {}  # What a script leaves to its run, each with the reason.
         self._applied: set[str] = set()
 
     def copy(self) -> Stack:
@@ -56,8 +50,6 @@ class Stack:
         other.layers = list(self.layers)
         other.problems = list(self.problems)
         other.complete = self.complete
-        other.build, other.start, other.check = self.build, self.start, self.check
-        other.not_checked = dict(self.not_checked)
         return other
 
     def refuse(self, problems: Iterable[Problem]) -> None:

@@ -94,6 +94,7 @@ class _Scanner:
         self.token = "\n"
         self._start = 0
         self._line = 1
+        self._last = (0, 1, "")  # The offset, the line and the text of the last token that was passed.
 
     def scan(self) -> None:
         table: _Place = ()
@@ -106,6 +107,8 @@ class _Scanner:
             self._advance()
 
     def _advance(self) -> None:
+        if self.token != "\n":
+            self._last = (self._start, self._line, self.token)
         match = next(self._tokens, None)
         if match is None:
             self.token = _END
@@ -118,8 +121,15 @@ class _Scanner:
             self._advance()
 
     def _here(self) -> Origin:
-        column = self._start - self.text.rfind("\n", max(self._start - 10_000, 0), self._start) - 1
-        return Origin(self.name, self._line, column)
+        return Origin(self.name, self._line, self._column(self._start))
+
+    def _column(self, offset: int) -> int:
+        return offset - self.text.rfind("\n", max(offset - 10_000, 0), offset) - 1
+
+    def _end_of_last(self) -> tuple[int, int]:
+        """Return the line and the column at which the last token that was passed ends."""
+        offset, line, token = self._last
+        return line + token.count("\n"), self._column(offset + len(token))
 
     def _note(self, place: _Place, origin: Origin) -> None:
         if len(place) > DEPTH:
@@ -130,11 +140,11 @@ class _Scanner:
 
     def _header(self) -> _Place:
         """`[a.b]` or `[[a.b]]`."""
-        origin = self._here()
         self._advance()
         is_array = self.token == "["
         if is_array:
             self._advance()
+        origin = self._here()
         place = self._dotted_key((), origin)
         if not is_array:
             return place
@@ -151,6 +161,7 @@ class _Scanner:
                 place = (*place, _decoded(self.token))
                 self._note(place, origin)
             self._advance()
+        origin.key_end = self._end_of_last()[1]
         return place
 
     def _pair(self, table: _Place) -> None:
@@ -161,6 +172,11 @@ class _Scanner:
                 self._value(place)
 
     def _value(self, place: _Place) -> None:
+        start = (self._line, self._column(self._start))
+        self._pass_value(place)
+        self.origins[place].value = (*start, *self._end_of_last())
+
+    def _pass_value(self, place: _Place) -> None:
         if self.token not in ("[", "{"):
             self._skip_to(",", "]", "}", "\n")
             return

@@ -11,7 +11,7 @@ from typing import Any, NamedTuple
 
 import yaml
 
-from ..problems import ConfigError, Origin, Problem, printable, problem_at, refusal
+from ..problems import ConfigError, Extent, Origin, Problem, printable, problem_at, refusal
 from .limits import DEPTH, Budget, too_deep
 from .nodes import PLAIN, QUOTED, Anchored, Items, Node, Quoted, Scalar, Table, is_blank, is_empty, moved_to
 from .text import PASTED_FENCE, PASTED_SPACE
@@ -65,12 +65,13 @@ def read_yaml(text: str, origin: Origin, budget: Budget, *, is_json: bool = Fals
 class _Open:
     """A collection whose end has not been read yet."""
 
-    __slots__ = ("anchor", "characters", "height", "key", "key_origin", "merges", "node", "values")
+    __slots__ = ("anchor", "bracket", "characters", "height", "key", "key_origin", "merges", "node", "values")
 
     def __init__(self, node: Items | Table, anchor: str | None, budget: Budget) -> None:
         self.node = node
         self.anchor = anchor
         self.values, self.characters = budget.values, budget.characters
+        self.bracket: tuple[int, int] | None = None  # The line and the column of its opening bracket.
         self.height = 1
         self.key: str | None = None
         self.key_origin = node.origin
@@ -83,6 +84,7 @@ class _Reader:
         self.budget = budget
         self.duplicates: list[Duplicate] = []
         self.anchors: dict[str, tuple[Node, int, int, int]] = {}  # The node, its values, characters and height.
+        self.last: Extent = (0, 0, 0, 0)  # That of the last thing that was read.
         self.documents = Items([], origin)
         self.stack = [_Open(self.documents, None, budget)]
 
@@ -103,7 +105,7 @@ class _Reader:
             elif kind is yaml.MappingStartEvent or kind is yaml.SequenceStartEvent:
                 self.start(event)
             elif kind is yaml.MappingEndEvent or kind is yaml.SequenceEndEvent:
-                self.end()
+                self.end(event)
             elif kind is yaml.AliasEvent:
                 self.alias(event)
             elif kind is yaml.DocumentStartEvent:
@@ -121,6 +123,12 @@ class _Reader:
         start = event.start_mark
         return self.at(start.line + 1, start.column)
 
+    def mark(self, origin: Origin, event: Any) -> None:
+        """Note where a scalar or an alias stands. Its origin is its own, or that of its key."""
+        if origin.line:
+            start, end = event.start_mark, event.end_mark
+            self.last = origin.value = (start.line + 1, start.column, end.line + 1, end.column)
+
     def scalar(self, event: Any) -> None:
         origin = self.where(event)
         style = QUOTED if event.style else PLAIN
@@ -131,6 +139,8 @@ class _Reader:
             if event.tag not in _SCALAR_TAGS:
                 raise self.refuse_tag(event.tag, origin)
             style = _SCALAR_TAGS[event.tag]
+        if event.value or event.style:  # A value that is left empty has no text, so its key stands for it.
+            self.mark(origin, event)
         node = Scalar(event.value, style, origin)
         if event.anchor:
             self.anchors[event.anchor] = (node, 1, len(node.text), 0)
@@ -151,6 +161,7 @@ class _Reader:
             raise too_deep(origin)
         self.budget.spend(values, characters, origin)
         self.stack[-1].height = max(self.stack[-1].height, height + 1)
+        self.mark(origin, event)
         self.add(moved_to(node, origin))
 
     def start(self, event: Any) -> None:
@@ -167,10 +178,18 @@ class _Reader:
         else:
             node = Items([], origin)
         self.stack.append(_Open(node, event.anchor, self.budget))
+        if event.flow_style:
+            self.stack[-1].bracket = (event.start_mark.line + 1, event.start_mark.column)
         self.budget.spend(1, 0, origin)
 
-    def end(self) -> None:
+    def end(self, event: Any) -> None:
         done = self.stack.pop()
+        origin = done.node.origin
+        if done.bracket:
+            self.last = (*done.bracket, event.end_mark.line + 1, event.end_mark.column)
+        if origin.line and len(self.stack) > 1:  # The whole file is too much to mark.
+            line, column = done.bracket or (origin.line, origin.column)  # A block is marked with its key.
+            origin.value = (line, column, self.last[2], self.last[3])
         if done.merges and isinstance(done.node, Table):
             merged = {key: value for table in done.merges for key, value in table.entries.items()}
             done.node.entries = merged | done.node.entries
@@ -197,7 +216,9 @@ class _Reader:
                     "a key must be a single word; is a {{template}} left unfilled, or unquoted?", node.origin
                 )
             parent.key = node.text if node.style == PLAIN else Quoted(node.text)
-            parent.key_origin = node.origin
+            parent.key_origin = origin = node.origin
+            if origin.value:
+                origin.key_end, origin.value = origin.value[3], None
             return
         if key == _MERGE and type(key) is str:
             tables = node.items[::-1] if isinstance(node, Items) else [node]  # The first of a list wins.

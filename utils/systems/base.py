@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import functools
 import os
 from collections.abc import Collection, Mapping, Sequence
 from typing import TYPE_CHECKING, Any, NamedTuple
@@ -11,7 +10,6 @@ from ..output.contents import EVERYTHING, Contents, Dump
 from ..problems import Origin, Problem, has_errors, refusal
 from ..schema.dialect import PLAIN
 from ..schema.sections import Section, section_of, sections_in
-from ..sources.files import SCRIPT_SUFFIXES, Files
 from ..sources.nodes import Table
 from ..sources.stack import Stack
 from .bundled import own_formats
@@ -19,6 +17,7 @@ from .bundled import own_formats
 if TYPE_CHECKING:
     from ..planning.job import Job, Layout
     from ..rules.rule import Rule
+    from .commands import Commands
 
 
 # Ever stronger changes of one kind, each as values by dotted path: a micro-batch of 4, then of 2, then of 1.
@@ -56,7 +55,11 @@ class System:
     signs: Collection[str] = ()  # Keys of one or two parts, and suffixes as `*.suffix`, that speak for it.
     formats: Sequence[str] = ()  # Those that it reads and writes itself, by their suffix without its dot.
     usual_format = "yaml"
-    links: Mapping[str, str] = {}  # The keys that name another file, each with that file's system if it has one.
+    job_rules: Sequence[Rule] = ()  # They run in any job that has a config of this system, on its main config.
+    commands: Commands | None = None  # A bundled system has these in its folder's commands.py instead.
+    has_key_tables = False  # Then it is a TableSystem, and its config is not built from classes.
+    takes_flags = True  # If not, its file is given to a program beside that program's own settings.
+    starts_own_processes = False  # Its config decides how many there are, whatever starts it.
     releases: Mapping[str, str] = {}  # Those that the user has named.
     strict_json_reader = ""  # Who reads its .json files and takes no comments there.
 
@@ -90,13 +93,6 @@ class System:
         """The layers in its own keys of today. An error among `problems` means that a layer is missing."""
         return layers
 
-    def prepare(self, stack: Stack) -> None:
-        """The last change to a stack of its own, before that is resolved."""
-        if stack.start:
-            from .whole.links import processes_are_devices
-
-            stack.check = processes_are_devices(stack.start)
-
     def configured(self, releases: Mapping[str, str], *, is_online: bool) -> System:
         """The same system, for these releases of packages. It may download a model's config.json if `is_online`."""
         return self
@@ -123,10 +119,6 @@ class System:
         if isinstance(value, bool):
             value = str(value).lower()
         return [f"--{path}", "null" if value is None else str(value)]
-
-    def not_checked(self, config: Any) -> Mapping[str, str]:
-        """What a check of this config had to leave out, each with its reason."""
-        return {}
 
     def write(self, config: Any, format: str, contents: Contents) -> Dump:
         from ..output.dump import dump
@@ -158,19 +150,6 @@ class System:
         return config, {}
 
 
-def new_stack(system: System, files: Files | None = None) -> Stack:
-    return Stack(system.schema(), files, system.dialect, functools.partial(read_for, system))
-
-
-def read_for(system: System, path: str, name: str, stack: Stack) -> list[Table] | None:
-    """Any system takes a script, for the config files and the flags that it gives its program."""
-    if not path.lower().endswith(SCRIPT_SUFFIXES):
-        return system.read(path, name, stack)
-    from .whole.scripts import layers_of_script
-
-    return layers_of_script(system, path, name, stack)
-
-
 def saved_text(system: System, config: Any, format: str, contents: Contents = EVERYTHING) -> Dump:
     """A dump that ends in its computed values."""
     from ..output.computed import computed_comments
@@ -178,13 +157,6 @@ def saved_text(system: System, config: Any, format: str, contents: Contents = EV
     dumped = system.write(config, format, contents)
     comments = computed_comments(config, format, system.assumed)
     return dumped._replace(text=dumped.text + dumped.hide(comments))
-
-
-def translated(system: System, stack: Stack) -> Stack:
-    """A copy of a stack that is ready to be resolved."""
-    copy = with_own_keys(system, stack)
-    system.prepare(copy)
-    return copy
 
 
 def with_own_keys(system: System, stack: Stack) -> Stack:

@@ -1,4 +1,4 @@
-"""What Megatron-LM, transformers, vLLM and habit call the fields that every system has."""
+"""What other tools, and habit, call the fields that every system has."""
 
 from __future__ import annotations
 

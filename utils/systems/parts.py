@@ -5,10 +5,10 @@ from __future__ import annotations
 from dataclasses import MISSING
 from typing import Any
 
-from ..api import Config
 from ..resolve.validate import HasRules
 from ..schema import fields
 from ..schema.declare import field
+from .config import Config
 
 # A field's metadata: it is left out of a dump while null, where the framework would misread null.
 OMIT_NULL = {fields.OMIT_NULL: True}

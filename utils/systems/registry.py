@@ -23,6 +23,11 @@ def register(system: S) -> S:
     return system
 
 
+def registered_systems() -> list[System]:
+    """Return the systems that have been imported so far, bundled or not."""
+    return list(_by_name.values())
+
+
 def system_names() -> list[str]:
     return list(dict.fromkeys([*bundled_systems(), *_by_name]))
 

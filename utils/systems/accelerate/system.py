@@ -7,6 +7,7 @@ from collections.abc import Sequence
 from ...keytables.keyset import Successor, text_at
 from ...keytables.levels import KeyGroups, Level
 from ...problems import refusal
+from ...rules.rule import Rule
 from ...sources.nodes import Table
 from ..base import Launch, Nodes
 from ..registry import register
@@ -23,6 +24,11 @@ class _Accelerate(TableSystem):
     packages = ("accelerate",)
     links = {"deepspeed_config.deepspeed_config_file": "deepspeed"}
     takes_flags = False
+    split_keys = {
+        "tensor": "parallelism_config.parallelism_config_tp_size",
+        "sequence": "parallelism_config.parallelism_config_sp_size",
+        "context": "parallelism_config.parallelism_config_cp_size",
+    }
     successors = {"ipex_config": Successor("accelerate", "remove it")}
 
     def all_key_groups(self) -> list[KeyGroups]:
@@ -35,6 +41,12 @@ class _Accelerate(TableSystem):
 
     def why_unused(self, key: str, root: Level) -> str:
         return "is a key of the other compute_environment" if self.whole_level().match(key) else ""
+
+    @property
+    def job_rules(self) -> Sequence[Rule]:  # type: ignore[override]
+        from .job_rules import JOB_RULES
+
+        return JOB_RULES
 
     def nodes_in(self, config: Settings) -> int:
         return int(config.view["num_machines"] or 1)

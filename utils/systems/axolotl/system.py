@@ -12,8 +12,8 @@ from ...sources.nodes import Items, Scalar, Table
 from ..base import Ladder, Launch, Nodes
 from ..registry import register
 from ..tables.settings import Settings
-from ..tables.system import TableSystem
 from ..tables.view import View
+from ..trainer.built_on_trainer import BuiltOnTrainer
 
 if TYPE_CHECKING:
     from ...planning.job import Job, Layout
@@ -31,13 +31,11 @@ class AxolotlSettings(Settings):
     """A file for Axolotl."""
 
 
-class _Axolotl(TableSystem):
+class _Axolotl(BuiltOnTrainer):
     name = "axolotl"
     title = "Axolotl"
     packages = ("axolotl",)
-    links = {"deepspeed": "deepspeed"}
     batch_factors = ("micro_batch_size", "accumulation")
-    output_key = "output_dir"
     model_keys = ("base_model_config", "base_model")
     revision_key = "revision_of_model"
     successors = {

@@ -5,7 +5,8 @@ from __future__ import annotations
 from collections.abc import Sequence
 
 from ...keytables.keyset import Successor, text_at
-from ...keytables.levels import KeyGroups, Level
+from ...keytables.levels import Level
+from ...rules.rule import Rule
 from ...sources.nodes import Table
 from ..base import Launch, Nodes
 from ..registry import register
@@ -24,6 +25,7 @@ class _DeepSpeed(TableSystem):
     usual_format = "json"
     strict_json_reader = "Trainer, unlike DeepSpeed itself,"
     takes_flags = False
+    split_keys = {"tensor": "tensor_parallel.autotp_size", "sequence": "sequence_parallel_size"}
     batch_factors = ("train_micro_batch_size_per_gpu", "gradient_accumulation_steps")
     successors = {
         "amp": Successor("deepspeed", "write torch_autocast"),
@@ -31,15 +33,18 @@ class _DeepSpeed(TableSystem):
         "quantize_training": Successor("deepspeed", "remove it"),
     }
 
-    def all_key_groups(self) -> list[KeyGroups]:
-        return [(self.table().groups["Root"],)]
-
     def chosen_level(self, path: Sequence[str], parent: Table) -> Level | None:
         if path not in (("optimizer", "params"), ("scheduler", "params")):
             return None
         kind = text_at(parent, "type")
         group = self.table().groups.get("ParamsOfAdam" if kind.lower() in ("adam", "adamw") else f"ParamsOf{kind}")
         return self.levels.of([(group,)]) if group else None
+
+    @property
+    def job_rules(self) -> Sequence[Rule]:  # type: ignore[override]
+        from .job_rules import JOB_RULES
+
+        return JOB_RULES
 
     def command(self, path: str) -> Launch:
         note = "the file is passed as --deepspeed_config, which deepspeed.add_config_arguments adds to a parser"

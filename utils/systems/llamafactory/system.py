@@ -13,8 +13,8 @@ from ...sources.nodes import Table
 from ..base import Ladder, Launch, Nodes
 from ..registry import register
 from ..tables.settings import Settings
-from ..tables.system import TableSystem
 from ..tables.view import View
+from ..trainer.built_on_trainer import BuiltOnTrainer
 from ..trainer.successors import TRANSFORMERS_SUCCESSORS
 
 if TYPE_CHECKING:
@@ -34,16 +34,13 @@ class LlamaFactorySettings(Settings):
     """A file for LLaMA-Factory."""
 
 
-class _LlamaFactory(TableSystem):
+class _LlamaFactory(BuiltOnTrainer):
     name = "llamafactory"
     title = "LLaMA-Factory"
     packages = ("llamafactory", "transformers")
     usual_releases = {"transformers": "5.6"}
     secret_variables = {"hf_hub_token": "HF_TOKEN", "hub_token": "HF_TOKEN", "swanlab_api_key": "SWANLAB_API_KEY"}
     yaml_loader = "omegaconf"
-    links = {"deepspeed": "deepspeed"}
-    batch_factors = ("per_device_train_batch_size", "gradient_accumulation_steps")
-    output_key = "output_dir"
     model_keys = ("model_name_or_path", "model")
     revision_key = "model_revision"
     successors = TRANSFORMERS_SUCCESSORS | {

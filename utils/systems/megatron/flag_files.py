@@ -6,7 +6,7 @@ import re
 from collections.abc import Iterator
 from typing import Any
 
-from ...keytables.arguments import Flag
+from ...keytables.flags import Flag
 from ...keytables.levels import Level
 from ...problems import Origin
 from ...sources.nodes import PLAIN, Argument, Items, Node, Scalar, Table, Unknown

@@ -38,6 +38,7 @@ class _Megatron(TableSystem):
     distributions = {"megatron": "megatron_core"}
     switches_take_words = False
     output_key = "save"
+    derives_accumulation = True
     wrapping_keys = (FLAGS,)
     batch_factors = ("micro_batch_size",)
     may_be_empty = ("spec", "data_path", "train_data_path", "valid_data_path", "test_data_path", "rl_inference_parsers")
@@ -92,7 +93,7 @@ class _Megatron(TableSystem):
                     "the runner of Megatron's tests would pass false as a word, which Megatron refuses; remove the line"
                 )
                 problems.append(problem_at("needs-runcard", origin, (key,), message, severity=Severity.WARNING))
-        reader = ArgumentReader(self, self.whole_level())
+        reader = ArgumentReader(self)
         layer = reader.layer(flags_in(Table(words, flags.origin), reader.level), file.origin)
         problems += map(blocking, reader.problems)
         rest = {key: node for key, node in flags.entries.items() if key not in words}

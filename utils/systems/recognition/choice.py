@@ -27,6 +27,10 @@ _MOST_GUESSES = 60
 _FEW_GUESSES = 4
 
 
+class NotRecognisedError(ConfigError):
+    reason = ""
+
+
 def recognise(names: Iterable[str], files: Files) -> System:
     """Raises a ConfigError if the files are no system's. Empty and unreadable ones go to the default system."""
     names = list(names)
@@ -108,7 +112,9 @@ def _not_recognised(file: Table, kind: str | None) -> ConfigError:
     if kind:
         reason = f"it looks like {kind}, which runcard has no system for"
     message = f"not recognised: {reason}; --schema names a class or a system to read it by"
-    return refusal(NOT_RECOGNISED, message, Origin(file.origin.source))
+    error = NotRecognisedError(refusal(NOT_RECOGNISED, message, Origin(file.origin.source)).problems)
+    error.reason = f"not recognised: {reason}"
+    return error
 
 
 def may_be_ours(text: str) -> bool:

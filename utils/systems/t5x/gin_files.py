@@ -43,7 +43,7 @@ class GinReader:
             message = f"gin would take the include '{printable(include, 200)}' for this very file, without end"
             doubt = problem_at("bad-include", None, (), message, severity=Severity.BLOCKS)
         beside = os.path.join(os.path.dirname(path), include)
-        if not os.path.isfile(beside):
+        if not self.files.is_file(beside):
             return _Included(path, name) if doubt else None
         folder = printable(os.path.dirname(path) or ".", 200)
         message = f"gin does not look for '{printable(include, 200)}' beside this file; add --gin_search_paths={folder}"

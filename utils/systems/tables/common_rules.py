@@ -56,10 +56,7 @@ def product(view: View, *names: str) -> int:
 def replicas_of(view: View, *sharing: str) -> int:
     """The devices that have samples of their own. The job's other files may make some share theirs too."""
     devices: int = view[DEVICES] // product(view, *sharing)
-    if view.parts:
-        from ..whole.agreements import linked_sizes
-
-        devices //= math.prod(size.value for size in linked_sizes(view) if size)
+    devices //= math.prod(size.value for size in view.linked_split_sizes())
     return max(devices, 1)
 
 

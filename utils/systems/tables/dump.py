@@ -5,6 +5,7 @@ from __future__ import annotations
 import re
 from typing import Any
 
+from ...keytables.keyset import KeySet
 from ...keytables.levels import Level
 from ...output.contents import FORMATS, Contents, Dump
 from ...output.dump import as_text
@@ -24,7 +25,16 @@ def dump(settings: Settings, format: str, contents: Contents) -> Dump:
     secrets = Secrets(section_of(type(settings)), TREES.recall(settings), settings)
     exposed: list[KeyPath] = []
     data = secrets.saved(data, (), exposed)
-    return Dump(_json(data) if format == "json" else as_text(data, format), tuple(exposed), secrets.hidden_in)
+    text = _json(data) if format == "json" else as_text(data, format)
+    return Dump(text, tuple(exposed), secrets.hidden_in, _advice_for_secrets(system, exposed))
+
+
+def _advice_for_secrets(keys: KeySet, exposed: list[KeyPath]) -> str:
+    """The framework reads the file itself and resolves no references, so only its own variables can stand in."""
+    variables = [keys.secret_variables.get(path[0].lstrip("-").replace("-", "_")) for path in exposed]
+    if named := " and ".join(dict.fromkeys(filter(None, variables))):
+        return f"set the variable {named} in its place to keep it out"
+    return f"to keep it out, give it to {keys.title} in another way than by this file"
 
 
 def _json(data: Any) -> str:

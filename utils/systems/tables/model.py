@@ -64,7 +64,10 @@ def find_model(view: View) -> FoundModel:
     try:
         if view.context.model_file:
             return _described(view.context.model_file)
-        return _of_file(*_located(view))
+        path, name = _located(view)
+        if view.files.is_overlaid(path):
+            return _described(Stack(None, view.files).read(path, name))
+        return _of_file(path, name)
     except ConfigError as error:
         raise UnknownError(_SUBJECT, f"the model's config.json cannot be used: {error.problems[0]}") from None
     except DoubtfulError:
@@ -83,7 +86,7 @@ def _located(view: View) -> tuple[str, str]:
     folders = view.context.job.places.folders(source) if view.context.job else ("", os.path.dirname(source))
     for place in (os.path.join(folder, os.path.expanduser(name)) for folder in folders):
         path = place if name.endswith(".json") else os.path.join(place, "config.json")
-        if os.path.isfile(path):
+        if view.files.is_file(path):
             return os.path.abspath(path), os.path.normpath(path)
     if not re.fullmatch(r"\w[\w.-]*(/\w[\w.-]*)?", name):
         raise UnknownError(_SUBJECT, f"{printable(name, 200)} has no config.json here; give it by --config")

@@ -19,10 +19,10 @@ def as_run(settings: Settings, folder: str, point: str) -> tuple[Settings, dict[
         raise refusal("cannot-launch", f"{unknown.reason}; give its value by a flag")
     values, linked = copy.deepcopy(settings.values), {}
     for key, name in system.links.items():
-        part = next((part for part in view.parts if part.system == name and part.name), None)
-        if key in view.entries and part and part.settings and part.view:
-            format = part.view.system.usual_format
-            linked[f"{name}.{format}"] = saved_text(part.view.system, part.settings, format)
+        config = view.linked_config(name)
+        if key in view.entries and config and config.name and config.settings and config.view:
+            format = config.view.system.usual_format
+            linked[f"{name}.{format}"] = saved_text(config.view.system, config.settings, format)
             _put(values, view.entries[key].written, os.path.join(folder, f"{name}.{format}"))
     if point and (output := view.entries.get(system.output_key)) and isinstance(output.value, str):
         _put(values, output.written, os.path.join(output.value, point))  # Or the runs would overwrite each other.

@@ -2,27 +2,25 @@
 
 from __future__ import annotations
 
-import os
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Callable, Mapping
 from dataclasses import MISSING, dataclass, field
 from typing import TYPE_CHECKING, Any, TypeVar, cast
 
+from ...keytables.levels import Level
 from ...keytables.reading import Reader
-from ...problems import Problem, refusal
+from ...problems import refusal
 from ...resolve.lookup import Implies
-from ...resolve.validate import locate
 from ...rules.rule import DoubtfulError, UnknownError
-from ...rules.runner import run_rules
 from ...schema.dialect import FOREIGN
 from ...schema.fields import CODE_ONLY, TRANSPARENT
 from ...schema.paths import is_index
 from ...sources.files import Files
 from ...sources.nodes import Table
-from ...sources.stack import Stack
 from ..registry import system_of
-from .view import DEVICES, JobContext, View
+from .view import DEVICES, View
 
 if TYPE_CHECKING:
+    from ..context import JobContext
     from .system import TableSystem
 
 T = TypeVar("T")
@@ -35,7 +33,6 @@ class Settings(Implies):
 
     values: dict[str, Any] = field(metadata={TRANSPARENT: True})
     view: View = field(metadata={CODE_ONLY: True}, repr=False, compare=False)
-    not_checked: dict[str, str] = field(default_factory=dict, metadata={CODE_ONLY: True}, repr=False, compare=False)
 
     def implied(self, path: str) -> Any:
         parts = path.removeprefix("--").replace("-", "_").split(".")
@@ -48,6 +45,11 @@ class Settings(Implies):
         if matches[-1] is None or any(map(is_index, parts)):
             return MISSING
         return None if matches[-1].default is MISSING else matches[-1].default
+
+    def spelt_like(self, other: Any) -> Settings:
+        if not isinstance(other, Settings):
+            return self
+        return type(self)(_respelt(self.values, other.values, self.view.root), self.view)
 
     @property
     def parameters(self) -> int:
@@ -65,6 +67,20 @@ class Settings(Implies):
         """A view holds the tables and the rules, so a copy makes its own from the same layers."""
         view = self.view
         return _restored, (type(self), self.values, view.system.levels.named, view.tree, view.context, view.files.paths)
+
+
+def _respelt(values: dict[str, Any], example: dict[str, Any], level: Level) -> dict[str, Any]:
+    """Return the values, with each key under the name that the example has for it."""
+    spellings = {match.name: key for key in example if (match := level.match(key))}
+    respelt = {}
+    for key, value in values.items():
+        match = level.match(key)
+        if match and match.name in spellings:
+            key, inner = spellings[match.name], level.below(match)
+            if inner and isinstance(value, dict) and isinstance(example[key], dict):
+                value = _respelt(value, example[key], inner)
+        respelt[key] = value
+    return respelt
 
 
 def _restored(
@@ -91,39 +107,3 @@ def answer(compute: Callable[[], T], code: str = "not-computed") -> T:
         raise refusal(code, error.reason) from None
     except DoubtfulError as error:
         raise refusal(code, f"it rests on {error}, which has a problem") from None
-
-
-def build(system: TableSystem, context: JobContext, stack: Stack, tree: Table) -> tuple[Settings, list[Problem]]:
-    own = tree.entries.get("values")
-    reader = Reader(system, own if isinstance(own, Table) else Table({}, tree.origin))
-    settings = system.root(reader.read(), View(system, reader, context, stack.files))
-    start, problems = context.job, reader.problems
-    if not stack.complete or (start and start.more_flags):  # What is not seen may set a missing key.
-        problems = [problem for problem in problems if problem.code != "missing-key"]
-    settings.not_checked |= system.outside_the_tables()
-    if stack.complete and stack.dialect.validates:
-        with settings.view.with_more_flags():
-            broken = run_rules(system.name, system.rules, settings.view, settings.not_checked)
-            problems += [locate(problem, settings, (), tree) for problem in broken]
-            problems += _of_the_job(settings)
-    if start:
-        from ..whole.links import softened
-
-        problems = [softened(problem, start) for problem in problems]
-    if stack.complete and settings.view.parts:
-        from ..whole.links import of_parts
-
-        problems += of_parts(settings.view, settings.not_checked)
-    return settings, problems
-
-
-def _of_the_job(settings: Settings) -> Iterator[Problem]:
-    view = settings.view
-    models = [view.entries[key].value for key in view.system.model_keys if key in view.entries]
-    is_local = any(
-        isinstance(name, str) and (name[:1] in "./~" or os.path.exists(name.partition("/")[0])) for name in models
-    )
-    if is_local or view.context.job or not view.entries.keys().isdisjoint(view.system.links):
-        from ..whole.links import whole_job
-
-        yield from whole_job(view, settings.not_checked)

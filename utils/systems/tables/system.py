@@ -15,40 +15,45 @@ from ...keytables.levels import Level
 from ...keytables.releases import listed
 from ...output.basis import Remark
 from ...output.contents import Contents, Dump
-from ...problems import Problem, printable, problem_at, refusal
-from ...rules.rule import UnknownError, Value
+from ...problems import printable, refusal
+from ...rules.rule import UnknownError
 from ...schema.sections import Section, section_of
-from ...sources.nodes import Scalar, Table
-from ...sources.stack import Stack
+from ...sources.nodes import Node
 from ..base import System
 from ..bundled import bundled_packages
-from ..model_files import is_model_file
-from .settings import DIALECT, Settings, answer, build
-from .view import DEVICES, JobContext, View
+from ..context import Certainty
+from .settings import DIALECT, Settings, answer
+from .view import DEVICES, View
 
 if TYPE_CHECKING:
+    from ...keytables.flags import Flag
     from ...keytables.sections import KeySection
     from ...planning.job import Job
+    from ...rules.facts import Fact
     from ...rules.rule import Rule, Rulebook
-    from ..whole.start import Start
-
-_MOST_DEVICES = 9_999_999
+    from ..commands import Invocation
+    from ..context import JobFacts
 
 
 class TableSystem(System, KeySet):
+    """A system whose config is the keys that were written, read against its tables."""
+
+    dialect = DIALECT
+    has_key_tables = True
+    links: Mapping[str, str] = {}  # The keys that name another file, each with that file's system if it has one.
     model_keys: Sequence[str] = ()  # The first that is set names the model.
     revision_key = ""
-    takes_flags = True
     output_key = ""  # That of the folder which a run writes to.
     wrapping_keys: Sequence[str] = ()  # Top-level keys that `layers` unwraps, and that so are no presets.
     batch_factors: Sequence[str] = ()  # The keys whose product is the batch of one replica.
-    dialect = DIALECT
+    derives_accumulation = False  # It works that out from the global batch and its derived value `replicas`.
+    split_keys: Mapping[str, str] = {}  # Those that size the "tensor", "sequence" and "context" axes of a trainer.
 
     def __init__(self, root: type[Settings]) -> None:
         System.__init__(self, root)
         KeySet.__init__(self)
         self.is_online = False
-        self.start: Start | None = None  # How a script starts the program that reads the config.
+        self.verb = ""  # The sub-command with which a script starts the program that reads the config.
         self._schema: KeySection | None = None
 
     def configured(self, releases: Mapping[str, str], *, is_online: bool) -> TableSystem:
@@ -57,13 +62,14 @@ class TableSystem(System, KeySet):
         other.releases = releases
         return other
 
-    def as_started(self, start: Start | None) -> TableSystem:
-        if start is None:
+    def as_started(self, job: JobFacts | None) -> TableSystem:
+        """Return the same system, with what a script's command says about the keys that hold."""
+        if job is None:
             return self
         other = copy.copy(self)
-        other.start = start
-        if start.is_strict:
-            other.strict_scripts = start.scripts
+        other.verb = job.verb
+        if job.certainty is Certainty.KNOWN:
+            other.strict_scripts = job.scripts
         return other
 
     def with_script(self, classes: Sequence[type]) -> TableSystem:
@@ -79,9 +85,25 @@ class TableSystem(System, KeySet):
             return os.path.join(bundled_packages()[package].folder, f"{package}.keys")
         return os.path.join(os.path.dirname(sys.modules[type(self).__module__].__file__ or ""), f"{package}.keys")
 
-    def trainer_key(self, view: View, name: str) -> str:
-        """Its key for one of Trainer's arguments. It is empty if it runs no Trainer, or the value is not sure."""
-        return ""
+    def is_own_flag(self, flag: Flag, invocation: Invocation) -> bool:
+        """Return whether a flag of a program that has flags of its own too is meant for this framework."""
+        return True
+
+    def usual_flags(self) -> tuple[str, ...]:
+        """Return the keys that any program built on this framework takes, which an unknown flag may misspell."""
+        return self.top_level_names()
+
+    def linked_nodes(self, view: View) -> list[tuple[Node, str]]:
+        """Return each value that names another system's config, or stands in its place, with that system."""
+        nodes = [(view.named_file(key), system) for key, system in self.links.items() if system]
+        return [(node, system) for node, system in nodes if node]
+
+    def split_sizes(self, view: View) -> dict[str, Fact]:
+        """Return the size of each axis in `split_keys` that the file spreads over more than one device."""
+        from ...rules.facts import written_fact
+
+        sizes = {axis: written_fact(view, key) for axis, key in self.split_keys.items()}
+        return {axis: size for axis, size in sizes.items() if size and type(size.value) is int and size.value > 1}
 
     def as_dumped(self, values: dict[str, Any], root: Level) -> dict[str, Any]:
         """The values in the spelling that the framework reads best."""
@@ -121,50 +143,10 @@ class TableSystem(System, KeySet):
         """Its rules run on the view of a file, so its root class only gets its dialect."""
         section_of(self.root).claim(self.dialect, None)
 
-    def prepare(self, stack: Stack) -> None:
-        """The layers are merged as plain mappings. Only then is it known which keys hold for them."""
-        context, layers = self._beside(stack.start), []
-        for layer in stack.layers:
-            if is_model_file(layer):
-                context = context._replace(model_file=layer)
-                continue
-            node = layer.entries.get(DEVICES)
-            if node and not node.origin.line:
-                context = self._with_devices(context, node, stack.problems)
-                layer = Table({key: one for key, one in layer.entries.items() if key != DEVICES}, layer.origin)
-            if layer.entries:  # An empty mapping would clear those below it.
-                layers.append(layer)
-        if len(layers) > 1 or not all(layer.origin.line for layer in layers):
-            from ...keytables.spelling import Speller
-
-            layers = list(map(Speller(self.whole_level()).layer, layers))
-        stack.section = section_of(self.root)
-        stack.layers = [Table({"values": layer}, layer.origin) for layer in layers]
-        stack.build = functools.partial(build, self.as_started(stack.start), context)
-
     def parameters(self, view: View) -> int:
         from ..model_shape import parameters_of
 
         return parameters_of(view.model.model)
-
-    def _beside(self, start: Start | None) -> JobContext:
-        """A server starts its own processes, whatever starts the server."""
-        if start is None or start.processes.value is None or self.name == "vllm":
-            return JobContext(job=start)
-        count, origin = start.processes.value, start.processes.origin
-        return JobContext(Value(count, description=f"the processes ({count}, {origin})"), origin, job=start)
-
-    def _with_devices(self, context: JobContext, node: Any, problems: list[Problem]) -> JobContext:
-        text = node.text if isinstance(node, Scalar) else ""
-        if text.isascii() and text.isdigit() and len(text) < 10 and 0 < int(text) <= _MOST_DEVICES:
-            devices = Value(int(text), description=f"devices ({int(text)}, {node.origin})")
-            return context._replace(devices=devices, devices_origin=node.origin)
-        message = f'"{printable(text)}" is not a whole number from 1 to {_MOST_DEVICES}'
-        problems.append(problem_at("invalid-value", node.origin, (DEVICES,), message))
-        return context
-
-    def not_checked(self, config: Any) -> Mapping[str, str]:
-        return config.not_checked if isinstance(config, Settings) else {}
 
     def write(self, config: Any, format: str, contents: Contents) -> Dump:
         from .dump import dump
@@ -189,11 +171,12 @@ class TableSystem(System, KeySet):
         return super().flag(path, value)
 
     def assumed(self, config: Any, name: str) -> Sequence[str]:
-        start, remarks = config.view.context.job, []
-        if start and start.more_flags and self.takes_flags and not (name == DEVICES and config.view.context.devices):
-            remarks.append(Remark(f"rests on the flags that are written: {start.more_flags.reason}"))
-        if start and start.defaults and name == DEVICES:
-            remarks.append(Remark(f"rests on the script's defaults for {', '.join(start.defaults[:5])}"))
+        context, remarks = config.view.context, []
+        job, is_given_by_script = context.job, name == DEVICES and context.devices is not None
+        if job and job.more_flags and self.takes_flags and not is_given_by_script:
+            remarks.append(Remark(f"rests on the flags that are written: {job.more_flags.reason}"))
+        if job and job.defaults and name == DEVICES:
+            remarks.append(Remark(f"rests on the script's defaults for {', '.join(job.defaults[:5])}"))
         if name != "parameters" or not self.model_keys:
             return remarks
         from ..model_shape import who_counted

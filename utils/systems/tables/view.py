@@ -2,35 +2,23 @@
 
 from __future__ import annotations
 
-import contextlib
 import functools
-from collections.abc import Iterator
-from typing import TYPE_CHECKING, NamedTuple
+from typing import TYPE_CHECKING
 
 from ...keytables.reading import Reader, node_of_json
-from ...problems import DEFAULT, Origin
 from ...rules.rule import UnknownError, Value
 from ...rules.view import KeyView
 from ...sources.files import Files
-from ...sources.nodes import Node, Scalar, Table, Unknown
+from ...sources.nodes import Node, Scalar, Unknown
 
 if TYPE_CHECKING:
-    from ..whole.parts import Part
-    from ..whole.start import Start
+    from ...rules.facts import Fact
+    from ..context import JobContext, LinkedConfig
     from .model import FoundModel
     from .system import TableSystem
 
 DEVICES = "devices"
 MODEL = "the_model"  # Rules read its facts as `the_model.heads`.
-
-
-class JobContext(NamedTuple):
-    """What the layers gave apart from the framework's own keys."""
-
-    devices: Value | None = None
-    devices_origin: Origin = DEFAULT
-    model_file: Table | None = None
-    job: Start | None = None  # How a script starts the program.
 
 
 class View(KeyView):
@@ -52,32 +40,42 @@ class View(KeyView):
         return self.own(name)
 
     def given_devices(self) -> Value:
+        """Return the number of devices that `--devices` or the script gives."""
         if self.context.devices is not None:
             return self.context.devices
-        start = self.context.job
-        reason = start.processes.said if start else "the file does not say how many devices there are"
+        reason = "the file does not say how many devices there are"
+        if self.context.job:
+            reason = self.context.job.devices.description
         raise UnknownError("the number of devices", f"{reason}; give --devices N")
 
-    def as_written(self, path: str) -> Node:
-        """A key's node. Where JSON in a text stands for a section, it is that section."""
-        node, value = self.entries[path].node, self.entries[path].value
-        return node_of_json(value, node.origin) if isinstance(node, Scalar) and isinstance(value, dict) else node
+    def named_file(self, key: str) -> Node | None:
+        """Return the node of a key that names a file or holds a section in its place, or None if it has neither."""
+        entry = self.entries.get(key)
+        if entry is None or not entry.value or key in self.doubtful:
+            return None
+        if isinstance(entry.node, Scalar) and isinstance(entry.value, dict):  # It is JSON in a text.
+            return node_of_json(entry.value, entry.node.origin)
+        return entry.node
 
-    @functools.cached_property
-    def parts(self) -> list[Part]:
-        """The other configs of its job."""
-        if not self.context.job and self.entries.keys().isdisjoint(self.system.links):
-            return []
-        from ..whole.links import linked_parts
+    def linked_config(self, system: str) -> LinkedConfig | None:
+        """Return the job's first config of another system. One that this config names comes before the script's."""
+        return next((linked for linked in self.context.linked if linked.system == system), None)
 
-        return linked_parts(self)
+    def view_of(self, system: str) -> View | None:
+        """Return the view of the job's config for a system, which may be this one, or None if there is none."""
+        if self.system.name == system:
+            return self
+        if linked := self.linked_config(system):
+            return linked.view
+        return None
 
-    @contextlib.contextmanager
-    def with_more_flags(self) -> Iterator[None]:
-        """While rules run, a key that is not written is unknown if a script's `"$@"` or the like may set it."""
-        self.more_flags = self.context.job.more_flags if self.context.job else None
-        yield
-        self.more_flags, self._values = None, {}
+    def linked_split_sizes(self) -> list[Fact]:
+        """Return the sizes that the job's other files give to axes whose devices share their samples."""
+        sizes: dict[str, Fact] = {}
+        for system in sorted({linked.system for linked in self.context.linked} - {self.system.name}):
+            if view := self.view_of(system):
+                sizes = view.system.split_sizes(view) | sizes
+        return list(sizes.values())
 
     @property
     def model(self) -> FoundModel:

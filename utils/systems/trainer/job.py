@@ -11,8 +11,7 @@ from ...rules.rule import UnknownError
 from ..tables.view import View
 from .fine_tuning.run import NO_LOGITS, FineTuning, checkpoint_bytes, loaded_bits, names_in
 from .fine_tuning.sharding import changed_keys, sharding_of, trainers_fsdp
-from .launcher import accelerate_file
-from .system import TRL_ONLY, trainers_in
+from .system import is_for_trl, trainers_in
 
 _WITH_FUSED_HEAD = ("SFT", "DPO", "GRPO", "GMPO", "RLOO", "KTO")
 _WITH_PAIRS = ("DPO", "CPO", "ORPO", "OnlineDPO", "Reward")
@@ -29,8 +28,7 @@ def trainer_of(view: View) -> str:
     """The name of TRL's trainer, or an empty string for transformers' own."""
     if trainers := trainers_in(view.root):
         return trainers[0]
-    has_trls_keys = any(key in view.entries for key in TRL_ONLY)
-    return "SFT" if has_trls_keys or (view.context.job and "trl" in view.context.job.source) else ""
+    return "SFT" if is_for_trl(view) else ""
 
 
 def length_key(view: View) -> str:
@@ -104,7 +102,7 @@ def _left_out(view: View) -> tuple[str, ...]:
 
 
 def fine_tuning(view: View) -> FineTuning:
-    trainer, sharding = trainer_of(view), sharding_of(view, trainers_fsdp(view), accelerate_file(view))
+    trainer, sharding = trainer_of(view), sharding_of(view, trainers_fsdp(view))
     sequence, notes = _sequence(view, trainer)
     if "dtype" not in view.entries and sharding.engine != "deepspeed":
         notes += ("The model is loaded in float32, as TRL's scripts do unless dtype is set.",)

@@ -21,5 +21,3 @@ TRANSFORMERS_SUCCESSORS = {
     "dispatch_batches": Successor("transformers", "write it under accelerator_config"),
     "split_batches": Successor("transformers", "write it under accelerator_config"),
 }
-# The command `trl` hands these keys of its file to its launcher.
-LAUNCHER_KEYS = ("accelerate_config", "num_processes", "num_machines", "nproc_per_node", "nnodes", "main_process_port")

@@ -12,16 +12,20 @@ from ...keytables.keyset import Successor
 from ...keytables.levels import KeyGroups, Level
 from ...keytables.table import Group
 from ...problems import refusal
-from ...sources.nodes import Table
+from ...rules.facts import Fact
+from ...sources.nodes import Node, Scalar, Table
 from ..base import Ladder
 from ..registry import register
 from ..tables.settings import Settings
-from ..tables.system import TableSystem
 from ..tables.view import View
-from .successors import LAUNCHER_KEYS, TRANSFORMERS_SUCCESSORS
+from .accelerate_presets import LAUNCHER_KEYS, accelerate_preset
+from .built_on_trainer import BuiltOnTrainer
+from .successors import TRANSFORMERS_SUCCESSORS
 
 if TYPE_CHECKING:
+    from ...keytables.flags import Flag
     from ...planning.job import Job, Layout
+    from ..commands import Invocation
 
 _TRAINER = "Trainer"  # It starts the name of each trainer's group.
 _USUAL_FIRST = ["SFT", "DPO", "GRPO", "RLOO", "KTO", "Reward"]
@@ -39,11 +43,19 @@ def trainers_in(root: Level) -> list[str]:
     return [trainer_name(group) for group in root.groups if group.name.startswith(_TRAINER)]
 
 
+def is_for_trl(view: View) -> bool:
+    """Return whether the file has a key that only TRL's scripts read, or its program imports TRL."""
+    job = view.context.job
+    if job and job.source and "trl" in job.source.packages:
+        return True
+    return any(key in view.entries for key in TRL_ONLY)
+
+
 class TrainerSettings(Settings):
     """A file for Trainer or TRL."""
 
 
-class _Trainer(TableSystem):
+class _Trainer(BuiltOnTrainer):
     name = "trainer"
     title = "Trainer"
     packages = ("transformers", "trl")
@@ -51,8 +63,6 @@ class _Trainer(TableSystem):
     scripts_add_keys = True
     secret_variables = {"hub_token": "HF_TOKEN"}
     links = {"deepspeed": "deepspeed", "fsdp_config": ""}
-    batch_factors = ("per_device_train_batch_size", "gradient_accumulation_steps")
-    output_key = "output_dir"
     model_keys = ("model_name_or_path",)
     revision_key = "model_revision"
     successors = TRANSFORMERS_SUCCESSORS | {
@@ -86,9 +96,7 @@ class _Trainer(TableSystem):
     def key_groups_for(self, file: Table) -> list[KeyGroups]:
         """The trainers that know the most of its keys. Of those, one that its name mentions is taken alone."""
         shared = self._shared()
-        if started := [
-            group for group in self._trainers() if self.start and trainer_name(group).lower() == self.start.role
-        ]:
+        if started := [group for group in self._trainers() if trainer_name(group).lower() == self.verb]:
             return [tuple(started), *shared]
         is_the_scripts = self.program_classes.fields if self.program_classes else {}
         keys = {key for key in file.entries if not any(key in group.names for (group,) in shared)}
@@ -113,7 +121,7 @@ class _Trainer(TableSystem):
     def trainer_key(self, view: View, name: str) -> str:
         """Each of TRL's trainers has its own defaults for a few, so those are not sure while the trainer is not."""
         trainers = trainers_in(view.root)
-        is_trls = any(key in view.entries for key in TRL_ONLY) or bool(self.start and "trl" in self.start.source)
+        is_trls = is_for_trl(view)
         if (
             name not in view.entries
             and name in ("learning_rate", "max_length")
@@ -121,6 +129,40 @@ class _Trainer(TableSystem):
         ):
             return ""
         return "" if name == "bf16" and name not in view.entries and is_trls and not trainers else name
+
+    def implied_bf16(self, view: View) -> Fact | None:
+        """TRL uses bfloat16 unless it is told to use float16."""
+        if view["bf16"] is not None:
+            return None
+        is_used = not view["fp16"]
+        return Fact(is_used, f"bf16 (TRL's default, {str(is_used).lower()})")
+
+    def linked_nodes(self, view: View) -> list[tuple[Node, str]]:
+        """In a script, the command `trl` has handed accelerate's file to its launcher already."""
+        nodes = super().linked_nodes(view)
+        named = view.named_file("accelerate_config")
+        if isinstance(named, Scalar) and view.context.job is None:
+            nodes.append((accelerate_preset(named) or named, "accelerate"))
+        return nodes
+
+    def is_own_flag(self, flag: Flag, invocation: Invocation) -> bool:
+        """A program that uses Trainer has flags of its own, and some of those have the names of TRL's."""
+        if flag.key == "model_name_or_path":
+            return True
+        source = invocation.source
+        if source and source.declares(flag.key):
+            return False
+        if source and "trl" in source.packages:
+            return True
+        if any(config.system == self.name for config in invocation.configs):
+            return True
+        if match := self.whole_level().match(flag.key):
+            return match.group.table.package != "trl"
+        return flag.key not in self.successors or self.successors[flag.key].package != "trl"
+
+    def usual_flags(self) -> tuple[str, ...]:
+        """Any such program has Trainer's arguments, and need not have TRL's."""
+        return tuple(self.table().groups["TrainingArguments"].names)
 
     def job_for(self, view: View) -> Job:
         from .fine_tuning.job import fine_tuning_job

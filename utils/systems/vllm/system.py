@@ -6,8 +6,9 @@ from collections.abc import Sequence
 from typing import TYPE_CHECKING, Any
 
 from ...keytables.keyset import Successor
-from ...keytables.levels import KeyGroups, Level
+from ...keytables.levels import Level
 from ...problems import refusal
+from ...rules.rule import Rule
 from ...sources.nodes import Dotted, Table
 from ..base import Ladder, Launch, Nodes, OnEachNode
 from ..registry import register
@@ -49,6 +50,7 @@ class _Vllm(TableSystem):
     model_keys = ("hf_config_path", "model")
     revision_key = "revision"
     secret_variables = {"api_key": "VLLM_API_KEY", "hf_token": "HF_TOKEN"}
+    starts_own_processes = True
     switches_take_words = False
     successors = {
         "task": Successor("vllm", "write runner and convert"),
@@ -63,8 +65,11 @@ class _Vllm(TableSystem):
         "enable_reasoning": Successor("vllm", "reasoning-parser is enough"),
     }
 
-    def all_key_groups(self) -> list[KeyGroups]:
-        return [(self.table().groups["Root"],)]
+    @property
+    def job_rules(self) -> Sequence[Rule]:  # type: ignore[override]
+        from .job_rules import JOB_RULES
+
+        return JOB_RULES
 
     def key_of_flag(self, flag: str, level: Level) -> tuple[str, bool]:
         name, dot, rest = flag.lstrip("-").partition(".")

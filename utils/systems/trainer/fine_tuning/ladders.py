@@ -59,9 +59,9 @@ def more_sharding(view: View, run: FineTuning, fsdp_keys: Mapping[str, object]) 
     steps = _more_zero(sharding, has_several=has_several)
     if isinstance(view["deepspeed"], dict):
         return [{f"{_ZERO}.{path}": value for path, value in step.items()} for step in steps]
-    part = next((part for part in view.parts if part.system == "deepspeed"), None)
-    if view["deepspeed"] and part and part.settings:
-        return [_edit_of(part.name, part.settings.values, step) for step in steps]
+    linked = view.linked_config("deepspeed")
+    if view["deepspeed"] and linked and linked.settings:
+        return [_edit_of(linked.name, linked.settings.values, step) for step in steps]
     if sharding.engine == "fsdp":
         return when(run.accumulation > 1 and not syncs_each_batch(view), {SYNC_EACH_BATCH: True})
     if sharding.engine == "deepspeed" or not has_several or run.quantized_bits:

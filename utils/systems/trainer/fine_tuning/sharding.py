@@ -8,7 +8,7 @@ from ....planning.training import Offload
 from ....problems import printable
 from ....rules.rule import UnknownError
 from ...tables.view import View
-from .linked import part_view
+from .linked import linked_view
 
 _ZERO = "zero_optimization"
 _ELSEWHERE = ("cpu", "nvme")
@@ -146,10 +146,10 @@ def _under_accelerate(found: Sharding, file: View) -> Sharding:
     )
 
 
-def sharding_of(view: View, own: Sharding | None, accelerate: View | None = None) -> Sharding:
+def sharding_of(view: View, own: Sharding | None) -> Sharding:
     """From the files of a job. `own` is the FSDP that the trainer's own keys ask for."""
-    accelerate = part_view(view, "accelerate") or accelerate
-    deepspeed = part_view(view, "deepspeed") or (accelerate and part_view(accelerate, "deepspeed"))
+    accelerate = linked_view(view, "accelerate")
+    deepspeed = linked_view(view, "deepspeed")
     if deepspeed:
         found = _of_deepspeed(deepspeed)
     elif accelerate and (own is None or accelerate["distributed_type"] in ("FSDP", "DEEPSPEED")):

@@ -11,11 +11,11 @@ from ..planning.memory import Memory, fullest_device
 from ..planning.verdict import Verdict, needed, verdict_of
 from ..problems import ConfigError
 from ..resolve.build import failed
-from ..resolve.pipeline import Policy, examine
-from ..sources.stack import Stack
-from .base import Ladder, System, translated
-from .plans import job_of, rules_out, with_values
-from .savings import Edit
+from ..resolve.pipeline import Policy
+from ..systems.base import Ladder
+from ..systems.savings import Edit
+from .layouts import job_of, rules_out, with_values
+from .loading import Loader
 
 _MOST_SHOWN = 4
 _MOST_TRIED = 150
@@ -32,9 +32,8 @@ class Change(NamedTuple):
 
 
 class _Trials:
-    def __init__(self, system: System, stack: Stack, policy: Policy, device: int) -> None:
-        self.system = system
-        self.stack = stack
+    def __init__(self, loader: Loader, policy: Policy, device: int) -> None:
+        self.loader = loader
         self.policy = policy
         self.device = device
         self.tried: dict[str, Change | None] = {}
@@ -49,10 +48,10 @@ class _Trials:
 
     def _made(self, steps: Sequence[Values], values: dict[str, object]) -> Change | None:
         try:
-            found = examine(translated(self.system, with_values(self.system, self.stack, values)), self.policy)
+            found = with_values(self.loader, values).examine(self.policy)
             if failed(found.config) or any(rules_out(problem, values) for problem in found.problems):
                 return None
-            job = job_of(self.system, found.config)
+            job = job_of(self.loader.system, found.config)
         except ConfigError:
             return None
         memory = fullest_device(job)[1]
@@ -73,10 +72,10 @@ class _Trials:
         return self.of(steps)
 
 
-def changes_that_fit(system: System, stack: Stack, config: Any, policy: Policy, device: int) -> list[Change]:
+def changes_that_fit(loader: Loader, config: Any, policy: Policy, device: int) -> list[Change]:
     """Those with the fewest kinds of change first. If none fits, the one that comes nearest, if that is tight."""
-    trials = _Trials(system, stack, policy, device)
-    ladders = [_accepted(trials, ladder) for ladder in system.savings(config)]
+    trials = _Trials(loader, policy, device)
+    ladders = [_accepted(trials, ladder) for ladder in loader.system.savings(config)]
     ladders = [ladder for ladder in ladders if ladder]
     found: dict[frozenset[int], Change] = {}
     for chosen in _combinations(len(ladders)):

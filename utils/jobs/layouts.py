@@ -13,13 +13,13 @@ from ..planning.job import Job, Layout
 from ..problems import ConfigError, Origin, Problem, Severity, amended, refusal
 from ..resolve.build import failed
 from ..resolve.objects import node_of
-from ..resolve.pipeline import Policy, examine
+from ..resolve.pipeline import Policy
 from ..resolve.provenance import TREES
 from ..resolve.validate import broken_rules
 from ..sources.nodes import layers_of
-from ..sources.stack import Stack
-from .base import System, translated
-from .registry import is_bundled
+from ..systems.base import System
+from ..systems.registry import is_bundled
+from .loading import Loader
 
 _LARGEST = 10**30  # Memory is worked out in floats.
 _MOST_STAGES = 10**9
@@ -33,12 +33,13 @@ def job_of(system: System, config: Any) -> Job:
     return job
 
 
-def with_values(system: System, stack: Stack, values: dict[str, object]) -> Stack:
-    """A copy of a stack with values on top. Messages call each by the flag that would set it."""
-    origins = {path: Origin(system.flag(path, value)[0].partition("=")[0]) for path, value in values.items()}
-    changed = stack.copy()
-    changed.layers += layers_of((path, node_of(value, origins[path])) for path, value in values.items())
-    return changed
+def with_values(loader: Loader, values: dict[str, object]) -> Loader:
+    """Return a copy of a loader with values on top. Messages call each by the flag that would set it."""
+    settings = []
+    for path, value in values.items():
+        flag = loader.system.flag(path, value)[0].partition("=")[0]
+        settings.append((path, node_of(value, Origin(flag))))
+    return loader.with_layers(layers_of(settings))
 
 
 def flags_for(system: System, values: Mapping[str, object]) -> str:
@@ -47,22 +48,22 @@ def flags_for(system: System, values: Mapping[str, object]) -> str:
 
 
 class Rearranger:
-    """Puts other layouts to a system, over the stack that `config` came from.
+    """Puts other layouts to a system, over the layers that `config` came from.
 
     A search has tens of thousands of layouts, and resolving one takes milliseconds. So where a layout can change no
     key but its own, the rules are run on a changed copy of the config, and each is asked about the same values once.
     """
 
-    def __init__(self, system: System, stack: Stack, config: Any, policy: Policy) -> None:
-        self.system = system
-        self.stack = stack
+    def __init__(self, loader: Loader, config: Any, policy: Policy) -> None:
+        self.system = loader.system
+        self.loader = loader
         self.config = config
         self.policy = policy
         trees = TREES.recall(config)
         # Through a reference or a user's hook, a layout might change any key. A dict's keys may hold dots.
         has_references = trees is None or trees.final is not trees.written
         self._is_plain = (
-            is_bundled(system) and trees is not None and not has_references and not trees.root.transparent_fields()
+            is_bundled(self.system) and trees is not None and not has_references and not trees.root.transparent_fields()
         )
         self._has_valid_layout = False  # Then nothing but the layout can be wrong.
         self._refusals: dict[tuple[str, Sequence[str]], Problem] = {}  # By the id and the keys of their rule.
@@ -88,7 +89,7 @@ class Rearranger:
             return error.problems
 
     def _by_resolving(self, values: dict[str, object]) -> tuple[Any, list[Problem]]:
-        found = examine(translated(self.system, with_values(self.system, self.stack, values)), self.policy)
+        found = with_values(self.loader, values).examine(self.policy)
         # What blocks every layout alike, such as a wrong key elsewhere, says nothing about this one.
         problems = [problem for problem in found.problems if rules_out(problem, values)]
         return found.config, [amended(problem, severity=Severity.ERROR) for problem in problems]

@@ -1,0 +1,1 @@
+"""What a Python file takes and uses, read from its syntax tree. Nothing here runs or imports that file."""

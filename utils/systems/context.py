@@ -1,0 +1,79 @@
+"""What a framework's rules may know about the rest of their job. jobs/ gathers it."""
+
+from __future__ import annotations
+
+import enum
+from collections.abc import Mapping, Sequence
+from typing import TYPE_CHECKING, NamedTuple
+
+from ..problems import DEFAULT, Origin
+
+if TYPE_CHECKING:
+    from ..problems import Problem
+    from ..rules.facts import Fact
+    from ..rules.rule import Value
+    from ..sources.nodes import Argument, Table, Unknown
+    from ..sources.places import Places
+    from .commands import Program, ProgramSource
+    from .launchers import Machines, Processes
+    from .tables.settings import Settings
+    from .tables.view import View
+
+
+class Certainty(enum.Enum):
+    """How well the flags of a job's program are known."""
+
+    KNOWN = "known"  # It is a framework's own program, which takes the framework's flags and no others.
+    EXTENDS = "extends"  # It takes a framework's flags, and has more of its own.
+    GUESS = "guess"  # Its flags or its files only look like a framework's.
+
+
+class LinkedConfig(NamedTuple):
+    """A config of another system that belongs to the same job. Its `name` is empty if it is in no file of its own."""
+
+    system: str
+    name: str
+    settings: Settings | None  # None if it could not be loaded, or if its system has no key table.
+    problems: Sequence[Problem] = ()
+    why_not: str = ""  # Why it could not be loaded.
+
+    @property
+    def view(self) -> View | None:
+        if self.settings is None:
+            return None
+        return self.settings.view
+
+
+class JobFacts(NamedTuple):
+    """How a script starts the program that reads a config."""
+
+    origin: Origin
+    program: Program
+    source: ProgramSource | None  # None if the program's file is not here, or nothing depends on it.
+    verb: str  # The sub-command, such as a trainer's name.
+    certainty: Certainty
+    machines: Machines
+    processes: Processes
+    places: Places
+    environment: Mapping[str, Argument]
+    scripts: frozenset[str]  # The names of the scripts that the command's words stand in.
+    more_flags: Unknown | None  # A word such as "$@", or a file that is not here, which may set any key.
+    defaults: Sequence[str]  # The variables whose `${NAME:-default}` was taken.
+
+    @property
+    def is_guess(self) -> bool:
+        return self.certainty is Certainty.GUESS
+
+    @property
+    def devices(self) -> Fact:
+        return self.processes.total
+
+
+class JobContext(NamedTuple):
+    """All that is known of a job beside its main config's own keys."""
+
+    devices: Value | None = None
+    devices_origin: Origin = DEFAULT
+    model_file: Table | None = None  # A config.json that was given beside the config.
+    job: JobFacts | None = None  # None if no script starts it.
+    linked: Sequence[LinkedConfig] = ()

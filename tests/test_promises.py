@@ -87,7 +87,7 @@ def test_names_and_signatures():
 
 def test_options():
     common = {"-h", "--help", "--config", "--preset", "--allow-unknown", "--gin_search_paths", "--schema", "--ignore"}
-    common |= {"--gin_file", "--gin_bindings", "--release", "--online", "--job"}
+    common |= {"--gin_file", "--gin_bindings", "--release", "--online", "--job", "--no-code"}
     found = {name: set(options_of(command_parser(name)[1])) for name in ["", *COMMANDS]}
     assert found == {name: common | set(own.split()) for name, own in OPTIONS.items()}
 

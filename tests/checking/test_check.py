@@ -58,6 +58,7 @@ def test_json():
             "path": "runs/bad.yaml",
             "system": "llm",
             "passed": False,
+            "coverage": "full",
             "problems": [
                 {
                     "code": "unknown-key",
@@ -65,6 +66,9 @@ def test_json():
                     "message": "model.lyers: unknown key; did you mean model.layers?",
                     "file": "runs/bad.yaml",
                     "line": 2,
+                    "column": 3,
+                    "end_line": 2,
+                    "end_column": 8,
                     "fields": ["model.lyers"],
                     "rule": "unknown-key",
                 }
@@ -74,6 +78,7 @@ def test_json():
             "path": "runs/warned.yaml",
             "system": "llm",
             "passed": True,
+            "coverage": "full",
             "problems": [
                 {
                     "code": "usual-section-missing",
@@ -82,6 +87,9 @@ def test_json():
                     "model.experts (null, default)",
                     "file": "runs/warned.yaml",
                     "line": 1,
+                    "column": 17,
+                    "end_line": 1,
+                    "end_column": 24,
                     "fields": ["model.family", "model.experts"],
                     "rule": "llm/usual-section-missing",
                 }
@@ -91,6 +99,8 @@ def test_json():
             "path": "gone.yaml",
             "system": None,
             "passed": False,
+            "coverage": "none",
+            "not_checked": ["its settings were not checked: they cannot be read"],
             "problems": [
                 {
                     "code": "unreadable-file",
@@ -98,6 +108,9 @@ def test_json():
                     "message": "no such file",
                     "file": "gone.yaml",
                     "line": None,
+                    "column": None,
+                    "end_line": None,
+                    "end_column": None,
                     "fields": [],
                     "rule": "unreadable-file",
                 }
@@ -318,7 +331,7 @@ def test_an_excerpt_is_short_and_harmless():
 def test_rules():
     assert output("rules", "no-pipeline") == (
         "llm:\n"
-        "  no-pipeline (error)\n"
+        "  no-pipeline (error)  llm/no-pipeline\n"
         "      Virtual stages need a pipeline.\n"
         "      Reads: execution.virtual_stages, execution.pipeline_parallel\n"
         "      Follows: Megatron-LM\n"

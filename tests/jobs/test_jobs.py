@@ -9,6 +9,7 @@ import pytest
 import yaml
 
 import runcard
+from checked import found
 from helpers import ROOT, output, refusal, run, write
 from runcard.systems import system_class
 
@@ -31,15 +32,6 @@ def deepspeed(**values):
         "ds.json",
         json.dumps({"train_micro_batch_size_per_gpu": "auto", "zero_optimization": {"stage": 2}} | values, indent=1),
     )
-
-
-def found(name, text=None, *options):
-    if text is not None:
-        Path(name).write_text(text)
-    (file,) = json.loads(run("check", name, *options, "--format", "json").out)["files"]
-    return [
-        f"{one['severity']} {one['code']} {one['file']}:{one['line']}: {one['message']}" for one in file["problems"]
-    ]
 
 
 @pytest.mark.parametrize(

@@ -345,11 +345,10 @@ def test_a_sweep_is_one_job_array(stand_in):
 
 
 def test_a_script_is_checked_and_then_started_as_it_is():
-    write("job.sbatch", "#SBATCH --nodes=1\ntorchrun --nproc_per_node 2 train.py\n")
-    assert (
-        output("launch", "job.sbatch", "--slurm", "--time", "5", "--dry-run", "--", "a b")
-        == "sbatch --time=5 job.sbatch 'a b'\n"
-    )
+    write("job.sbatch", "#!/bin/bash\n#SBATCH --nodes=1\ntorchrun --nproc_per_node 2 train.py\n")
+    status, out, err = run("launch", "job.sbatch", "--slurm", "--time", "5", "--dry-run", "--", "a b")
+    assert (status, out) == (0, "sbatch --time=5 job.sbatch 'a b'\n")
+    assert err.startswith("note: job.sbatch: its program's settings were not checked")
     assert "add --slurm" in refusal("launch", "job.sbatch")
     assert "started as it is" in refusal("launch", "job.sbatch", "--slurm", "--seed", "1")
     write("job.sh", "touch ran\ntorchrun --nproc_per_node none train.py\n")

@@ -141,7 +141,14 @@ def as_lines(files: Iterable[CheckedFile]) -> Iterator[Problem]:
                 text = str(problem)
                 if not text.startswith(f"{printable(label, len(label))}:"):
                     text = f"{printable(label, 300)}: {text}"
-                yield amended(problem, message=f"{text} [{printable(problem.code)}]", is_sentence=True)
+                yield amended(problem, message=f"{text} {_labels(problem)}", is_sentence=True)
+
+
+def _labels(problem: Problem) -> str:
+    """Return a problem's code, and its rule's id if that says more. `--ignore` takes either."""
+    if problem.rule and not problem.rule.endswith(f"/{problem.code}"):
+        return f"[{printable(problem.code)}] [{printable(problem.rule, 200)}]"
+    return f"[{printable(problem.code)}]"
 
 
 def summary(files: Sequence[CheckedFile], excluded: int) -> str:

@@ -1,4 +1,4 @@
-"""What a device holds beside tensors. The fitted constants come from benchmarks/nanotron_runs.py."""
+"""What a device holds beside tensors. The fitted constants come from the measured runs of docs/memory.md."""
 
 from __future__ import annotations
 

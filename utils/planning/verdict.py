@@ -9,7 +9,7 @@ from .memory import Memory
 
 Verdict = Literal["fits", "tight", "no"]
 
-# Fitted by benchmarks/nanotron_runs.py: all but 1.5% of the runs that ran out were planned above this share.
+# Fitted to the runs of docs/memory.md: all but 1.5% of the runs that ran out were planned above this share.
 FITS_UP_TO = 0.85
 
 

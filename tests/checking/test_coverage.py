@@ -1,4 +1,5 @@
 """A pass says what it covers, and one file's trouble does not end the check of the others."""
+# ruff: noqa: E501
 
 import os
 import shutil

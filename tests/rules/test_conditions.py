@@ -1,4 +1,5 @@
 """A condition has Python's meaning, or is refused. A rule's id is taken wherever a code is."""
+# ruff: noqa: E501
 
 import pytest
 

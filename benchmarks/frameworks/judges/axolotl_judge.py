@@ -1,4 +1,4 @@
-"""`validate_config`, told that there are H100s. A plugin is not started, since it may need a GPU; its model is used."""
+"""`validate_config`, told that there are H100s. Of most plugins only the model is used, since they may need a GPU."""
 
 import functools
 
@@ -13,7 +13,7 @@ from axolotl.integrations import base, config  # noqa: E402
 from axolotl.utils import config as validation  # noqa: E402
 from axolotl.utils.dict import DictDefault  # noqa: E402
 
-NEEDS_MORE = ("missing one of ms-amp", "is not built in and was not registered by a plugin with", "requires a transfo")
+NEEDS_MORE = ("missing one of ms-amp", "requires a transfo")
 MODELS = {folder: f"{cls.__module__}.{cls.__name__}" for folder, cls in plugin_models()}
 
 
@@ -21,6 +21,15 @@ MODELS = {folder: f"{cls.__module__}.{cls.__name__}" for folder, cls in plugin_m
 def merged(models):
     base.PluginManager.get_instance().get_input_args = lambda: list(models)
     return config.merge_input_args()
+
+
+def register_adapters(plugins, adapter):
+    """Start the listed plugins that bring an adapter. Another package's plugin may bring any, so it gets no verdict."""
+    manager = base.PluginManager.get_instance()
+    manager.plugins = {name: base.load_plugin(name) for name in plugins if ".mora." in name or ".mixlora." in name}
+    is_known = adapter in (None, "lora", "qlora", "llama-adapter") or manager.supports_adapter(adapter)
+    if not is_known and not all(name.startswith("axolotl.integrations.") for name in plugins):
+        raise ImportError("the adapter may come from a plugin that is not installed")
 
 
 def dropped(given, kept, path):
@@ -37,7 +46,9 @@ def dropped(given, kept, path):
 def judge(path, devices):
     with open(path) as file:
         given = yaml.safe_load(file)
-    plugins = " ".join(map(str, [*getattr(base, "BUILTIN_PLUGINS", ()), *(given.get("plugins") or ())]))
+    listed = [str(name) for name in given.get("plugins") or ()]
+    register_adapters(listed, given.get("adapter"))
+    plugins = " ".join([*getattr(base, "BUILTIN_PLUGINS", ()), *listed])
     validation.merge_input_args = lambda: merged(
         tuple(model for folder, model in MODELS.items() if f".{folder}." in plugins)
     )

@@ -7,15 +7,25 @@ from ...rules.vocabulary import bare
 from ..tables.common_rules import product
 from ..tables.view import View
 from ..trainer.fine_tuning.linked import zero_stage
-from . import memory_rules, training_rules
+from . import (
+    adapter_rules,
+    data_rules,
+    kernel_rules,
+    memory_rules,
+    parallelism_rules,
+    reinforcement_rules,
+    training_rules,
+)
 
 _AXES = ("dp_replicate_size", "dp_shard_size", "tensor_parallel_size", "context_size", "expert_parallel_size")
 
 
 def _attention(view: View) -> Value:
-    for key, implementation in training_rules.OLD_ATTENTION.items():
+    for key, implementation in kernel_rules.OLD_ATTENTION.items():
         if view[key] and not view["attn_implementation"]:
             return view.own(key)._replace(value=implementation)
+    if view["gemma4_hybrid_attn_impl"] and not view["attn_implementation"]:
+        return view.own("gemma4_hybrid_attn_impl")._replace(value="flash_attention_2")
     return view.own("attn_implementation")
 
 
@@ -51,7 +61,13 @@ def _global_batch(view: View) -> Value:
 
 def _adds_adapters(view: View) -> Value:
     """Of the plugins that Axolotl ships, only MoRA's does."""
-    return bare(any("mora" in name or "axolotl.integrations" not in name for name in view["plugins"] or ()))
+    names = [name for name in view["plugins"] or () if isinstance(name, str)]
+    return bare(any("mora" in name or "axolotl.integrations" not in name for name in names))
+
+
+def _has_own_lora_kernels(view: View) -> Value:
+    """Axolotl can patch the remote code of one family of models, which it knows by name, for its LoRA kernels."""
+    return bare(view.is_release("axolotl", "0.21..") and "nemotron-labs-diffusion" in view["model_name"])
 
 
 def _uses_fsdp_2(view: View) -> Value:
@@ -60,13 +76,22 @@ def _uses_fsdp_2(view: View) -> Value:
 
 
 RULEBOOK = Rulebook(
-    [*training_rules.RULES, *memory_rules.RULES],
+    [
+        *data_rules.RULES,
+        *training_rules.RULES,
+        *kernel_rules.RULES,
+        *reinforcement_rules.RULES,
+        *adapter_rules.RULES,
+        *memory_rules.RULES,
+        *parallelism_rules.RULES,
+    ],
     {
         "attention": _attention,
         "accumulation": _accumulation,
         "context_size": _context_size,
         "model_name": lambda view: view.own("base_model")._replace(value=str(view.own("base_model").value).lower()),
         "adds_adapters": _adds_adapters,
+        "has_own_lora_kernels": _has_own_lora_kernels,
         "fsdp_2": _uses_fsdp_2,
         "parallel_sizes": _parallel_sizes,
         "zero_stage": zero_stage,

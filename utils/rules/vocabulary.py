@@ -7,7 +7,7 @@ from __future__ import annotations
 
 import re
 from collections.abc import Callable, Iterable, Iterator, Sequence
-from typing import Any
+from typing import Any, NamedTuple
 
 from ..keytables.kinds import choices_in
 from ..problems import DEFAULT, Problem, Severity, amended, did_you_mean, printable
@@ -21,8 +21,25 @@ _SYNTAX = frozenset({"and", "or", "not", "in", "given", "len", "None", "True", "
 _TEXT_OR_NAME = re.compile(r"'[^']*'|(?<![\w.])([A-Za-z_][\w.]*)")
 
 
-def _rule(code: str, summary: str, check: Check, reads: Sequence[str], **options: Any) -> Rule:
-    return Rule(code, summary, check, reads, reads_on_demand=True, **options)
+class _ConditionalCheck(NamedTuple):
+    """A check together with a condition that every config which breaks it meets."""
+
+    check: Check
+    condition: str
+
+    def __call__(self, view: KeyView) -> Iterable[Problem]:
+        return self.check(view)
+
+
+def breaking_condition(rule: Rule) -> str:
+    """Return a condition that every config which breaks the rule meets. Examples of the rule are solved from it."""
+    if isinstance(rule.check, _ConditionalCheck):
+        return rule.check.condition
+    return "True"
+
+
+def _rule(code: str, summary: str, check: Check, reads: Sequence[str], condition: str, **options: Any) -> Rule:
+    return Rule(code, summary, _ConditionalCheck(check, condition), reads, reads_on_demand=True, **options)
 
 
 def _keys(*conditions: str) -> tuple[str, ...]:
@@ -58,7 +75,8 @@ def needs(trigger: str, requirement: str, why: str = "", code: str = "needs-sett
             named = [value for value in needed.values if str(value) in message]
             yield broken(message, *_once([*_causes(cause), *named]))
 
-    return _rule(code, f"`{trigger}` needs `{requirement}`.", check, _keys(trigger, requirement), **options)
+    breaks = f"({trigger}) and not ({requirement})"
+    return _rule(code, f"`{trigger}` needs `{requirement}`.", check, _keys(trigger, requirement), breaks, **options)
 
 
 def requires(requirement: str, why: str = "", code: str = "needs-setting", when: str = "True", **options: Any) -> Rule:
@@ -71,7 +89,7 @@ def requires(requirement: str, why: str = "", code: str = "needs-setting", when:
 
     summary = f"`{requirement}` holds." if when == "True" else f"`{when}` needs `{requirement}`."
     options.setdefault("runs_always", when == "True")
-    return _rule(code, summary, check, _keys(when, requirement), **options)
+    return _rule(code, summary, check, _keys(when, requirement), f"({when}) and not ({requirement})", **options)
 
 
 def excludes(first: str, second: str, why: str = "", **options: Any) -> Rule:
@@ -81,7 +99,8 @@ def excludes(first: str, second: str, why: str = "", **options: Any) -> Rule:
             message = f"{_named(_causes(one))} cannot be combined with {_named(_causes(other))}{_ending(why)}"
             yield broken(message, *_once([*_causes(one), *_causes(other)]))
 
-    return _rule("settings-conflict", f"`{first}` excludes `{second}`.", check, _keys(first, second), **options)
+    breaks = f"({first}) and ({second})"
+    return _rule("settings-conflict", f"`{first}` excludes `{second}`.", check, _keys(first, second), breaks, **options)
 
 
 def refused(condition: str, why: str, code: str = "not-supported", **options: Any) -> Rule:
@@ -89,7 +108,7 @@ def refused(condition: str, why: str, code: str = "not-supported", **options: An
         if (found := Condition(condition, view)).holds:
             yield broken(f"{_named(found.values)}: {why}", *_once(found.values))
 
-    return _rule(code, f"`{condition}`: {why}.", check, _keys(condition), **options)
+    return _rule(code, f"`{condition}`: {why}.", check, _keys(condition), condition, **options)
 
 
 def ignored(keys: str, *, unless: str = "", when: str = "", why: str = "", **options: Any) -> Rule:
@@ -112,11 +131,13 @@ def ignored(keys: str, *, unless: str = "", when: str = "", why: str = "", **opt
 
     listed = ", ".join(f"`{key}`" for key in keys.split())
     condition = f" unless `{unless}`" if unless else f" with `{when}`" if when else ""
+    any_given = " or ".join(f"given({key})" for key in keys.split())
     return _rule(
         "setting-ignored",
         f"Ignored{condition}: {listed}.",
         check,
         _keys(keys, unless, when),
+        f"({any_given}) and ({when or True}) and not ({unless or False})",
         level="warning",
         **options,
     )
@@ -135,12 +156,12 @@ def by(
             return function(*values)
         return ()
 
-    return _rule(code, summary, check, _keys(when, keys), **options)
+    return _rule(code, summary, check, _keys(when, keys), when, **options)
 
 
 def custom(code: str, summary: str, check: Check, keys: str, **options: Any) -> Rule:
     """It runs if one of the keys is set."""
-    return _rule(code, summary, check, tuple(keys.split()), **options)
+    return _rule(code, summary, check, tuple(keys.split()), "True", **options)
 
 
 def for_each(key: str, rule: Rule) -> Rule:
@@ -152,7 +173,8 @@ def for_each(key: str, rule: Rule) -> Rule:
             view.element = f"{key}.{index}"
             yield from rule.check(view)
 
-    return rule._replace(summary=f"In `{key}`: {rule.summary}", check=check, reads=(key, *rule.reads))
+    of_all = _ConditionalCheck(check, breaking_condition(rule))
+    return rule._replace(summary=f"In `{key}`: {rule.summary}", check=of_all, reads=(key, *rule.reads))
 
 
 def among_choices(key: str, unless: str = "False", *, users_add: bool = False, **options: Any) -> Rule:
@@ -177,7 +199,8 @@ def among_choices(key: str, unless: str = "False", *, users_add: bool = False, *
             may_be_valid = is_anothers or ((users_add or release.is_newer) and not is_a_slip)
             yield amended(problem, severity=Severity.error_if(not may_be_valid))
 
-    return _rule("unknown-choice", f"`{key}` is one of the framework's own.", check, _keys(key, unless), **options)
+    summary = f"`{key}` is one of the framework's own."
+    return _rule("unknown-choice", summary, check, _keys(key, unless), f"not ({unless})", **options)
 
 
 def bare(value: Any) -> Value:

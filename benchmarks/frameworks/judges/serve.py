@@ -7,7 +7,26 @@ import json
 import logging
 import os
 import sys
+import traceback
 import warnings
+
+NOT_THE_FRAMEWORK = {"__main__", "judges", "frameworks", "pydantic", "pydantic_core", *sys.stdlib_module_names}
+
+
+def raising_place(error):
+    """Return the framework's innermost file and function on the way to an error, as `package/file.py: function`."""
+    errors = [error]
+    if type(error).__name__ == "ValidationError":  # pydantic keeps a validator's own error inside its own.
+        errors.append(error.errors()[0].get("ctx", {}).get("error"))
+    place = "validator: itself"
+    for one in errors:
+        for frame, _ in traceback.walk_tb(getattr(one, "__traceback__", None)):
+            module, code = frame.f_globals.get("__name__", "__main__").split("."), frame.f_code
+            if module[0] not in NOT_THE_FRAMEWORK and code.co_filename.endswith(".py"):
+                depth = len(module) + code.co_filename.endswith("__init__.py")
+                file = "/".join(code.co_filename.split(os.sep)[-depth:])
+                place = f"{file}: {getattr(code, 'co_qualname', code.co_name)}"
+    return place
 
 
 def verdict(judge, path, devices):
@@ -18,12 +37,12 @@ def verdict(judge, path, devices):
             return {"dropped": sorted(judge.judge(path, devices))}
     except (ImportError, OSError) as error:
         return {"unknown": repr(error)[:300]}
-    except SystemExit:
-        return {"refused": said.getvalue().strip().rpartition("error: ")[2][:300]}
+    except SystemExit as error:
+        return {"refused": said.getvalue().strip().rpartition("error: ")[2][:300], "place": raising_place(error)}
     except Exception as error:
         text = " ".join(f"{type(error).__name__}: {error}".split())
         needs_more = any(words in text for words in getattr(judge, "NEEDS_MORE", ()))
-        return {"unknown" if needs_more else "refused": text[:300]}
+        return {"unknown" if needs_more else "refused": text[:300], "place": raising_place(error)}
     finally:
         os.environ.clear()
         os.environ.update(variables)

@@ -44,7 +44,7 @@ def _known_fsdp_options(view: View) -> Iterator[Problem]:
     words = given.value.split() if isinstance(given.value, str) else given.value
     for word in words if isinstance(words, list) else ():
         if word not in _FSDP_OPTIONS:
-            yield broken(f'"{printable(word)}" is not one of {", ".join(_FSDP_OPTIONS)}', given)
+            yield broken(f'"{printable(str(word))}" is not one of {", ".join(_FSDP_OPTIONS)}', given)
 
 
 DERIVED = {"evaluations": _steps_between_evaluations}

@@ -2,14 +2,18 @@
 
 import json
 import os
+import sys
 from unittest import mock
 
-import accelerate.utils
-import transformers.trainer
-from frameworks.llamafactory_keys import STAND_INS
 from frameworks.stand_ins import stand_in_for
 from omegaconf import OmegaConf
-from transformers.training_args import ParallelMode
+
+sys.modules["kernels"] = None  # Its newer releases break the import of the older transformers that LLaMA-Factory needs.
+
+import accelerate.utils  # noqa: E402
+import transformers.trainer  # noqa: E402
+from frameworks.llamafactory_keys import STAND_INS  # noqa: E402
+from transformers.training_args import ParallelMode  # noqa: E402
 
 stand_in_for(STAND_INS)
 

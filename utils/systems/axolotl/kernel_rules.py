@@ -102,7 +102,7 @@ _LOSSES = [
         f"{_CUT_CROSS_ENTROPY}: check_dtype_is_half",
         {
             "cut-cross-entropy-needs-half-precision": needs(
-                "given(cut_cross_entropy) and cut_cross_entropy",
+                "cce_plugin and given(cut_cross_entropy) and cut_cross_entropy",
                 "(given(bf16) and bf16) or fp16",
                 "the plugin sees no default",
             )
@@ -112,56 +112,71 @@ _LOSSES = [
         f"{_CUT_CROSS_ENTROPY}: check_c_grad_chunk_size",
         {
             "c-grad-chunk-size-needs-fp32-accumulation": needs(
-                "cut_cross_entropy_c_grad_chunk_size", "cut_cross_entropy_accum_c_fp32"
+                "cce_plugin and cut_cross_entropy_c_grad_chunk_size", "cut_cross_entropy_accum_c_fp32"
             )
         },
     ),
     *from_source(
         f"{_LIGER}: check_deprecated_swiglu",
-        {"liger-swiglu-excludes-glu-activation": excludes("given(liger_swiglu)", "given(liger_glu_activation)")},
+        {
+            "liger-swiglu-excludes-glu-activation": excludes(
+                "liger_plugin and given(liger_swiglu)", "given(liger_glu_activation)"
+            )
+        },
     ),
     *from_source(
         f"{_LIGER}: check_tiled_mlp_conflict",
         {
             "liger-glu-needs-original-tiled-mlp": needs(
-                "liger_glu_activation and tiled_mlp", "given(tiled_mlp_use_original_mlp) and tiled_mlp_use_original_mlp"
+                "liger_plugin and liger_glu_activation and tiled_mlp",
+                "given(tiled_mlp_use_original_mlp) and tiled_mlp_use_original_mlp",
             )
         },
     ),
     *from_source(
         f"{_LIGER}: check_liger_rms_norm_tensor_parallel",
-        {"liger-rms-norm-excludes-tensor-parallel": excludes("liger_rms_norm", "tensor_parallel_size > 1")},
+        {
+            "liger-rms-norm-excludes-tensor-parallel": excludes(
+                "liger_plugin and liger_rms_norm", "tensor_parallel_size > 1"
+            )
+        },
     ),
     *from_source(
         f"{_LIGER}: check_tensor_parallel_size_liger_fused_linear_cross_entropy",
         {
             "liger-fused-loss-excludes-tensor-parallel": excludes(
-                "liger_fused_linear_cross_entropy", "tensor_parallel_size > 1"
+                "liger_plugin and liger_fused_linear_cross_entropy", "tensor_parallel_size > 1"
             )
         },
     ),
     *from_source(
         f"{_LIGER}: check_liger_use_token_scaling_flce",
-        {"liger-token-scaling-needs-fused-loss": needs("liger_use_token_scaling", "liger_fused_linear_cross_entropy")},
+        {
+            "liger-token-scaling-needs-fused-loss": needs(
+                "liger_plugin and liger_use_token_scaling", "liger_fused_linear_cross_entropy"
+            )
+        },
     ),
     *from_source(
         f"{_KERNEL_ARGUMENTS}: check_mutually_exclusive",
-        {"scattermoe-excludes-sonicmoe": excludes("use_scattermoe", "use_sonicmoe")},
+        {"scattermoe-excludes-sonicmoe": excludes("kernels_plugin and use_scattermoe", "use_sonicmoe")},
     ),
     *from_source(
         f"{_KERNEL_ARGUMENTS}: check_nvfp4_merge_aware",
         {
-            "sonicmoe-excludes-quantized-experts": excludes("use_sonicmoe", "quantize_moe_experts"),
-            "nvfp4-merge-aware-excludes-scattermoe": excludes("nvfp4_merge_aware", "use_scattermoe"),
+            "sonicmoe-excludes-quantized-experts": excludes("kernels_plugin and use_sonicmoe", "quantize_moe_experts"),
+            "nvfp4-merge-aware-excludes-scattermoe": excludes("kernels_plugin and nvfp4_merge_aware", "use_scattermoe"),
         },
     ),
     *from_source(
         f"{_KERNEL_ARGUMENTS}: _canonicalize_expert_backend",
         {
             "scattermoe-matches-expert-backend": needs(
-                "use_scattermoe and expert_backend", "expert_backend == 'scattermoe'"
+                "kernels_plugin and use_scattermoe and expert_backend", "expert_backend == 'scattermoe'"
             ),
-            "sonicmoe-matches-expert-backend": needs("use_sonicmoe and expert_backend", "expert_backend == 'sonicmoe'"),
+            "sonicmoe-matches-expert-backend": needs(
+                "kernels_plugin and use_sonicmoe and expert_backend", "expert_backend == 'sonicmoe'"
+            ),
         },
     ),
 ]

@@ -22,8 +22,9 @@ RULES = [
         f"{CONFIG}: check_fp32_norms",
         {
             "fp32-norms-need-fsdp": needs("fp32_norms", "given(fsdp_config)"),
+            # `in` also answers for a version that is not written, where `==` would have no answer.
             "fp32-norms-need-fsdp2": needs(
-                "fp32_norms", "fsdp_version == 2 or fsdp_config.fsdp_version == 2", releases="axolotl ..0.19"
+                "fp32_norms and given(fsdp_config) and not fsdp_2", "fsdp_version in (2,)", releases="axolotl ..0.19"
             ),
         },
     ),
@@ -102,7 +103,7 @@ RULES = [
                 "context_size > 1", "attention == 'eager' and not use_glm_dsa_kernels", releases="axolotl 0.20.."
             ),
             "glm-dsa-context-parallel-excludes-packing": excludes(
-                "context_size > 1 and use_glm_dsa_kernels", "sample_packing or batch_flattening"
+                "context_size > 1 and kernels_plugin and use_glm_dsa_kernels", "sample_packing or batch_flattening"
             ),
         },
     ),
@@ -110,7 +111,9 @@ RULES = [
         f"{VALIDATION}: check_context_parallel_deepspeed",
         {
             "deepspeed-context-parallel-conflicts": excludes(
-                "context_size > 1 and deepspeed", "rl or use_glm_dsa_kernels", releases="axolotl 0.21.."
+                "context_size > 1 and deepspeed",
+                "rl or (kernels_plugin and use_glm_dsa_kernels)",
+                releases="axolotl 0.21..",
             )
         },
     ),

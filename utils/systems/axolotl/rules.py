@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+from collections.abc import Callable
+
 from ...rules.rule import Rulebook, Value
 from ...rules.vocabulary import bare
 from ..tables.common_rules import product
@@ -65,6 +67,11 @@ def _adds_adapters(view: View) -> Value:
     return bare(any("mora" in name or "axolotl.integrations" not in name for name in names))
 
 
+def _lists_plugin(folder: str) -> Callable[[View], Value]:
+    """Return a guard for a plugin's rules. Unless `plugins` lists the plugin, its keys are dropped and not judged."""
+    return lambda view: bare(any(group.name == f"Plugin_{folder}" for group in view.root.groups))
+
+
 def _has_own_lora_kernels(view: View) -> Value:
     """Axolotl can patch the remote code of one family of models, which it knows by name, for its LoRA kernels."""
     return bare(view.is_release("axolotl", "0.21..") and "nemotron-labs-diffusion" in view["model_name"])
@@ -91,6 +98,9 @@ RULEBOOK = Rulebook(
         "context_size": _context_size,
         "model_name": lambda view: view.own("base_model")._replace(value=str(view.own("base_model").value).lower()),
         "adds_adapters": _adds_adapters,
+        "cce_plugin": _lists_plugin("cut_cross_entropy"),
+        "kernels_plugin": _lists_plugin("kernels"),
+        "liger_plugin": _lists_plugin("liger"),
         "has_own_lora_kernels": _has_own_lora_kernels,
         "fsdp_2": _uses_fsdp_2,
         "parallel_sizes": _parallel_sizes,

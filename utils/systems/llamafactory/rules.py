@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Callable, Iterator
 
+from ...keytables.releases import is_within
 from ...problems import Problem
 from ...rules.checks import broken
 from ...rules.rule import Rule, Rulebook, UnknownError, Value, from_source
@@ -17,6 +18,7 @@ from .arguments_rules import QUANTIZED, VALIDATES
 from .system import mode_of
 
 _VLLM = "infer_backend == 'vllm'"
+_TRANSFORMERS_RELEASES = ("4.57", "5.6")  # LLaMA-Factory refuses to start with a later one.
 _PPO_TRACKERS = ("wandb", "tensorboard", "trackio", "none")
 
 
@@ -36,6 +38,14 @@ def _in_modes(rules: list[Rule], *modes: str) -> Iterator[Rule]:
         return rule._replace(check=lambda view: rule.check(view) if mode_of(view.root) in modes else ())
 
     return map(limited, rules)
+
+
+def _can_apply(rule: Rule) -> bool:
+    """Return whether a rule of TrainingArguments holds in a release of transformers that LLaMA-Factory runs with."""
+    if not rule.releases:
+        return True
+    span = rule.releases.removeprefix("transformers ")
+    return any(is_within(release, span) for release in _TRANSFORMERS_RELEASES)
 
 
 def _needs_megatron(view: View) -> Iterator[Problem]:
@@ -61,7 +71,7 @@ def _global_batch(view: View) -> Value:
 
 
 _TRAINING = [
-    *trainer_rules.RULES,
+    *filter(_can_apply, trainer_rules.RULES),
     *from_source(
         "llamafactory/hparams/parser.py: get_train_args",
         {

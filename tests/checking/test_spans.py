@@ -29,7 +29,7 @@ SFT = "model_name_or_path: m\ndataset_name: d\n"
         ("a.yaml", "model:\n  family: &f llama\n  layers: *f\n", "*f"),
         ("a.yaml", "model:\n  layers:\n  seed: 1\n", "layers"),
         ("a.yaml", "model:\r\n  seed: 1\r\n  layers: many\r\n", "many"),
-        ("a.yaml", "model: {options: {n\u00e4me\U0001f600: 1}, layers: many}\n", "many"),
+        ("a.yaml", "{_n\u00e4me\U0001f600: &a [1], model: {layers: many}}\n", "many"),
         ("a.yaml", "model:\n  experts:\n    dense_layers: [1, x, 3]\n", "x"),
         ("a.yaml", "model:\n  seed: 1\n  seed: 2\n", "seed"),
         ("a.yaml", "model:\n  layers: 2\n   seed: 1 # note\n", "seed: 1"),

@@ -17,7 +17,7 @@ SCHEMA = LEAVES_A_MARK + "import dataclasses\n@dataclasses.dataclass\nclass Job:
 def project():
     write("project/x.py", SCHEMA)
     write("project/runs/a.yaml", "model: {layers: 2}")
-    write("project/runs/own.yaml", "size: 2\nwidth: 3\ncolour: 4\n")
+    write("project/runs/own.yaml", "size: 2\nflavour: 3\ncolour: 4\n")
     os.chdir("project")
     write("pyproject.toml", '[tool.runcard]\nsystems = ["x.py"]\nignore = ["my-own-code"]\n')
 

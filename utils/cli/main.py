@@ -37,7 +37,7 @@ def _command_and_words(argv: list[str]) -> tuple[str, list[str]]:
         hint = did_you_mean(OTHER_NAMES.get(name, name), COMMANDS) or f"; the commands are {', '.join(COMMANDS)}"
         raise refusal("usage", f"{name}: unknown command{hint}")
     if name not in ("check", "diff"):  # Those take files of their own.
-        argv = with_leading_files(argv, needs_suffix=name == "explain")
+        argv = with_leading_files(argv, needs_suffix=name in ("explain", "rules"))  # Those take a path or an id first.
     return name, argv
 
 

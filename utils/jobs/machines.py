@@ -110,7 +110,7 @@ def _visible_gpus(command: Command) -> Fact | None:
 
 def _requested_gpus(options: Options, whose: str, nodes: Fact | None, tasks_per_node: int | None) -> Fact | None:
     """Return the GPUs of one node, or None if these options ask for none."""
-    request = slurm.gpus_of_a_node(options) or _gpus_by_tasks(options, tasks_per_node) or _gpus_in_all(options, nodes)
+    request = slurm.gpus_of_a_node(options) or _gpus_in_all(options, nodes) or _gpus_by_tasks(options, tasks_per_node)
     if request is None:
         return None
     name, number = request

@@ -163,7 +163,7 @@ class Start:
         config_flags = {config.flag for config in self._invocation.configs}
         if unread := [flag for flag in flags.unread_flags if flag.name not in config_flags]:
             self.not_checked["some flags were not checked"] = f"{_listed(unread)} may be {program}'s own"
-        if self._is_guess and any(layer.entries for layer in flags.layers):
+        if self._is_guess and self._system.has_key_tables and any(layer.entries for layer in flags.layers):
             reason = f"{program} only seems to take the flags of {self._system.name}; --schema says that it does"
             self.not_checked["mistakes in its flags are only warnings"] = reason
         if flags.more_flags:

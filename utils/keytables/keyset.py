@@ -75,7 +75,7 @@ class KeySet:
         return key.removeprefix("--").replace("-", "_") in self.successors
 
     def key_of_flag(self, flag: str, level: Level) -> tuple[str, bool]:
-        """The key that a flag of its program sets, and whether it switches that off. These are HfArgumentParser's."""
+        """Return the key that a flag sets, and whether it switches that off. By default, `--no_x` and prefixes work."""
         key = flag.lstrip("-").replace("-", "_")
         if level.match(key) or self.is_retired(key):
             return key, False

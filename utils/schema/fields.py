@@ -23,7 +23,7 @@ HYDRA_MISSING = "???"
 
 
 class Field:
-    """Its metadata may come from runcard's `field()`, from simple-parsing's, or be written for HfArgumentParser."""
+    """Its metadata may come from runcard's `field()`, from simple-parsing's, or be written for another parser."""
 
     help: str | None = None
     aliases: tuple[str, ...] = ()

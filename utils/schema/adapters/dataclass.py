@@ -47,7 +47,7 @@ def _declared(cls: Any) -> Iterator[Declared]:
 
 
 def _annotations(cls: Any) -> dict[Any, Any]:
-    """By field, as their classes wrote them. HfArgumentParser narrows the `type` of each field that it reads."""
+    """By field, as their classes wrote them. Some parsers narrow the `type` of each field that they read."""
     found: dict[Any, Any] = {}
     for base in reversed(cls.__mro__):
         if fields := vars(base).get("__dataclass_fields__"):

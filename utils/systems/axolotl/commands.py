@@ -29,6 +29,7 @@ def _read_command(invocation: Invocation, program: Program, open_config: ConfigO
     configs = own.configs or _file_after_a_flag(own.flags)
     passed = [flag for flag in own.flags if flag.key in _FOR_THE_LAUNCHER]
     return own._replace(
+        verb=invocation.verb,
         configs=configs,
         flags=[flag for flag in own.flags if flag not in passed],
         launcher=_launcher(invocation.verb, own.flags, passed, program.words[end + 1 :], program),

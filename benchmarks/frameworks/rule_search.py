@@ -193,7 +193,10 @@ class Search:
             with contextlib.suppress(UnknownError, DoubtfulError):
                 hints.append(state.view[name])
         columns = []
-        for key in dict.fromkeys(key for name in names for key in self._keys_behind(state, name)):
+        keys = dict.fromkeys(key for name in names for key in self._keys_behind(state, name))
+        for key in keys:
+            if key not in names and any(other.startswith(f"{key}.") for other in keys):
+                continue  # Replacing a whole section would change more than the one key in it.
             if key in self.system.model_keys and "the_model" in text:
                 values = MODELS
             else:

@@ -7,7 +7,7 @@ from collections.abc import Iterator
 from ...keytables.scalars import loaded
 from ...problems import Problem
 from ...rules.checks import broken
-from ...rules.rule import Rulebook, Value
+from ...rules.rule import Rulebook, Value, from_source
 from ...rules.vocabulary import bare, custom, excludes, ignored, needs, refused, requires
 from ...sources.nodes import PLAIN, Scalar
 from ..tables.common_rules import batch_over_devices, within_learned_positions, within_trained_length
@@ -61,79 +61,149 @@ def _kept_as_text(view: View) -> Iterator[Problem]:
             yield broken(f'HfArgumentParser keeps this as the text "{node.text}"; {advice}', Value(value, written))
 
 
+_RULES = [
+    *arguments_rules.RULES,
+    *from_source(
+        "transformers/hf_argparser.py: HfArgumentParser.parse_yaml_file",
+        {
+            "number-read-as-text": custom(
+                "doubtful-value",
+                "A number such as 1e-4 has a decimal point, since HfArgumentParser keeps it as text otherwise.",
+                _kept_as_text,
+                "",
+                level="warning",
+                runs_always=True,
+            )
+        },
+    ),
+    *from_source(
+        "trl/trainer/model_config.py: ModelConfig.__post_init__",
+        {"8-bit-excludes-4-bit": excludes("load_in_8bit", "load_in_4bit")},
+    ),
+    *from_source("trl/trainer/utils.py: get_peft_config", {"lora-keys-need-peft": ignored(_LORA, unless="use_peft")}),
+    *from_source(
+        "trl/trainer/utils.py: get_quantization_config",
+        {
+            "bnb-keys-need-4-bit": ignored(
+                "bnb_4bit_quant_type use_bnb_nested_quant bnb_4bit_quant_storage", unless="load_in_4bit"
+            )
+        },
+    ),
+    *from_source(
+        "transformers/trainer_utils.py: validate_quantization_for_training",
+        {
+            "quantization-needs-peft": needs(
+                "load_in_4bit or load_in_8bit", "use_peft", "quantised weights cannot be trained", level="warning"
+            )
+        },
+    ),
+    *from_source(
+        "trl/scripts/sft.py: main",
+        {"datasets-override-dataset-name": ignored("dataset_name dataset_config", when="datasets")},
+    ),
+    *from_source(
+        "trl/trainer/sft_trainer.py: SFTTrainer._prepare_dataset",
+        {"packing-strategy-needs-packing": ignored("packing_strategy", unless="packing")},
+    ),
+    *from_source(
+        "trl/trainer/dpo_config.py: DPOConfig.__post_init__",
+        {
+            "one-weight-for-each-loss": needs(
+                "given(loss_weights) and len(loss_type)", "len(loss_weights) == len(loss_type)"
+            ),
+            "loss-weights-need-several-losses": needs(
+                "len(loss_weights) > 1", "len(loss_type)", "there is one weight for each loss"
+            ),
+        },
+    ),
+    *from_source(
+        "trl/trainer/distillation_config.py: DistillationConfig.__post_init__",
+        {
+            "distillation-beta-in-range": requires(
+                "beta >= 0 and beta <= 1", code="out-of-bounds", when="given(beta) and distils"
+            )
+        },
+    ),
+    *from_source(
+        "trl/trainer/grpo_config.py: GRPOConfig.__post_init__",
+        {
+            "needs-two-generations": requires(
+                "num_generations >= 2",
+                "advantages compare them",
+                "out-of-bounds",
+                when="given(num_generations) and compares",
+            ),
+            "generations-exclude-auto-batch-size": excludes(
+                "generates and auto_find_batch_size", "given(num_generations)"
+            ),
+            "generation-batch-excludes-steps": excludes(
+                "given(generation_batch_size) and generates", "given(steps_per_generation)"
+            ),
+            "generations-divide-generation-batch": requires(
+                "generation_batch_size % num_generations == 0",
+                code="batch-not-divided",
+                when="given(generation_batch_size) and generates",
+            ),
+            "step-batch-divides-generation-batch": requires(
+                "generation_batch_size % (per_device_train_batch_size * devices) == 0",
+                code="batch-not-divided",
+                when="given(generation_batch_size) and generates",
+            ),
+            "generations-divide-train-batch": requires(
+                "per_device_train_batch_size * generation_steps * devices % num_generations == 0",
+                code="batch-not-divided",
+                when="generates and not generation_batch_size "
+                "and per_device_train_batch_size * generation_steps % num_generations != 0",
+            ),
+            "generations-divide-eval-batch": requires(
+                "per_device_eval_batch_size * devices % evaluation_generations == 0",
+                code="batch-not-divided",
+                when="eval_strategy != 'no' and generates and per_device_eval_batch_size % evaluation_generations != 0",
+            ),
+            "completions-repo-needs-logging": needs("log_completions_hub_repo", "log_completions"),
+            "vllm-truncation-needs-top-k": needs(
+                f"(top_p < 1 or min_p > 0 or vllm_structured_outputs_regex) and ({_CORRECTS} or is_asynchronous)",
+                "top_k != 0",
+                releases="trl 1.20..",
+            ),
+            "repetition-penalty-excludes-correction": excludes(
+                "repetition_penalty != 1", _CORRECTS, releases="trl 1.20.."
+            ),
+            "sampling-clip-min-below-max": needs(
+                "given(vllm_importance_sampling_clip_min) or given(vllm_importance_sampling_clip_max)",
+                "vllm_importance_sampling_clip_min < vllm_importance_sampling_clip_max",
+            ),
+        },
+    ),
+    *from_source(
+        "trl/trainer/async_grpo_config.py: AsyncGRPOConfig.__post_init__",
+        {
+            "async-grpo-keeps-columns": refused(
+                "remove_unused_columns and is_asynchronous", "the reward functions need every column"
+            ),
+            "score-centering-needs-logprobs": needs("score_centering", "num_sampler_logprobs >= 1"),
+        },
+    ),
+    *from_source(
+        "trl/trainer/grpo_trainer.py: GRPOTrainer.__init__",
+        {
+            "vllm-keys-need-vllm": ignored(
+                "vllm_gpu_memory_utilization vllm_tensor_parallel_size vllm_server_host vllm_server_port",
+                when="generates and not use_vllm",
+            )
+        },
+    ),
+    *from_source(
+        "runcard: a model's table of positions has no row for a longer sequence",
+        {"length-within-learned-positions": within_learned_positions("max_length")},
+    ),
+    *from_source(
+        "runcard: a model was not trained beyond the length in its config.json",
+        {"length-within-trained-length": within_trained_length("max_length")},
+    ),
+]
 RULEBOOK = Rulebook(
-    [
-        *arguments_rules.RULES,
-        custom(
-            "doubtful-value",
-            "A number such as 1e-4 is text to PyYAML.",
-            _kept_as_text,
-            "",
-            level="warning",
-            runs_always=True,
-        ),
-        excludes("load_in_8bit", "load_in_4bit"),
-        ignored(_LORA, unless="use_peft"),
-        ignored("bnb_4bit_quant_type use_bnb_nested_quant bnb_4bit_quant_storage", unless="load_in_4bit"),
-        needs("load_in_4bit or load_in_8bit", "use_peft", "quantised weights cannot be trained", level="warning"),
-        ignored("dataset_name dataset_config", when="datasets"),
-        ignored("packing_strategy", unless="packing"),
-        needs("given(loss_weights) and len(loss_type)", "len(loss_weights) == len(loss_type)"),
-        needs("len(loss_weights) > 1", "len(loss_type)", "there is one weight for each loss"),
-        requires("beta >= 0 and beta <= 1", code="out-of-bounds", when="given(beta) and distils"),
-        requires(
-            "num_generations >= 2",
-            "advantages compare them",
-            "out-of-bounds",
-            when="given(num_generations) and compares",
-        ),
-        excludes("generates and auto_find_batch_size", "given(num_generations)"),
-        excludes("given(generation_batch_size) and generates", "given(steps_per_generation)"),
-        requires(
-            "generation_batch_size % num_generations == 0",
-            code="batch-not-divided",
-            when="given(generation_batch_size) and generates",
-        ),
-        requires(
-            "generation_batch_size % (per_device_train_batch_size * devices) == 0",
-            code="batch-not-divided",
-            when="given(generation_batch_size) and generates",
-        ),
-        requires(
-            "per_device_train_batch_size * generation_steps * devices % num_generations == 0",
-            code="batch-not-divided",
-            when="generates and not generation_batch_size "
-            "and per_device_train_batch_size * generation_steps % num_generations != 0",
-        ),
-        requires(
-            "per_device_eval_batch_size * devices % evaluation_generations == 0",
-            code="batch-not-divided",
-            when="eval_strategy != 'no' and generates and per_device_eval_batch_size % evaluation_generations != 0",
-        ),
-        needs("log_completions_hub_repo", "log_completions"),
-        needs(
-            f"(top_p < 1 or min_p > 0 or vllm_structured_outputs_regex) and ({_CORRECTS} or is_asynchronous)",
-            "top_k != 0",
-            releases="trl 1.20..",
-        ),
-        excludes("repetition_penalty != 1", _CORRECTS, releases="trl 1.20.."),
-        needs(
-            "given(vllm_importance_sampling_clip_min)",
-            "vllm_importance_sampling_clip_min < vllm_importance_sampling_clip_max",
-        ),
-        needs(
-            "given(vllm_importance_sampling_clip_max)",
-            "vllm_importance_sampling_clip_min < vllm_importance_sampling_clip_max",
-        ),
-        refused("remove_unused_columns and is_asynchronous", "the reward functions need every column"),
-        needs("score_centering", "num_sampler_logprobs >= 1"),
-        ignored(
-            "vllm_gpu_memory_utilization vllm_tensor_parallel_size vllm_server_host vllm_server_port",
-            when="generates and not use_vllm",
-        ),
-        within_learned_positions("max_length"),
-        within_trained_length("max_length"),
-    ],
+    _RULES,
     {
         **arguments_rules.DERIVED,
         "generates": lambda view: bare(_is_one_of(view, *_GENERATING)),

@@ -11,7 +11,8 @@ def found(schema, values, **fields):
 
 @pytest.mark.parametrize(("item", "shown"), [(None, "null"), (True, "true")])
 def test_an_item_of_fsdp_that_is_no_text_gets_a_message(item, shown):
-    (problem,) = problems_of({"schema": "trainer", "set": {"fsdp": [item]}})
+    warning, problem = problems_of({"schema": "trainer", "set": {"fsdp": [item]}})
+    assert warning["code"] == "doubtful-value"
     assert rule_of(problem) == "trainer/fsdp-options-are-known"
     assert f'"{shown}" is not one of full_shard' in problem["message"]
 
@@ -19,7 +20,7 @@ def test_an_item_of_fsdp_that_is_no_text_gets_a_message(item, shown):
 def test_a_parallel_size_of_null_counts_as_one():
     sizes = {"parallelism_config_tp_size": 2, "parallelism_config_sp_size": None}
     values = {"distributed_type": "MULTI_GPU", "num_processes": 4, "parallelism_config": sizes}
-    assert found("accelerate", values) == [("accelerate/parallel-sizes-match-processes", "error")]
+    assert found("accelerate", values) == [("", "warning"), ("accelerate/parallel-sizes-match-processes", "error")]
 
 
 @pytest.mark.parametrize(

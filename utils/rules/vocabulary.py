@@ -7,7 +7,8 @@ from __future__ import annotations
 
 import re
 from collections.abc import Callable, Iterable, Iterator, Sequence
-from typing import Any, NamedTuple
+from dataclasses import dataclass
+from typing import Any
 
 from ..keytables.kinds import choices_in
 from ..problems import DEFAULT, Problem, Severity, amended, did_you_mean, printable
@@ -21,7 +22,8 @@ _SYNTAX = frozenset({"and", "or", "not", "in", "given", "len", "None", "True", "
 _TEXT_OR_NAME = re.compile(r"'[^']*'|(?<![\w.])([A-Za-z_][\w.]*)")
 
 
-class _ConditionalCheck(NamedTuple):
+@dataclass(frozen=True)
+class _ConditionalCheck:
     """A check together with a condition that every config which breaks it meets."""
 
     check: Check

@@ -95,7 +95,7 @@ def unexplained_part(system: System, file: Table) -> Table:
 
 def _has_tables(system: System) -> TypeGuard[TableSystem]:
     """Return whether a system's keys come from tables. `isinstance` would make every run import their code."""
-    return hasattr(system, "whole_level")
+    return system.has_key_tables
 
 
 def _unknown_to_tables(system: TableSystem, keys: Iterable[str]) -> list[str]:

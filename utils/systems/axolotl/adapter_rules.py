@@ -64,7 +64,7 @@ RULES = [
             "target-parameters-need-plain-init": needs(
                 "lora_target_parameters",
                 "peft_init_lora_weights in (None, True, False, 'gaussian')",
-                releases="axolotl 0.19..",
+                releases="axolotl 0.20..",
             )
         },
     ),

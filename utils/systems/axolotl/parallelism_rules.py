@@ -82,9 +82,7 @@ RULES = [
         "axolotl/utils/schemas/fsdp.py: FSDPConfig.validate_size_based_wrap",
         {
             "size-based-wrap-needs-min-num-params": needs(
-                "fsdp_config.auto_wrap_policy == 'SIZE_BASED_WRAP'",
-                "given(fsdp_config.min_num_params)",
-                releases="axolotl 0.19..",
+                "fsdp_config.auto_wrap_policy == 'SIZE_BASED_WRAP'", "given(fsdp_config.min_num_params)"
             )
         },
     ),
@@ -100,10 +98,12 @@ RULES = [
         f"{VALIDATION}: check_context_parallel_size",
         {
             "context-parallel-excludes-eager": excludes(
-                "context_size > 1", "attention == 'eager' and not use_glm_dsa_kernels", releases="axolotl 0.20.."
+                "context_size > 1", "attention == 'eager' and not use_glm_dsa_kernels"
             ),
             "glm-dsa-context-parallel-excludes-packing": excludes(
-                "context_size > 1 and kernels_plugin and use_glm_dsa_kernels", "sample_packing or batch_flattening"
+                "context_size > 1 and kernels_plugin and use_glm_dsa_kernels",
+                "sample_packing or batch_flattening",
+                releases="axolotl 0.20..",
             ),
         },
     ),

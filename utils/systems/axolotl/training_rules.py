@@ -151,7 +151,9 @@ _OPTIMIZERS = [
         f"{VALIDATION}: check_tensor_parallel_optimizer",
         {
             "bnb-8-bit-adamw-excludes-tensor-parallel": excludes(
-                "optimizer in ('paged_adamw_8bit', 'adamw_8bit', 'adamw_bnb_8bit')", "tensor_parallel_size > 1"
+                "optimizer in ('paged_adamw_8bit', 'adamw_8bit', 'adamw_bnb_8bit')",
+                "tensor_parallel_size > 1",
+                releases="axolotl 0.20..",
             )
         },
     ),

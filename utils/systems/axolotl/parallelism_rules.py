@@ -2,14 +2,27 @@
 
 from __future__ import annotations
 
-from ...rules.checks import divides, multiple_of
+from collections.abc import Iterator
+
+from ...problems import Problem
+from ...rules.checks import broken, divides, multiple_of
 from ...rules.rule import from_source
-from ...rules.vocabulary import by, excludes, ignored, needs, refused
+from ...rules.vocabulary import by, custom, excludes, ignored, needs, refused
+from ..tables.view import View
 from .rule_terms import CONFIG, QUANTIZED, VALIDATION
 
 _EXPERTS = "expert_parallel_size > 1"
 _SINCE_FSDP1_WENT = "axolotl 0.20.."
 _FSDP1_KEYS = ("sharding_strategy", "fsdp_sharding_strategy", "forward_prefetch", "fsdp_forward_prefetch")
+
+
+def _no_fsdp1_keys(view: View) -> Iterator[Problem]:
+    """Refuse the keys that Axolotl looks for by name. Its schema has none of them, so they are in no table."""
+    for key in _FSDP1_KEYS:
+        if view.is_given(f"fsdp_config.{key}"):
+            value = view.own(f"fsdp_config.{key}")
+            yield broken(f"{value}: only FSDP 1 has it", value)
+
 
 RULES = [
     *from_source(
@@ -40,9 +53,11 @@ RULES = [
     *from_source(
         f"{VALIDATION}: check_fsdp_version",
         {
-            "fsdp1-keys-removed": refused(
-                " or ".join(f"given(fsdp_config.{key})" for key in _FSDP1_KEYS),
-                "only FSDP 1 has it",
+            "fsdp1-keys-removed": custom(
+                "not-supported",
+                "`fsdp_config` has no `sharding_strategy` or `forward_prefetch`, which only FSDP 1 has.",
+                _no_fsdp1_keys,
+                "fsdp_config",
                 releases=_SINCE_FSDP1_WENT,
             ),
             "fsdp1-removed": refused(

@@ -67,6 +67,11 @@ def _adds_adapters(view: View) -> Value:
     return bare(any("mora" in name or "axolotl.integrations" not in name for name in names))
 
 
+def _is_for_inference(view: View) -> Value:
+    """Return `inference`, which is no key of Axolotl's schema, though its validator reads it before it is dropped."""
+    return view.own("inference")
+
+
 def _lists_plugin(folder: str) -> Callable[[View], Value]:
     """Return a guard for a plugin's rules. Unless `plugins` lists the plugin, its keys are dropped and not judged."""
     return lambda view: bare(any(group.name == f"Plugin_{folder}" for group in view.root.groups))
@@ -98,6 +103,7 @@ RULEBOOK = Rulebook(
         "context_size": _context_size,
         "model_name": lambda view: view.own("base_model")._replace(value=str(view.own("base_model").value).lower()),
         "adds_adapters": _adds_adapters,
+        "inference": _is_for_inference,
         "cce_plugin": _lists_plugin("cut_cross_entropy"),
         "kernels_plugin": _lists_plugin("kernels"),
         "liger_plugin": _lists_plugin("liger"),

@@ -1,11 +1,14 @@
 """Megatron's parser, `validate_args` and the configs that pretrain_gpt.py builds, told that there are H100s.
 
-A file is a mapping of flags. Transformer Engine is taken to be installed, in its newest release.
+A file is a mapping of flags. Transformer Engine is taken to be installed, in its newest release, and so is the package
+for local checkpoints.
 """
 
 import argparse
 import os
 import sys
+import types
+from unittest import mock
 
 import torch
 import yaml
@@ -27,17 +30,21 @@ for module in [module for name, module in sys.modules.items() if name.startswith
 for module in (rope_utils, moe_utils, engine):
     for name in [name for name, value in vars(module).items() if name.startswith("fused_") and value is None]:
         setattr(module, name, print)
-NEEDS_MORE = (
-    "Transformer Engine",
-    "TransformerEngine",
-    "not installed",
-    "not available",
-    "nvidia",
-    "NVTE_",
-    "environment var",
-    "is required for",
-    "NCCL_",
-)
+NEEDS_MORE = ("not installed", "not available", "not found", "nvidia", "NVTE_", "environment var", "NCCL_")
+
+
+def fused_adam(master_weight_dtype, exp_avg_dtype, exp_avg_sq_dtype, use_decoupled_grad):
+    """Megatron only looks at the names of this optimizer's parameters."""
+
+
+# Megatron's checks import these modules to see that they are there.
+STAND_INS = {
+    "transformer_engine.pytorch.optimizers": types.SimpleNamespace(FusedAdam=fused_adam),
+    "nvidia_resiliency_ext.checkpointing.local.ckpt_managers.local_manager": types.SimpleNamespace(
+        LocalCheckpointManager=None
+    ),
+}
+sys.modules.update(STAND_INS)
 
 
 def words_of(flags):
@@ -59,7 +66,12 @@ def judge(path, devices):
         raise ImportError("ModelOpt adds these flags")
     args = PARSER.parse_args(list(words_of(flags)))
     if args.use_checkpoint_args:
-        raise OSError("the model's flags are in a checkpoint")
+        no_checkpoint = OSError("the model's flags are in a checkpoint")
+        with (
+            mock.patch.object(arguments, "parse_args", return_value=args),
+            mock.patch("megatron.training.checkpointing.load_args_from_checkpoint", side_effect=no_checkpoint),
+        ):
+            arguments.parse_and_validate_args()
     os.environ["CUDA_DEVICE_MAX_CONNECTIONS"] = "8" if args.use_torch_fsdp2 or args.use_megatron_fsdp else "1"
     os.environ |= {"NVTE_CPU_OFFLOAD_V1": "1", "NCCL_ALGO": "Ring"}
     args.rank, args.world_size = 0, devices

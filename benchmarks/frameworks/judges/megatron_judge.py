@@ -30,6 +30,7 @@ for module in [module for name, module in sys.modules.items() if name.startswith
 for module in (rope_utils, moe_utils, engine):
     for name in [name for name, value in vars(module).items() if name.startswith("fused_") and value is None]:
         setattr(module, name, print)
+arguments.exit = sys.exit  # The built-in `exit` would close standard input, where the next file is named.
 NEEDS_MORE = ("not installed", "not available", "not found", "nvidia", "NVTE_", "environment var", "NCCL_")
 
 

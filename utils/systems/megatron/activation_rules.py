@@ -10,7 +10,7 @@ from ...rules.conditions import Condition
 from ...rules.rule import Rule, from_source
 from ...rules.vocabulary import custom, excludes, ignored, needs, refused
 from ..tables.view import View
-from .derived import PIPELINE, TENSOR
+from .derived import GROUPED_GEMM, PIPELINE, TENSOR
 from .rule_sources import ARGS_AND_CONFIG, TRANSFORMER_CONFIG, VALIDATE_ARGS
 
 _SELECTIVE = "recomputation == 'selective'"
@@ -56,7 +56,7 @@ RECOMPUTATION = [
             ),
             "recompute-modules-are-known": names_modules("recompute_modules", _RECOMPUTED, when=_SELECTIVE),
             "recompute-moe-act-needs-grouped-gemm": needs(
-                f"'moe_act' in recompute_modules and {_SELECTIVE}", "moe_grouped_gemm"
+                f"'moe_act' in recompute_modules and {_SELECTIVE}", GROUPED_GEMM
             ),
             "recompute-mla-up-proj-needs-mla": needs(
                 f"'mla_up_proj' in recompute_modules and {_SELECTIVE}", "multi_latent_attention"
@@ -106,7 +106,8 @@ OFFLOADING = [
         TRANSFORMER_CONFIG,
         {
             "cpu-offloading-conflicts": excludes(
-                "offloads", f"{PIPELINE} > 1 or recomputation or {_FINE} or graphs in ('local', 'transformer_engine')"
+                "cpu_offloading_num_layers > 0",
+                f"{PIPELINE} > 1 or recomputation or {_FINE} or graphs in ('local', 'transformer_engine')",
             ),
             "cpu-offloading-leaves-a-layer": needs(
                 "cpu_offloading_num_layers > 0", "cpu_offloading_num_layers < layers"
@@ -148,7 +149,9 @@ GRAPHS = [
                 "graph_modules and 'full' not in graph_modules and 'full_iteration' not in graph_modules",
             ),
             "full-iteration-graph-needs-no-nan-check": needs(
-                "graphs == 'full_iteration'", "no_check_for_nan_in_loss_and_grad", releases="megatron ..0.18"
+                "graphs == 'full_iteration' and (not fp16 or loss_scale)",  # Dynamic loss scaling turns the check off.
+                "no_check_for_nan_in_loss_and_grad",
+                releases="megatron ..0.18",
             ),
             "inference-graph-scope-needs-local-graphs": needs(
                 "inference_cuda_graph_scope in ('layer', 'block')", "graphs == 'local'"

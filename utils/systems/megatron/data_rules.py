@@ -23,13 +23,16 @@ DATA = [
                 "use_varlen_dataset and varlen_sbhd_validation", "sequence_packing_scheduler or mock_data"
             ),
             "packed-ranks-hold-the-sequence": needs(
-                "packing == 'dp_balanced'", f"max_seqlen_per_dp_cp_rank * {CONTEXT} >= sequence"
+                "packing == 'dp_balanced'", f"max_seqlen_per_dp_cp_rank * {CONTEXT} >= sample_length"
             ),
             "dynamic-cp-scheduler-needs-dynamic-cp": needs(
                 "sequence_packing_scheduler == 'default_dynamic_cp'", "dynamic_context_parallel"
             ),
+            "hybrid-context-parallel-excludes-cuda-graphs": needs(
+                "hybrid_context_parallel and (since_0_20 or enable_cuda_graph)", "graphs == 'none'"
+            ),
             "hybrid-context-parallel-requirements": needs(
-                "hybrid_context_parallel", f"{PIPELINE} == 1 and calculate_per_token_loss and graphs == 'none'"
+                "hybrid_context_parallel", f"{PIPELINE} == 1 and calculate_per_token_loss"
             ),
         },
     ),
@@ -94,7 +97,9 @@ CHECKPOINTS = [
                 "replication", "given(replication_jump) and non_persistent_ckpt_type == 'local'"
             ),
             "verify-integrity-needs-torch-dist": needs("verify_integrity", "ckpt_format == 'torch_dist'"),
-            "load-main-params-needs-no-load-optim": needs("load_main_params_from_ckpt", "no_load_optim or skip_train"),
+            "load-main-params-needs-no-load-optim": needs(
+                "load_main_params_from_ckpt and not (since_0_21 and moe_use_upcycling)", "no_load_optim or skip_train"
+            ),
             "stream-dequant-requirements": needs(
                 "stream_ckpt_dequant", "(no_load_optim or skip_train) and not finetune"
             ),

@@ -5,11 +5,13 @@ from __future__ import annotations
 from collections.abc import Callable
 
 from ...rules.rule import DoubtfulError, UnknownError, Value
+from ...rules.vocabulary import bare
 from ..tables.common_rules import product
 from ..tables.view import DEVICES, View
 from . import patterns
 
 TENSOR, PIPELINE, CONTEXT = "tensor_model_parallel_size", "pipeline_model_parallel_size", "context_parallel_size"
+GROUPED_GEMM = "grouped_gemm and not no_moe_grouped_gemm"  # The condition that grouped GEMM is on.
 _COUNTED_AS_LAYERS = ("account_for_embedding_in_pipeline_split", "account_for_loss_in_pipeline_split")
 
 
@@ -105,7 +107,29 @@ def _either(switch: str, value: str, key: str) -> Callable[[View], Value]:
 def _graphs(view: View) -> Value:
     if view["external_cuda_graph"]:
         return view.own("external_cuda_graph")._replace(value="transformer_engine")
-    return _either("enable_cuda_graph", "local", "cuda_graph_impl")(view)
+    graphs = _either("enable_cuda_graph", "local", "cuda_graph_impl")(view)
+    if graphs.value == "local" and "full_iteration" in (view["graph_modules"] or ()):
+        return view.value("graph_modules")._replace(value="full_iteration")  # This is the older way to ask for it.
+    return graphs
+
+
+def _grouped_gemm(view: View) -> Value:
+    """From 0.21, grouped GEMM is on without its flag. Rules ask about `--no-moe-grouped-gemm` themselves."""
+    if view["since_0_21"]:
+        return bare(True)
+    return view.own("moe_grouped_gemm")
+
+
+def _sample_length(view: View) -> Value:
+    """Supervised fine-tuning may keep each sample shorter than the sequence that it is packed into."""
+    if view["sft"] and view["max_seq_length_per_sample"] is not None:
+        return view.own("max_seq_length_per_sample")
+    return view.value("sequence")
+
+
+def _since(release: str) -> Callable[[View], Value]:
+    """Return a guard for a part of a rule that older releases lack."""
+    return lambda view: bare(view.is_release("megatron", f"{release}.."))
 
 
 def _mlp(view: View) -> Value:
@@ -154,5 +178,9 @@ DERIVED: dict[str, Callable[[View], Value]] = {
     "fsdp": _first_on("use_torch_fsdp2", "use_megatron_fsdp"),
     "is_gated": _first_on("swiglu", "quick_geglu"),
     "groups_tensors": _first_on("moe_use_grouped_tensor", "use_transformer_engine_op_fuser"),
-    "offloads": _first_on("cpu_offloading_num_layers", "cpu_offloading"),
+    "grouped_gemm": _grouped_gemm,
+    "sample_length": _sample_length,
+    "since_0_19": _since("0.19"),
+    "since_0_20": _since("0.20"),
+    "since_0_21": _since("0.21"),
 }

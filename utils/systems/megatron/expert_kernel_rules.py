@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from ...rules.rule import from_source
 from ...rules.vocabulary import excludes, needs, refused
-from .derived import PIPELINE, TENSOR
+from .derived import GROUPED_GEMM, PIPELINE, TENSOR
 from .rule_sources import ARGS_AND_CONFIG, TRANSFORMER_CONFIG, VALIDATE_ARGS
 
 _EXPERT = "expert_model_parallel_size"
@@ -26,7 +26,7 @@ KERNELS = [
             ),
             "dispatch-dtype-requirements": needs(
                 "moe_dispatch_fwd_dtype not in ('bf16', None) or moe_combine_bwd_dtype not in ('bf16', None)",
-                f"{_BACKEND} == 'ncclep' and use_transformer_engine_op_fuser and moe_grouped_gemm",
+                f"{_BACKEND} == 'ncclep' and use_transformer_engine_op_fuser and {GROUPED_GEMM}",
             ),
             "rank-capacity-needs-hybridep-or-ncclep": needs(
                 "given(moe_expert_rank_capacity_factor)", f"{_BACKEND} in ('hybridep', 'ncclep')"
@@ -35,12 +35,13 @@ KERNELS = [
                 f"given(moe_expert_rank_capacity_factor) and {_BACKEND} == 'hybridep'", "groups_tensors"
             ),
             "paged-stash-requirements": needs(
-                "moe_paged_stash", "given(moe_expert_rank_capacity_factor) and groups_tensors and not offloads"
+                "moe_paged_stash",
+                "given(moe_expert_rank_capacity_factor) and groups_tensors and cpu_offloading_num_layers <= 0",
             ),
             "single-grouped-weight-needs-grouped-gemm": needs(
-                "moe_single_grouped_weight or moe_single_grouped_bias", "moe_grouped_gemm"
+                "moe_single_grouped_weight or moe_single_grouped_bias", GROUPED_GEMM
             ),
-            "grouped-tensor-needs-grouped-gemm": needs("moe_use_grouped_tensor", "moe_grouped_gemm"),
+            "grouped-tensor-needs-grouped-gemm": needs("moe_use_grouped_tensor", GROUPED_GEMM),
             "single-grouped-bias-needs-bias": excludes("moe_single_grouped_bias", "disable_bias_linear"),
             "shared-expert-overlap-excludes-allgather": needs(
                 f"moe_shared_expert_overlap and {_SHARED}", f"{_DISPATCHER} != 'allgather'"
@@ -53,7 +54,7 @@ KERNELS = [
             ),
             "virtual-expert-balance-requirements": needs(
                 "moe_virtual_expert_load_balance",
-                f"{_BACKEND} == 'hybridep' and {_DISPATCHER} == 'flex' and bf16 and moe_grouped_gemm and {_EXPERT} > 1",
+                f"{_BACKEND} == 'hybridep' and {_DISPATCHER} == 'flex' and bf16 and {GROUPED_GEMM} and {_EXPERT} > 1",
             ),
             "megakernel-backend-is-known": refused(
                 "moe_megakernel_backend not in (None, 'mok')", "the only one is mok", "invalid-value"
@@ -78,7 +79,7 @@ KERNELS = [
             ),
             "mok-requirements": needs(
                 _MOK,
-                f"moe_grouped_gemm and disable_bias_linear and swiglu and {_SHARED} and {TENSOR} == 1 and not fsdp",
+                f"{GROUPED_GEMM} and disable_bias_linear and swiglu and {_SHARED} and {TENSOR} == 1 and not fsdp",
             ),
         },
     ),

@@ -79,15 +79,15 @@ KERNELS = [
                 _INFERS,
             ),
             "fuse-tp-communication-conflicts": excludes(
-                "inference_fuse_tp_communication", "num_experts or batch_invariant_mode or enable_mhc_connections"
+                "inference_fuse_tp_communication",
+                "num_experts or (batch_invariant_mode and since_0_21) or enable_mhc_connections",
             ),
             "invariant-options-need-batch-invariant": needs(
                 "moe_ep_invariant_combine or given(batch_invariant_peer_tp_size) or moe_training_matches_inference",
                 "batch_invariant_mode",
             ),
-            "batch-invariant-needs-flash-attention": needs(
-                "batch_invariant_mode", "bf16 and attention_backend == 'flash'"
-            ),
+            "batch-invariant-needs-flash-attention": needs("batch_invariant_mode", "attention_backend == 'flash'"),
+            "batch-invariant-needs-bf16": needs("batch_invariant_mode and since_0_19", "bf16"),
             "batch-invariant-limits-flash-attention": needs(
                 "batch_invariant_mode",
                 "flash_attention_version in (3, 4) and attention_dropout == 0",

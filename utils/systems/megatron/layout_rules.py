@@ -131,7 +131,9 @@ TENSORS = [
                 "'a2a+p2p' in cp_comm_type", "hierarchical_context_parallel_sizes"
             ),
             "tp-comm-overlap-needs-sequence-parallel": needs("tp_comm_overlap", f"sequence_parallel and {TENSOR} > 1"),
-            "weight-shards-conflicts": excludes(f"weight_shards > {TENSOR}", "ddp_average_in_collective or fsdp"),
+            "weight-shards-conflicts": excludes(
+                f"weight_shards > {TENSOR}", "ddp_average_in_collective or use_megatron_fsdp"
+            ),
         },
     ),
     *from_source(
@@ -162,7 +164,9 @@ TENSORS = [
         "megatron/core/tensor_parallel/gtp_parallel_layout.py: resolve_tensor_parallel_sequence_shards",
         {
             "tensor-parallel-divides-sequence-shards": needs(
-                "given(tensor_parallel_num_sequence_shards)", f"tensor_parallel_num_sequence_shards % {TENSOR} == 0"
+                "tensor_parallel_num_sequence_shards > 1 "
+                "or (tensor_parallel_num_sequence_shards and sequence_parallel)",
+                f"tensor_parallel_num_sequence_shards % {TENSOR} == 0",
             ),
             "sequence-shards-divide-weight-shards": needs(
                 f"tensor_parallel_num_sequence_shards > {TENSOR}",

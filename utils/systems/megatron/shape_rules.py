@@ -22,14 +22,17 @@ def _hybrid_has_its_letters(view: View) -> Iterator[Problem]:
         yield broken(f'"{printable(strange[0])}" is no kind of layer; they are {_HYBRID_LETTERS[:-2]}', pattern)
 
 
-def _pattern_rule(key: str) -> Rule:
+def _pattern_rule(key: str, *, may_be_longer: bool = False) -> Rule:
+    """Return the rule for a flag that picks layers. A list `may_be_longer` if Megatron only looks layers up in it."""
+
     def check(view: View) -> Iterator[Problem]:
         pattern, layers = view.own(key), view.value("layers")
         found = patterns.each_layer(str(pattern.value))
         if found is None:
             yield broken("is neither a whole number nor a list such as ([0]*3+[1]*58)", pattern)
-        elif isinstance(found, list) and layers.value and len(found) != layers.value and not view["hybrid"]:
-            yield broken(f"{pattern} has {len(found)} entries, and needs one for each of {layers}", pattern, layers)
+        elif isinstance(found, list) and layers.value and not view["hybrid"]:
+            if len(found) < layers.value or (len(found) > layers.value and not may_be_longer):
+                yield broken(f"{pattern} has {len(found)} entries, and needs one for each of {layers}", pattern, layers)
         elif key == "no_rope_freq" and isinstance(found, int) and found > 0:
             yield from divides(pattern._replace(value=found), layers)
 
@@ -57,12 +60,17 @@ def _within_positions(key: str) -> Rule:
 
 RULES = [
     *from_source(
-        VALIDATE_ARGS,
+        "megatron/training/arguments.py: _check_arg_is_not_none",
         {
-            "num-layers-is-set": required_flag("layers", "The number of layers"),
             "hidden-size-is-set": required_flag("hidden_size"),
             "num-attention-heads-is-set": required_flag("num_attention_heads"),
             "max-position-embeddings-is-set": required_flag("max_position_embeddings"),
+        },
+    ),
+    *from_source(
+        VALIDATE_ARGS,
+        {
+            "num-layers-is-set": required_flag("layers", "The number of layers"),
             "seq-length-is-set": required_flag("sequence", "The length of a sequence"),
             "num-layers-excludes-encoder-num-layers": excludes(
                 "given(num_layers) or hybrid", "given(encoder_num_layers)"
@@ -159,7 +167,7 @@ RULES = [
     ),
     *from_source(
         "megatron/core/transformer/utils.py: is_layer_window_attention",
-        {"window-attn-skip-freq-fits-layers": _pattern_rule("window_attn_skip_freq")},
+        {"window-attn-skip-freq-fits-layers": _pattern_rule("window_attn_skip_freq", may_be_longer=True)},
     ),
     *from_source(
         "megatron/core/models/gpt/experimental_attention_variant_module_specs.py: get_linear_attention_pattern",

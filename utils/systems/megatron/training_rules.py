@@ -84,7 +84,8 @@ PRECISION = [
         f"megatron/training/determinism.py: apply_determinism_to_args; {MODEL_PARALLEL_CONFIG}",
         {
             "deterministic-mode-conflicts": excludes(
-                "deterministic_mode", "cross_entropy_loss_fusion or tp_comm_overlap or dynamic_context_parallel"
+                "deterministic_mode",
+                "cross_entropy_loss_fusion or (tp_comm_overlap and since_0_19) or dynamic_context_parallel",
             )
         },
     ),

@@ -321,7 +321,7 @@ def test_rules():
         "  no-pipeline (error)\n"
         "      Virtual stages need a pipeline.\n"
         "      Reads: execution.virtual_stages, execution.pipeline_parallel\n"
-        "      Follows: Megatron-LM\n"
+        "      Follows: megatron/training/arguments.py: validate_args\n"
     )
     assert "\nnanotron:\n" in output("rules")
     assert "nanotron" not in output("rules", "--schema", "llm")

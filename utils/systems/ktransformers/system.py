@@ -69,7 +69,8 @@ class _KTransformers(System):
             _all_or_none,
             _SPECULATIVE,
             section=Model,
-            source="KTransformers",
+            name="speculative-paths-together",
+            source="ktransformers/server/balance_serve/inference/config.py: ModelConfig.__init__",
         ),
         Rule(
             "unreadable-model",
@@ -77,7 +78,7 @@ class _KTransformers(System):
             _is_readable,
             ["model_path"],
             section=Model,
-            source="KTransformers",
+            source="ktransformers/server/balance_serve/inference/config.py: ModelConfig.load_config",
         ),
         Rule(
             "too-many-layers",
@@ -86,28 +87,35 @@ class _KTransformers(System):
             ["n_layers", "model_path"],
             "warning",
             Model,
+            source="runcard: the checkpoint has no weights for further layers",
         ),
         Rule(
             "too-many-stages",
             "Each pipeline stage has a layer.",
             at_most,
             ["parallel.pp", "model.n_layers"],
-            source="vLLM",
+            source="runcard: a stage without a layer holds devices that do nothing",
         ),
-        Rule("heads-not-grouped", "The KV heads divide the heads.", _groups, ["model.model_path"], source="vLLM"),
+        Rule(
+            "heads-not-grouped",
+            "The KV heads divide the heads.",
+            _groups,
+            ["model.model_path"],
+            source="vllm/model_executor/layers/attention/attention.py: Attention.__init__",
+        ),
         Rule(
             "heads-not-divided",
             "Tensor parallelism divides the heads.",
             lambda *values: _split(*values).of_heads(),
             _SPLIT,
-            source="vLLM",
+            source="vllm/config/model.py: ModelConfig.verify_with_parallel_config",
         ),
         Rule(
             "kv-heads-not-divided",
             "Tensor parallelism divides the KV heads, or is a multiple of them.",
             lambda *values: _split(*values).of_kv_heads(),
             _SPLIT,
-            source="vLLM",
+            source="vllm/model_executor/layers/linear.py: QKVParallelLinear.__init__",
         ),
     )
 

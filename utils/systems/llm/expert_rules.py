@@ -8,6 +8,7 @@ from collections.abc import Iterator
 from ...problems import Problem
 from ...rules.checks import broken, divides, first_set
 from ...rules.rule import Rule, Value
+from . import sources
 
 _TENSOR = "execution.tensor_parallel"
 _EXPERT = "execution.expert_parallel"
@@ -53,13 +54,20 @@ def _splits_sequence(switch: Value, tensor: Value, experts: Value, steps: Value)
         yield broken(f"training experts with {tensor} needs {switch} to be true", switch, tensor)
 
 
-_RULES = [
-    Rule("experts-not-divided", "Expert parallelism divides the experts.", divides, [_EXPERT, _EXPERTS]),
+EXPERT_RULES = [
+    Rule(
+        "experts-not-divided",
+        "Expert parallelism divides the experts.",
+        divides,
+        [_EXPERT, _EXPERTS],
+        source=sources.ARGUMENTS,
+    ),
     Rule(
         "expert-devices-not-divided",
         "Expert parallelism divides the devices of one pipeline stage.",
         _groups,
         [_EXPERTS, _EXPERT, *_STAGE],
+        source=sources.PROCESS_GROUPS,
     ),
     Rule(
         "expert-grid-not-divided",
@@ -67,6 +75,7 @@ _RULES = [
         _grid,
         [_EXPERT_TENSOR, _EXPERTS, _EXPERT, *_STAGE],
         "blocks",
+        source=sources.PROCESS_GROUPS,
     ),
     Rule(
         "expert-size-not-divided",
@@ -74,6 +83,8 @@ _RULES = [
         _width,
         [_EXPERT_TENSOR, _TENSOR, _EXPERTS, "model.experts.size", "model.mlp_size"],
         "blocks",
+        name="expert-tensor-parallel-divides-width",
+        source=sources.ROW_PARALLEL,
     ),
     Rule(
         "expert-size-not-divided",
@@ -81,20 +92,32 @@ _RULES = [
         _shared_width,
         [_TENSOR, "model.experts.shared", "model.experts.shared_size", "model.experts.size"],
         "blocks",
+        name="tensor-parallel-divides-shared-experts",
+        source=sources.ROW_PARALLEL,
     ),
-    Rule("no-experts", "Expert parallelism needs a model with experts.", _has_experts, [_EXPERT, _EXPERTS]),
+    Rule(
+        "no-experts",
+        "Expert parallelism needs a model with experts.",
+        _has_experts,
+        [_EXPERT, _EXPERTS],
+        name="expert-parallel-needs-experts",
+        source=sources.TRANSFORMER_CONFIG,
+    ),
     Rule(
         "no-experts",
         "The experts' tensor parallelism has experts to split.",
         _has_experts,
         [_EXPERT_TENSOR, _EXPERTS],
         "warning",
+        name="expert-tensor-parallel-needs-experts",
+        source="runcard: without experts, the setting has nothing to split",
     ),
     Rule(
         "needs-setting",
         "Training experts with tensor parallelism needs sequence parallelism.",
         _splits_sequence,
         ["execution.sequence_parallel", _TENSOR, _EXPERTS, "training.steps"],
+        name="experts-need-sequence-parallel",
+        source=sources.EXPERT_LAYER,
     ),
 ]
-EXPERT_RULES = [rule._replace(source="Megatron-LM") for rule in _RULES]

@@ -30,13 +30,23 @@ def _has_targets(targets: Value) -> Iterator[Problem]:
 
 
 MEMORY_RULES = [
-    Rule("setting-ignored", "A job that is served is not trained.", _serves, ["serving", "training.steps"], "warning"),
+    Rule(
+        "setting-ignored",
+        "A job that is served is not trained.",
+        _serves,
+        ["serving", "training.steps"],
+        "warning",
+        name="serving-ignored-in-training",
+        source="runcard: the plan of a training run does not read the serving section",
+    ),
     Rule(
         "setting-ignored",
         "The frozen weights that LoRA quantises are not quantised already.",
         _quantises_once,
         ["training.lora.base_bits", "model.quantization"],
         "warning",
+        name="base-bits-ignored-if-quantized",
+        source="runcard: the plan takes the weights' bits from the model's own quantisation",
     ),
     Rule(
         "setting-ignored",
@@ -44,6 +54,15 @@ MEMORY_RULES = [
         _has_moments,
         ["training.optimizer.state_precision", "training.optimizer.name"],
         "warning",
+        name="state-precision-ignored-with-sgd",
+        source="runcard: the plan counts no moments for SGD",
     ),
-    Rule("needs-setting", "LoRA has matrices to adapt.", _has_targets, ["training.lora.targets"]),
+    Rule(
+        "needs-setting",
+        "LoRA has matrices to adapt.",
+        _has_targets,
+        ["training.lora.targets"],
+        name="lora-needs-targets",
+        source="runcard: adapters on no matrix leave nothing to train",
+    ),
 ]

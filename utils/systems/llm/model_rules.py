@@ -13,6 +13,7 @@ from ...rules.checks import broken, divides, first_set
 from ...rules.rule import Rule, Value
 from ..model import Model, Precision
 from ..model_shape import family_of, is_kept_whole, planned_shape, sizes_of
+from . import sources
 
 _TENSOR = "execution.tensor_parallel"
 _ATTENTION_TENSOR = "execution.attention_tensor_parallel"
@@ -147,21 +148,69 @@ def _overflows(precision: Value, saved: Value) -> Iterator[Problem]:
 
 _FAMILY = ["family", "options"]
 MODEL_RULES = [
-    Rule("invalid-value", "The family is known, or comes with its config.json.", _is_known, _FAMILY, section=Model),
     Rule(
-        "invalid-value", "A family with attention has heads.", _has_heads, ["attention.heads", *_FAMILY], section=Model
+        "invalid-value",
+        "The family is known, or comes with its config.json.",
+        _is_known,
+        _FAMILY,
+        section=Model,
+        name="family-is-known",
+        source="runcard: a model is counted from its family or its config.json",
     ),
-    Rule("unknown-key", "No option is nearly one of the family's.", _misspelt_options, _FAMILY, section=Model),
-    Rule("uncounted-model", "The family is one whose blocks are known.", _partly_checked, _FAMILY, "caution", Model),
-    Rule("setting-ignored", "The family reads every option.", _foreign_options, _FAMILY, "warning", Model),
+    Rule(
+        "invalid-value",
+        "A family with attention has heads.",
+        _has_heads,
+        ["attention.heads", *_FAMILY],
+        section=Model,
+        name="attention-needs-heads",
+        source="runcard: attention is counted from its heads",
+    ),
+    Rule(
+        "unknown-key",
+        "No option is nearly one of the family's.",
+        _misspelt_options,
+        _FAMILY,
+        section=Model,
+        name="option-misspelt",
+        source="runcard: each family lists the options that its count reads",
+    ),
+    Rule(
+        "uncounted-model",
+        "The family is one whose blocks are known.",
+        _partly_checked,
+        _FAMILY,
+        "caution",
+        Model,
+        source="runcard: only the common keys of an unknown family are checked",
+    ),
+    Rule(
+        "setting-ignored",
+        "The family reads every option.",
+        _foreign_options,
+        _FAMILY,
+        "warning",
+        Model,
+        name="option-ignored-by-family",
+        source="runcard: each family lists the options that its count reads",
+    ),
     Rule(
         "setting-ignored",
         "A model that transformers counts has only its file's sizes.",
         _unmarked_sizes,
         ["model"],
         "warning",
+        name="size-not-in-config-json",
+        source="runcard: such a model is counted from its config.json alone",
     ),
-    Rule("unusable-value", "The family's blocks can be built from its options.", _usable_options, ["model"]),
+    Rule(
+        "unusable-value",
+        "The family's blocks can be built from its options.",
+        _usable_options,
+        ["model"],
+        name="options-are-usable",
+        source="runcard: the count builds the family's blocks from its options",
+    ),
     Rule(
         "unusable-value",
         "A known method of quantisation has values that it can use.",
@@ -169,6 +218,8 @@ MODEL_RULES = [
         ["quantization"],
         "blocks",
         Model,
+        name="quantization-is-usable",
+        source="runcard: the plan works out the weights' bits from these values",
     ),
     Rule(
         "quantization-group-split",
@@ -176,14 +227,15 @@ MODEL_RULES = [
         _whole_groups,
         ["model", _TENSOR, _ATTENTION_TENSOR, _EXPERT_TENSOR],
         "blocks",
-        source="vLLM",
+        source=sources.VLLM_GROUPS,
     ),
     Rule(
         "heads-not-divided",
         "Tensor parallelism divides the heads of linear attention and of Mamba.",
         _other_heads,
         ["model.family", "model.options", _ATTENTION_TENSOR, _TENSOR],
-        source="vLLM",
+        name="tensor-parallel-divides-recurrent-heads",
+        source=sources.VLLM_MAMBA,
     ),
     Rule(
         "sequence-too-long",
@@ -192,6 +244,8 @@ MODEL_RULES = [
         ["sequence_length", "max_length"],
         "warning",
         Model,
+        name="sequence-within-max-length",
+        source="runcard: the model was not trained on later positions",
     ),
     Rule(
         "precision-may-overflow",
@@ -200,5 +254,6 @@ MODEL_RULES = [
         ["precision", "checkpoint_precision"],
         "warning",
         Model,
+        source="runcard: float16 has a far smaller range than bfloat16",
     ),
 ]

@@ -8,6 +8,7 @@ from ...models.stages import Stages, balanced
 from ...problems import Problem, amended, counted
 from ...rules.checks import broken, divides, multiple_of
 from ...rules.rule import Rule, Value
+from . import sources
 
 _PIPELINE = "execution.pipeline_parallel"
 _VIRTUAL = "execution.virtual_stages"
@@ -82,26 +83,46 @@ def _shards_gradients(zero_stage: Value, pipeline: Value) -> Iterator[Problem]:
         yield broken(f"DeepSpeed cannot run {zero_stage} with {pipeline}; use stage 1", zero_stage, pipeline)
 
 
-_MEGATRONS = [
-    Rule("layers-not-divided", "The pipeline's stages divide the layers.", _even_stages, _SIZES),
-    Rule("layers-not-divided", "The stages between sized ends divide the layers that are left.", _sized_stages, _SIZES),
-    Rule("virtual-stages-not-divided", "The virtual stages divide the layers of each stage.", _virtual_sizes, _SIZES),
-    Rule("no-pipeline", "Virtual stages need a pipeline.", _has_pipeline, [_VIRTUAL, _PIPELINE]),
+PIPELINE_RULES = [
+    Rule(
+        "layers-not-divided",
+        "The pipeline's stages divide the layers.",
+        _even_stages,
+        _SIZES,
+        name="pipeline-divides-layers",
+        source=sources.ARGUMENTS,
+    ),
+    Rule(
+        "layers-not-divided",
+        "The stages between sized ends divide the layers that are left.",
+        _sized_stages,
+        _SIZES,
+        name="middle-stages-divide-layers",
+        source=sources.TRANSFORMER_CONFIG,
+    ),
+    Rule(
+        "virtual-stages-not-divided",
+        "The virtual stages divide the layers of each stage.",
+        _virtual_sizes,
+        _SIZES,
+        source=sources.TRANSFORMER_CONFIG,
+    ),
+    Rule(
+        "no-pipeline", "Virtual stages need a pipeline.", _has_pipeline, [_VIRTUAL, _PIPELINE], source=sources.ARGUMENTS
+    ),
     Rule(
         "pipeline-not-filled",
         "With virtual stages, the pipeline's stages divide the micro-batches of a step.",
         _whole_rounds,
         [_VIRTUAL, _PIPELINE, "training.steps", *_BATCH],
+        source=sources.INTERLEAVED_SCHEDULE,
     ),
-]
-PIPELINE_RULES = [
-    *(rule._replace(source="Megatron-LM") for rule in _MEGATRONS),
     Rule(
         "zero-with-pipeline",
         "A pipeline goes with ZeRO stage 1 at most.",
         _shards_gradients,
         ["training.zero_stage", _PIPELINE],
         "warning",
-        source="DeepSpeed",
+        source=sources.DEEPSPEED_PIPELINE,
     ),
 ]

@@ -9,13 +9,13 @@ from ...rules.checks import HeadSplit, at_most, broken, divides, first_set, mult
 from ...rules.rule import Rule, Value
 from ..model import USUAL_ROTARY_DIM, Experts, Model
 from ..model_shape import family_of, usual_mlp_size
+from . import sources
 from .config import Optimizer, splits_sequence
 from .expert_rules import EXPERT_RULES
 from .memory_rules import MEMORY_RULES
 from .model_rules import MODEL_RULES
 from .pipeline_rules import PIPELINE_RULES
 
-_MEGATRON = "Megatron-LM"
 _DATA = "execution.data_parallel"
 _TENSOR = "execution.tensor_parallel"
 _ATTENTION_TENSOR = "execution.attention_tensor_parallel"
@@ -98,6 +98,7 @@ RULES = [
         at_most,
         ["active", "number"],
         section=Experts,
+        source=sources.ROUTER,
     ),
     Rule(
         "hidden-size-not-divided",
@@ -105,7 +106,7 @@ RULES = [
         _hidden_size,
         ["hidden_size", "attention.heads", "attention.head_dim"],
         section=Model,
-        source=_MEGATRON,
+        source=sources.ARGUMENTS,
     ),
     Rule(
         "sequence-too-long",
@@ -114,6 +115,8 @@ RULES = [
         ["sequence_length", "embedding.positions", "family", "options"],
         "warning",
         Model,
+        name="sequence-within-learned-positions",
+        source=sources.ARGUMENTS,
     ),
     Rule(
         "usual-section-missing",
@@ -122,6 +125,7 @@ RULES = [
         ["family", "options", "experts", "latent", "encoder"],
         "warning",
         Model,
+        source="runcard: the count would not be that of the family's published models",
     ),
     Rule(
         "rotary-not-in-head",
@@ -130,21 +134,29 @@ RULES = [
         ["attention.rotary_dim", "attention.head_dim", "hidden_size", "attention.heads", "family", "options"],
         "blocks",
         Model,
+        source="runcard: a rotation takes pairs of one head's dimensions",
     ),
-    Rule("heads-not-grouped", "The KV heads divide the heads.", divides, [_KV_HEADS, _HEADS], source=_MEGATRON),
+    Rule(
+        "heads-not-grouped",
+        "The KV heads divide the heads.",
+        divides,
+        [_KV_HEADS, _HEADS],
+        source=sources.TRANSFORMER_CONFIG,
+    ),
     Rule(
         "heads-not-divided",
         "Tensor parallelism divides the heads.",
         lambda *values: _split(*values).of_heads(),
         [_HEADS, _KV_HEADS, _ATTENTION_TENSOR, _TENSOR],
-        source=_MEGATRON,
+        name="tensor-parallel-divides-heads",
+        source=sources.TRANSFORMER_CONFIG,
     ),
     Rule(
         "kv-heads-not-divided",
         "Tensor parallelism divides the KV heads, or is a multiple of them.",
         lambda *values: _split(*values).of_kv_heads(),
         [_HEADS, _KV_HEADS, _ATTENTION_TENSOR, _TENSOR],
-        source=_MEGATRON,
+        source=sources.TRANSFORMER_CONFIG,
     ),
     Rule(
         "kv-heads-repeated",
@@ -152,20 +164,22 @@ RULES = [
         lambda *values: _split(*values).repeated(),
         [_HEADS, _KV_HEADS, _ATTENTION_TENSOR, _TENSOR],
         "warning",
+        source="runcard: copies of a KV head take memory and save none",
     ),
     Rule(
         "attention-devices-not-divided",
         "The attention's tensor parallelism divides that of the rest.",
         divides,
         [_ATTENTION_TENSOR, _TENSOR],
-        source="Graphcore's Dolly",
+        source=sources.DOLLY_ATTENTION,
     ),
     Rule(
         "mlp-not-divided",
         "Tensor parallelism divides the feed-forward width, where that is given.",
         divides,
         [_TENSOR, "model.mlp_size"],
-        source=_MEGATRON,
+        name="tensor-parallel-divides-mlp",
+        source=sources.ROW_PARALLEL,
     ),
     Rule(
         "mlp-not-divided",
@@ -173,7 +187,8 @@ RULES = [
         _usual_mlp,
         [_TENSOR, "model.mlp_size", "model.hidden_size", "model.mlp_gated", "model.family", "model.options", _HEADS],
         "blocks",
-        source=_MEGATRON,
+        name="tensor-parallel-divides-usual-mlp",
+        source=sources.ROW_PARALLEL,
     ),
     *PIPELINE_RULES,
     Rule(
@@ -181,14 +196,15 @@ RULES = [
         "Twice the context parallelism divides the sequence.",
         sequence_split,
         ["model.sequence_length", _CONTEXT],
-        source=_MEGATRON,
+        name="context-parallel-divides-sequence",
+        source=sources.ARGUMENTS,
     ),
     Rule(
         "batch-not-divided",
         "The micro-batches of all replicas divide the global batch.",
         multiple_of,
         ["training.global_batch_size", "execution.micro_batch_size", _DATA],
-        source=_MEGATRON,
+        source=sources.MICRO_BATCHES,
     ),
     Rule(
         "sequence-not-divided",
@@ -196,7 +212,8 @@ RULES = [
         _sequence_shares,
         [_SEQUENCE_SWITCH, "model.sequence_length", _CONTEXT, _TENSOR, "model.experts.number", "training.steps"],
         "blocks",
-        source=_MEGATRON,
+        name="sequence-parallel-divides-sequence",
+        source=sources.SEQUENCE_SCATTER,
     ),
     Rule(
         "setting-ignored",
@@ -204,9 +221,18 @@ RULES = [
         _has_tensor,
         [_SEQUENCE_SWITCH, _TENSOR],
         "warning",
-        source=_MEGATRON,
+        name="sequence-parallel-needs-tensor-parallel",
+        source=sources.ARGUMENTS,
     ),
     *EXPERT_RULES,
     *MEMORY_RULES,
-    Rule("large-rate", "The learning rate is below 1.", small, ["learning_rate"], "warning", Optimizer),
+    Rule(
+        "large-rate",
+        "The learning rate is below 1.",
+        small,
+        ["learning_rate"],
+        "warning",
+        Optimizer,
+        source="runcard: a rate of 1 or more has nearly always lost the minus of its exponent",
+    ),
 ]

@@ -7,6 +7,7 @@ from collections.abc import Iterator
 from ...problems import Problem
 from ...rules.checks import broken
 from ...rules.rule import Rule, Value
+from . import sources
 from .data import NanosetDatasetsArgs
 from .trainer_rules import MODEL, RESUME
 
@@ -98,31 +99,45 @@ _SETTINGS = [
         "ZeRO over several replicas does not accumulate in 32 bits.",
         _sharded_accumulation,
         ["optimizer.zero_stage", "optimizer.accumulate_grad_in_fp32", "parallelism.dp"],
+        source="nanotron/optim/gradient_accumulator.py: get_fp32_accum_hook",
     ),
     Rule(
         "bug-data-stages",
         "A fresh run has one data stage.",
         _several_stages,
         ["data_stages", RESUME, "checkpoints.load_lr_scheduler"],
+        source="nanotron/trainer.py: DistributedTrainer._update_dataloader_based_on_training_stages",
     ),
     Rule(
         "bug-setting",
         "No log level is passive.",
         _passive_log,
         ["logging.log_level", "logging.log_level_replica", *_AXES],
+        name="bug-passive-log-level",
+        source="nanotron/logging/base.py: set_logger_verbosity_format",
     ),
-    Rule("bug-setting", "Qwen2 packs its queries, keys and values.", _unpacked, [f"{MODEL}._use_qkv_packed"]),
+    Rule(
+        "bug-setting",
+        "Qwen2 packs its queries, keys and values.",
+        _unpacked,
+        [f"{MODEL}._use_qkv_packed"],
+        name="bug-unpacked-qkv",
+        source=sources.QWEN_ATTENTION,
+    ),
     Rule(
         "bug-setting",
         "Exceptions from weight decay go with tied embeddings.",
         _decay_exceptions,
         ["optimizer.weight_decay_exclude_named_params", f"{MODEL}.tie_word_embeddings"],
+        name="bug-weight-decay-exclusions",
+        source=sources.WEIGHT_DECAY,
     ),
     Rule(
         "bug-random-tokens",
         "Random tokens for Qwen2 come at least 10 to a sample, and not over a ring.",
         _random_tokens,
         ["data_stages", "tokens.sequence_length", f"{MODEL}._attn_implementation", _AXES[-1], _QWEN],
+        source="nanotron/data/dataloader.py: dummy_infinite_data_generator",
     ),
 ]
 # These meet whole kinds of run, so they are only said where a job is checked or started.
@@ -132,14 +147,28 @@ _KINDS_OF_RUN = [
         "A new Llama starts from muP, and a new Qwen2 from a deviation.",
         _first_weights,
         ["model.init_method.std", "model.init_method.use_mup", RESUME, _LLAMA, _QWEN],
+        source="nanotron/models/llama.py: LlamaForTraining.init_model_randomly",
     ),
-    Rule("bug-pipeline", "There is no pipeline.", _pipeline, ["parallelism.pp", _LLAMA, _QWEN]),
-    Rule("bug-raw-text", "The data is tokenized beforehand, or random.", _raw_text, ["data_stages"]),
+    Rule(
+        "bug-pipeline",
+        "There is no pipeline.",
+        _pipeline,
+        ["parallelism.pp", _LLAMA, _QWEN],
+        source=sources.QWEN_FORWARD,
+    ),
+    Rule(
+        "bug-raw-text",
+        "The data is tokenized beforehand, or random.",
+        _raw_text,
+        ["data_stages"],
+        source=sources.DATA_LOADER,
+    ),
     Rule(
         "bug-model",
         "The model is neither Starcoder2 nor MiniCPM.",
         _other_models,
         [f"{MODEL}.is_starcoder2_config", f"{MODEL}.scale_emb"],
+        source="nanotron/config/config.py: ModelArgs.__post_init__",
     ),
 ]
 BUG_RULES = [

@@ -7,6 +7,7 @@ from collections.abc import Iterator
 from ...problems import Problem
 from ...rules.checks import broken, small, within
 from ...rules.rule import Rule, Value
+from . import sources
 
 _PEAK, _FLOOR, _WARMUP, _START, _DECAY = (
     f"optimizer.learning_rate_scheduler.{key}"
@@ -49,17 +50,67 @@ def _decay_falls(floor: Value, peak: Value) -> Iterator[Problem]:
 
 
 SCHEDULE_RULES = [
-    Rule("out-of-bounds", "The learning rate is above 0.", _positive, [_PEAK], "blocks"),
-    Rule("large-rate", "The learning rate is below 1.", small, [_PEAK], "warning"),
-    Rule("odd-schedule", "The warm-up and the last rate are not negative.", within(0), [_WARMUP, _FLOOR], "warning"),
-    Rule("odd-schedule", "The warm-up ends within the run.", _warmup_ends, [_WARMUP, _STEPS], "warning"),
+    Rule(
+        "out-of-bounds",
+        "The learning rate is above 0.",
+        _positive,
+        [_PEAK],
+        "blocks",
+        name="learning-rate-positive",
+        source=sources.SCHEDULE,
+    ),
+    Rule(
+        "large-rate",
+        "The learning rate is below 1.",
+        small,
+        [_PEAK],
+        "warning",
+        name="large-learning-rate",
+        source="runcard: a rate of 1 or more has nearly always lost the minus of its exponent",
+    ),
+    Rule(
+        "odd-schedule",
+        "The warm-up and the last rate are not negative.",
+        within(0),
+        [_WARMUP, _FLOOR],
+        "warning",
+        name="warmup-and-min-lr-not-negative",
+        source=sources.SCHEDULE,
+    ),
+    Rule(
+        "odd-schedule",
+        "The warm-up ends within the run.",
+        _warmup_ends,
+        [_WARMUP, _STEPS],
+        "warning",
+        name="warmup-ends-within-run",
+        source=sources.SCHEDULE,
+    ),
     Rule(
         "odd-schedule",
         "The decay starts after the warm-up, and a late one has its length.",
         _decay_starts,
         [_START, _WARMUP, _DECAY, _STEPS],
         "warning",
+        name="decay-start-fits-schedule",
+        source=sources.SCHEDULE,
     ),
-    Rule("odd-schedule", "The decay takes some steps.", _decay_lasts, [_DECAY, _FLOOR, _PEAK], "warning"),
-    Rule("odd-schedule", "The decay goes down.", _decay_falls, [_FLOOR, _PEAK], "warning"),
+    Rule(
+        "odd-schedule",
+        "The decay takes some steps.",
+        _decay_lasts,
+        [_DECAY, _FLOOR, _PEAK],
+        "warning",
+        name="decay-steps-positive",
+        source=sources.SCHEDULE,
+    ),
+    Rule(
+        "odd-schedule",
+        "The decay goes down.",
+        _decay_falls,
+        [_FLOOR, _PEAK],
+        "warning",
+        name="min-lr-at-most-learning-rate",
+        source=sources.SCHEDULE,
+    ),
 ]

@@ -20,7 +20,15 @@ from .config import MODELS, DPConfig, DPOConfig, FinetuningConfig, LrConfig, Run
 
 _ASSUMED_LENGTH = 2048
 _PRIVACY = ["is_dp", "noise_multiplier", "l2_norm_clip"]
-_RATE = Rule("large-rate", "The learning rate is below 1.", small, ["value"], "warning", LrConfig)
+_RATE = Rule(
+    "large-rate",
+    "The learning rate is below 1.",
+    small,
+    ["value"],
+    "warning",
+    LrConfig,
+    source="runcard: a rate of 1 or more has nearly always lost the minus of its exponent",
+)
 
 
 def _is_private(is_dp: Value, *settings: Value) -> Iterator[Problem]:
@@ -79,7 +87,8 @@ class _Finetune(_Training):
             needs,
             _PRIVACY,
             section=DPConfig,
-            source="Sarus LLM",
+            name="dp-needs-noise-and-clipping",
+            source="runcard: DP-SGD is defined by its noise multiplier and its clipping norm",
         ),
         Rule(
             "no-privacy",
@@ -88,6 +97,7 @@ class _Finetune(_Training):
             _PRIVACY,
             "warning",
             DPConfig,
+            source="runcard: no noise gives no privacy, and a clipping norm of 0 gives no gradient",
         ),
     )
 

@@ -3,15 +3,17 @@
 from __future__ import annotations
 
 import re
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 from dataclasses import fields
-from typing import Any, Literal
+from typing import Any
 
-from ...problems import MOST_SUGGESTIONS, ConfigError, Problem, closest, did_you_mean, printable
+from ...problems import ConfigError, Problem, closest, did_you_mean, printable
 from ...rules.checks import broken, divides
 from ...rules.rule import Rule, Value
-from .gin_values import Macro, Reference, walk
-from .imports import DYNAMIC, parse_import, split
+from .declare import bindings_rule, broken_at
+from .gin_values import Macro, Reference
+from .imports import parse_import
+from .macro_rules import MACRO_RULES
 from .view import CHECKS, CONFIGS, MESH_CHECKS, NETWORKS, Network, Partitioner, View, is_whole
 
 _NETWORK_KEYS = [field.name for field in fields(Network) if not field.name.endswith("_layers")]
@@ -34,23 +36,18 @@ _NOT_OF_THE_PLAIN_PARTITIONER = {
 }
 # pjit refuses a parameter that does not divide along its sharded axis. Heads are sharded with their width.
 _SHARDED_AXES = [["mlp_dim"], ["vocab_size"], ["num_heads", "head_dim"]]
-_MOST_NAMES = 1000  # Among which a near miss is looked for.
-
-
-def _at(key: str, message: str) -> Problem:
-    return broken(message, Value(None, key))
 
 
 def _imports(imports: Value) -> Iterator[Problem]:
     for index, text in enumerate(imports.value):
         if parse_import(text) is None:
-            yield _at(f"{imports.key}.{index}", f'"{printable(text)}" is not an import statement')
+            yield broken_at(f"{imports.key}.{index}", f'"{printable(text)}" is not an import statement')
 
 
 def _names(view: View) -> Iterator[Problem]:
     for key in view.bindings:
         if not re.fullmatch(r"([A-Za-z_]\w*/)*[A-Za-z_]\w*(\.[A-Za-z_]\w*)*", key):
-            yield _at(key, "is not the name of a macro or an argument")
+            yield broken_at(key, "is not the name of a macro or an argument")
 
 
 def _arguments_of(view: View, selector: str) -> tuple[list[str], bool]:
@@ -68,19 +65,19 @@ def _unknown_keys(view: View) -> Iterator[Problem]:
         known, is_own = _arguments_of(view, selector)
         module, (prefix, _, cls) = view.module_of(selector), selector.rpartition(".")
         if is_own and argument not in known:
-            yield _at(key, "unknown field" + did_you_mean(argument, known, f"{scope}{selector}."))
+            yield broken_at(key, "unknown field" + did_you_mean(argument, known, f"{scope}{selector}."))
         elif not known and module and module in NETWORKS and (meant := closest(cls, CONFIGS, 0.85)):
-            yield _at(key, f"unknown class; did you mean {scope}{prefix}.{meant}?")
+            yield broken_at(key, f"unknown class; did you mean {scope}{prefix}.{meant}?")
 
 
 def _keys_of_other_classes(view: View) -> Iterator[Problem]:
     for key, (_, selector, argument) in view.keys.items():
         module, cls = view.module_of(selector), selector.rpartition(".")[2]
         if cls == "PjitPartitioner" and module in _PARTITIONER_MODULES and argument in _NOT_OF_THE_PLAIN_PARTITIONER:
-            yield _at(key, _NOT_OF_THE_PLAIN_PARTITIONER[argument])
+            yield broken_at(key, _NOT_OF_THE_PLAIN_PARTITIONER[argument])
         is_known_network = cls in CONFIGS and module in NETWORKS and module.startswith("t5x.")
         if is_known_network and module not in _ONLY_IN.get(argument, [module]):
-            yield _at(key, f"{module} has no such argument; only {' and '.join(_ONLY_IN[argument])} takes it")
+            yield broken_at(key, f"{module} has no such argument; only {' and '.join(_ONLY_IN[argument])} takes it")
 
 
 def _doubtful_keys(view: View) -> Iterator[Problem]:
@@ -90,7 +87,7 @@ def _doubtful_keys(view: View) -> Iterator[Problem]:
         if known and not is_own and argument not in known:
             hint = did_you_mean(argument, known, f"{scope}{selector}.")
             if hint:
-                yield _at(key, f"unknown field{hint}")
+                yield broken_at(key, f"unknown field{hint}")
 
 
 def _values(view: View) -> Iterator[Problem]:
@@ -101,7 +98,7 @@ def _values(view: View) -> Iterator[Problem]:
         holds, expected = CHECKS[argument]
         if not isinstance(value, (Macro, Reference)) and not holds(value):
             through = f", since {key} takes it" if holder != key else ""
-            yield _at(holder, f"{value!r} is not {expected}{through}")
+            yield broken_at(holder, f"{value!r} is not {expected}{through}")
 
 
 def _partitions(view: View) -> tuple[Value, Partitioner]:
@@ -135,7 +132,7 @@ def _null_partitions(view: View) -> Iterator[Problem]:
     bound = view.arguments(view.partitioner)
     values = {name: view.follow(key)[0] for name, key in bound.items()}
     if values.get("num_partitions", 1) is None and not values.get("model_parallel_submesh"):
-        yield _at(view.follow(bound["num_partitions"])[1], "T5X needs a number here, or a model_parallel_submesh")
+        yield broken_at(view.follow(bound["num_partitions"])[1], "T5X needs a number here, or a model_parallel_submesh")
 
 
 def _is_left_to_fill(view: View) -> bool:
@@ -165,13 +162,13 @@ def _mesh_shapes(view: View) -> Iterator[Problem]:
     for key, value in meshes if len(meshes) == 2 else ():
         is_shape = isinstance(value, (list, tuple)) and len(value) == 3 and all(map(is_whole, value))
         if not is_shape and not isinstance(value, (Macro, Reference)):
-            yield _at(key, "T5X expects three whole numbers: replica, data and model")
+            yield broken_at(key, "T5X expects three whole numbers: replica, data and model")
 
 
 def _lone_mesh(view: View) -> Iterator[Problem]:
     meshes = list(_meshes(view))
     if len(meshes) == 1:
-        yield _at(meshes[0][0], "T5X ignores this unless both ici_mesh_shape and dcn_mesh_shape are set")
+        yield broken_at(meshes[0][0], "T5X ignores this unless both ici_mesh_shape and dcn_mesh_shape are set")
 
 
 def _submesh(view: View) -> Iterator[Problem]:
@@ -209,92 +206,110 @@ def _whole_heads(view: View) -> Iterator[Problem]:
         yield from divides(_partitions(view)[0], _size(view, "num_heads"))
 
 
-def _used_macros(view: View) -> dict[str, str]:
-    """Each macro that a value names, with a key that uses it."""
-    values = ((key, inner) for key, value in view.bindings.items() for inner in walk(value))
-    return {inner.name: key for key, inner in values if isinstance(inner, Macro)}
-
-
-def _defined_macros(view: View) -> list[str]:
-    return [key for key, (_, selector, _) in view.keys.items() if not selector]
-
-
-def _required(view: View) -> Iterator[Problem]:
-    for key, value in view.bindings.items():
-        if value == Macro("gin.REQUIRED"):
-            yield _at(key, f"is required and has no value yet; set it with --gin.{key}=VALUE")
-
-
-def _undefined_macros(view: View) -> Iterator[Problem]:
-    defined = _defined_macros(view)[:_MOST_NAMES]
-    for name, key in list(_used_macros(view).items())[:MOST_SUGGESTIONS]:
-        if name not in view.bindings and "." not in name:  # With a dot, it is a constant that Python code defines.
-            yield _at(key, f"%{name} is not defined{did_you_mean(name, defined, '%')}")
-
-
-def _circular_macros(view: View) -> Iterator[Problem]:
-    for name in list(_used_macros(view))[:MOST_SUGGESTIONS]:
-        value = view.bindings.get(name)
-        if isinstance(value, Macro) and value.name in view.bindings and view.follow(name)[1] == name:
-            yield _at(name, "is defined through itself")
-
-
-def _unused_macros(view: View) -> Iterator[Problem]:
-    used = _used_macros(view)
-    for key in [key for key in _defined_macros(view) if key not in used][:MOST_SUGGESTIONS]:
-        if meant := closest(key, list(used)[:_MOST_NAMES], 0.88):
-            yield _at(key, f"nothing uses this macro; did you mean {meant}?")
-
-
-def _unimported(view: View) -> Iterator[Problem]:
-    if DYNAMIC not in view.imports:
-        return
-    first_users = {selector.partition(".")[0]: key for key in reversed(view.bindings) if (selector := split(key)[1])}
-    for name, key in list(first_users.items())[:MOST_SUGGESTIONS]:
-        if name not in view.modules and name != "gin":
-            yield _at(key, f"no import provides {name}{did_you_mean(name, view.modules)}")
-
-
-def _rule(
-    code: str,
-    summary: str,
-    check: Callable[[View], Iterator[Problem]],
-    level: Literal["error", "blocks", "warning"] = "error",
-) -> Rule:
-    """A rule that reads the bindings through their typed view."""
-
-    def on_values(imports: Value, bindings: Value) -> Iterator[Problem]:
-        return check(View(imports.value, bindings.value))
-
-    return Rule(code, summary, on_values, ["imports", "bindings"], level, source="T5X")
-
-
+_BINDING = "gin/config.py: ParsedBindingKey.parse"
+_PARTITIONER = "t5x/partitioning.py: BasePartitioner.__init__"
+_MESH = "t5x/partitioning.py: default_mesh"
+_SHARDING = "t5x/utils.py: TrainStateInitializer.from_scratch"
 RULES = [
-    Rule("bad-syntax", "Each import is an import statement.", _imports, ["imports"], source="gin-config"),
-    _rule("bad-syntax", "Each key is the name of a macro or an argument.", _names),
-    _rule("unknown-key", "The network and the partitioner have each argument that is bound.", _unknown_keys),
-    _rule("unknown-key", "No argument is one that only a sibling class has.", _keys_of_other_classes, "blocks"),
-    _rule(
+    Rule(
+        "bad-syntax",
+        "Each import is an import statement.",
+        _imports,
+        ["imports"],
+        name="import-is-well-formed",
+        source="gin/config_parser.py: ConfigParser._parse_import",
+    ),
+    bindings_rule(
+        "bad-syntax",
+        "Each key is the name of a macro or an argument.",
+        _names,
+        name="binding-key-is-well-formed",
+        source="gin/config_parser.py: ConfigParser._parse_selector",
+    ),
+    bindings_rule(
+        "unknown-key",
+        "The network and the partitioner have each argument that is bound.",
+        _unknown_keys,
+        name="argument-exists",
+        source=_BINDING,
+    ),
+    bindings_rule(
+        "unknown-key",
+        "No argument is one that only a sibling class has.",
+        _keys_of_other_classes,
+        "blocks",
+        name="argument-of-sibling-class",
+        source=_BINDING,
+    ),
+    bindings_rule(
         "doubtful-key",
         "A network from elsewhere is not given a near miss of T5X's arguments.",
         _doubtful_keys,
         "warning",
+        name="argument-may-be-misspelt",
+        source=_BINDING,
     ),
-    _rule("invalid-value", "The network's and the partitioner's arguments have their types.", _values),
-    _rule("out-of-bounds", "There is at least one partition.", _no_partitions),
-    _rule("out-of-bounds", "The partitions are not None, unless there is a submesh.", _partitions_missing, "blocks"),
-    _rule("unset-macro", "A run file's macro for the partitions is not left None.", _partitions_to_come, "warning"),
-    _rule("odd-mesh", "The shapes of a mesh have three numbers each.", _mesh_shapes, "blocks"),
-    _rule("setting-ignored", "A mesh has both its shapes.", _lone_mesh, "warning"),
-    _rule("odd-submesh", "A submesh has four numbers.", _submesh, "warning"),
-    _rule("axis-not-divided", "The partitions divide mlp_dim, vocab_size and num_heads x head_dim.", _without_mesh),
-    _rule("axis-not-divided", "The model axis of a mesh divides the same.", _with_mesh, "blocks"),
-    _rule("heads-not-divided", "The partitions do not cut through a head.", _whole_heads, "warning"),
-    _rule("unset-macro", "Each %gin.REQUIRED has been given a value.", _required, "warning"),
-    _rule("unset-macro", "Each macro that is used is defined.", _undefined_macros, "warning"),
-    _rule("macro-cycle", "No macro is defined through itself.", _circular_macros),
-    _rule(
-        "unused-macro", "A macro that nothing uses is not a near miss of one that is used.", _unused_macros, "warning"
+    bindings_rule(
+        "invalid-value",
+        "The network's and the partitioner's arguments have their types.",
+        _values,
+        name="argument-has-its-type",
+        source="t5x/examples/t5/network.py: T5Config",
     ),
-    _rule("missing-import", "With dynamic registration, an import provides each name.", _unimported, "warning"),
+    bindings_rule(
+        "out-of-bounds",
+        "There is at least one partition.",
+        _no_partitions,
+        name="num-partitions-not-zero",
+        source=_PARTITIONER,
+    ),
+    bindings_rule(
+        "out-of-bounds",
+        "The partitions are not None, unless there is a submesh.",
+        _partitions_missing,
+        "blocks",
+        name="num-partitions-not-none",
+        source=_PARTITIONER,
+    ),
+    bindings_rule(
+        "unset-macro",
+        "A run file's macro for the partitions is not left None.",
+        _partitions_to_come,
+        "warning",
+        name="num-partitions-macro-unset",
+        source=_PARTITIONER,
+    ),
+    bindings_rule("odd-mesh", "The shapes of a mesh have three numbers each.", _mesh_shapes, "blocks", source=_MESH),
+    bindings_rule(
+        "setting-ignored",
+        "A mesh has both its shapes.",
+        _lone_mesh,
+        "warning",
+        name="mesh-needs-both-shapes",
+        source=_MESH,
+    ),
+    bindings_rule("odd-submesh", "A submesh has four numbers.", _submesh, "warning", source=_PARTITIONER),
+    bindings_rule(
+        "axis-not-divided",
+        "The partitions divide mlp_dim, vocab_size and num_heads x head_dim.",
+        _without_mesh,
+        name="partitions-divide-sharded-axes",
+        source=_SHARDING,
+    ),
+    bindings_rule(
+        "axis-not-divided",
+        "The model axis of a mesh divides mlp_dim, vocab_size and num_heads x head_dim.",
+        _with_mesh,
+        "blocks",
+        name="mesh-divides-sharded-axes",
+        source=_SHARDING,
+    ),
+    bindings_rule(
+        "heads-not-divided",
+        "The partitions do not cut through a head.",
+        _whole_heads,
+        "warning",
+        source="t5x/examples/t5/layers.py: MultiHeadDotProductAttention.__call__",
+    ),
+    *MACRO_RULES,
 ]

@@ -1,0 +1,21 @@
+"""The places in nanotron, at its commit 2411b02, that its rules follow."""
+
+CONFIG = "nanotron/config/config.py: Config.__post_init__"
+QWEN_CONFIG = "nanotron/config/models_config.py: Qwen2Config.__post_init__"
+QWEN_ATTENTION = "nanotron/models/qwen.py: Qwen2Attention.__init__"
+QWEN_KERNELS = "nanotron/models/qwen.py: Qwen2Attention._forward_packed"
+QWEN_FORWARD = "nanotron/models/qwen.py: Qwen2Model.forward"
+LLAMA_ATTENTION = "nanotron/models/llama.py: CausalSelfAttention.__init__"
+LLAMA_HEADS = "nanotron/models/llama.py: CoreAttention.__init__"
+EMBEDDING = "nanotron/parallel/tensor_parallel/nn.py: TensorParallelEmbedding.__init__"
+SHARDING = "nanotron/parallel/sharded_parameters.py: create_sharded_parameter_from_config"
+REDUCE_SCATTER = (
+    "nanotron/parallel/tensor_parallel/distributed_differentiable_primitives.py: DifferentiableReduceScatterSum.forward"
+)
+TRAINER = "nanotron/trainer.py: DistributedTrainer.__init__"
+TRAINING_LOOP = "nanotron/trainer.py: DistributedTrainer.train"
+OPTIMIZER = "nanotron/helpers.py: init_optimizer_and_grad_accumulator"
+WEIGHT_DECAY = "nanotron/helpers.py: get_custom_weight_decay_for_named_parameters"
+SCHEDULE = "nanotron/helpers.py: lr_scheduler_builder"
+PROFILER = "nanotron/helpers.py: get_profiler"
+DATA_LOADER = "run_train.py: get_dataloader_from_data_stage"

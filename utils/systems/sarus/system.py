@@ -16,17 +16,17 @@ from ..base import System
 from ..bundled import signs_of
 from ..other_names import other_names
 from ..registry import register
-from .config import MODELS, DPConfig, DPOConfig, FinetuningConfig, LrConfig, Run, SamplingConfig, TrainingRun
+from .config import MODELS, DPConfig, DPOConfig, FinetuningConfig, Run, SamplingConfig, TrainingRun
 
 _ASSUMED_LENGTH = 2048
 _PRIVACY = ["is_dp", "noise_multiplier", "l2_norm_clip"]
+# It reads from the root, since both training systems share the section and each must report its own id.
 _RATE = Rule(
     "large-rate",
     "The learning rate is below 1.",
     small,
-    ["value"],
+    ["trainer.learning_rate.value"],
     "warning",
-    LrConfig,
     source="runcard: a rate of 1 or more has nearly always lost the minus of its exponent",
 )
 

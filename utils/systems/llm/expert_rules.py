@@ -101,7 +101,7 @@ EXPERT_RULES = [
         _has_experts,
         [_EXPERT, _EXPERTS],
         name="expert-parallel-needs-experts",
-        source=sources.TRANSFORMER_CONFIG,
+        source=sources.ARGUMENTS,
     ),
     Rule(
         "no-experts",

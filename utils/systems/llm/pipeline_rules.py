@@ -105,7 +105,7 @@ PIPELINE_RULES = [
         "The virtual stages divide the layers of each stage.",
         _virtual_sizes,
         _SIZES,
-        source=sources.TRANSFORMER_CONFIG,
+        source=sources.LAYERS_TO_BUILD,
     ),
     Rule(
         "no-pipeline", "Virtual stages need a pipeline.", _has_pipeline, [_VIRTUAL, _PIPELINE], source=sources.ARGUMENTS

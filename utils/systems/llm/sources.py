@@ -2,6 +2,7 @@
 
 ARGUMENTS = "megatron/training/arguments.py: validate_args"
 TRANSFORMER_CONFIG = "megatron/core/transformer/transformer_config.py: TransformerConfig.__post_init__"
+LAYERS_TO_BUILD = "megatron/core/transformer/transformer_block.py: get_num_layers_to_build"
 PROCESS_GROUPS = "megatron/core/parallel_state.py: initialize_model_parallel"
 MICRO_BATCHES = "megatron/core/num_microbatches_calculator.py: ConstantNumMicroBatchesCalculator.__init__"
 ROW_PARALLEL = "megatron/core/tensor_parallel/layers.py: RowParallelLinear.__init__"

@@ -1,11 +1,13 @@
 """The parser of `vllm serve`, its own checks, and `create_engine_config`, without the CPU platform's own limits."""
 
 import copy
+import os
 import sys
 
 import yaml
 from frameworks.vllm_keys import serve_parser
 
+os.environ["VLLM_HOST_IP"] = "127.0.0.1"  # Without it, vLLM opens a socket to the outside to learn its address.
 PARSER = serve_parser()
 
 from vllm.config import ReasoningConfig  # noqa: E402

@@ -6,6 +6,7 @@ from collections.abc import Iterator
 
 from ...problems import Problem
 from ...rules.checks import HeadSplit, at_most, broken
+from ...rules.rule import from_source
 from ...rules.vocabulary import by, custom, excludes, needs, refused
 from ..tables.view import View
 
@@ -48,50 +49,129 @@ def _same_method(view: View) -> Iterator[Problem]:
 
 
 RULES = [
-    custom("heads-not-divided", "Tensor parallelism divides the heads.", _heads_divide, "tensor_parallel_size"),
-    custom(
-        "kv-heads-not-divided",
-        "Tensor parallelism divides the KV heads, or is a multiple of them.",
-        _kv_heads_divide,
-        "tensor_parallel_size",
+    *from_source(
+        "vllm/config/model.py: ModelConfig.verify_with_parallel_config",
+        {
+            "tensor-parallel-divides-heads": custom(
+                "heads-not-divided", "Tensor parallelism divides the heads.", _heads_divide, "tensor_parallel_size"
+            ),
+            "decode-context-needs-repeated-kv-heads": needs(
+                _DECODES_APART, "tensor_parallel_size >= the_model.kv_heads * decode_context_parallel_size"
+            ),
+        },
     ),
-    custom(
-        "quantization-group-split",
-        "Tensor parallelism splits no quantisation group.",
-        _groups_stay_whole,
-        "tensor_parallel_size",
+    *from_source(
+        "vllm/model_executor/layers/linear.py: QKVParallelLinear.__init__",
+        {
+            "tensor-parallel-fits-kv-heads": custom(
+                "kv-heads-not-divided",
+                "Tensor parallelism divides the KV heads, or is a multiple of them.",
+                _kv_heads_divide,
+                "tensor_parallel_size",
+            )
+        },
     ),
-    by(
-        "too-many-stages",
-        "Each pipeline stage has a layer.",
-        at_most,
-        "pipeline_parallel_size the_model.layers",
-        "pipeline_parallel_size > 1",
+    *from_source(
+        "vllm/distributed/utils.py: verify_group_size_divides_partition",
+        {
+            "tensor-parallel-keeps-quantization-groups": custom(
+                "quantization-group-split",
+                "Tensor parallelism splits no quantisation group.",
+                _groups_stay_whole,
+                "tensor_parallel_size",
+            )
+        },
     ),
-    needs(
-        f"length and {_ITS_OWN}",
-        "length <= the_model.length and length <= the_model.positions",
-        "unless VLLM_ALLOW_LONG_MAX_MODEL_LEN=1",
-        "sequence-too-long",
+    *from_source(
+        "vllm/distributed/utils.py: get_pp_indices",
+        {
+            "pipeline-stages-within-layers": by(
+                "too-many-stages",
+                "Each pipeline stage has a layer.",
+                at_most,
+                "pipeline_parallel_size the_model.layers",
+                "pipeline_parallel_size > 1",
+            )
+        },
     ),
-    needs(
-        "given(max_num_batched_tokens) and chunks_prefill == False and not length",
-        "max_num_batched_tokens >= the_model.length",
+    *from_source(
+        "vllm/config/model.py: _get_and_verify_max_len",
+        {
+            "max-model-len-within-model": needs(
+                f"length and {_ITS_OWN}",
+                "length <= the_model.length and length <= the_model.positions",
+                "unless VLLM_ALLOW_LONG_MAX_MODEL_LEN=1",
+                "sequence-too-long",
+            )
+        },
     ),
-    needs(
-        f"(enable_expert_parallel or enable_return_routed_experts) and {_ITS_OWN}",
-        "the_model.experts",
-        code="no-experts",
+    *from_source(
+        "vllm/config/scheduler.py: SchedulerConfig.verify_max_model_len",
+        {
+            "batched-tokens-cover-model-length": needs(
+                "given(max_num_batched_tokens) and chunks_prefill == False and not length",
+                "max_num_batched_tokens >= the_model.length",
+            )
+        },
     ),
-    needs(_DECODES_APART, "tensor_parallel_size >= the_model.kv_heads * decode_context_parallel_size"),
-    excludes("dtype in ('half', 'float16')", "the_model.family in ('gemma2', 'gemma3', 'gemma3_text', 'glm4')"),
-    excludes("dtype in ('float', 'float32')", "quantization not in (None, 'torchao', 'compressed-tensors')"),
-    refused(f"use_replayssm and {_ITS_OWN} and not is_recurrent", "the model has no recurrent layers"),
-    refused(f"given(engram_config) and {_ITS_OWN} and not has_engram", "the model has no n-gram embeddings"),
-    needs(
-        f"quantization in ('awq', 'awq_marlin', 'gptq', 'gptq_marlin', 'moe_wna16') and {_ITS_OWN}",
-        "the_model.quantization",
-        "this method only loads weights that are quantised already",
+    *from_source(
+        "vllm/config/model.py: ModelConfig._verify_with_expert_parallelism",
+        {
+            "expert-keys-need-moe-model": needs(
+                f"(enable_expert_parallel or enable_return_routed_experts) and {_ITS_OWN}",
+                "the_model.experts",
+                code="no-experts",
+            )
+        },
     ),
-    custom("settings-conflict", "`quantization` is the model's own method.", _same_method, "quantization"),
+    *from_source(
+        "vllm/config/model.py: _check_valid_dtype",
+        {
+            "float16-excludes-unstable-models": excludes(
+                "dtype in ('half', 'float16')", "the_model.family in ('gemma2', 'gemma3', 'gemma3_text', 'glm4')"
+            )
+        },
+    ),
+    *from_source(
+        "vllm/config/vllm.py: VllmConfig._get_quantization_config",
+        {
+            "float32-excludes-quantization": excludes(
+                "dtype in ('float', 'float32')", "quantization not in (None, 'torchao', 'compressed-tensors')"
+            )
+        },
+    ),
+    *from_source(
+        "vllm/config/vllm.py: VllmConfig.validate_mamba_cached_kernel",
+        {
+            "replayssm-needs-recurrent-model": refused(
+                f"use_replayssm and {_ITS_OWN} and not is_recurrent", "the model has no recurrent layers"
+            )
+        },
+    ),
+    *from_source(
+        "vllm/config/engram.py: EngramConfig.verify_model_config",
+        {
+            "engram-config-needs-engram-model": refused(
+                f"given(engram_config) and {_ITS_OWN} and not has_engram", "the model has no n-gram embeddings"
+            )
+        },
+    ),
+    *from_source(
+        "vllm/model_executor/model_loader/weight_utils.py: get_quant_config",
+        {
+            "quantization-needs-quantized-weights": needs(
+                f"quantization in ('awq', 'awq_marlin', 'gptq', 'gptq_marlin', 'moe_wna16') and {_ITS_OWN}",
+                "the_model.quantization",
+                "this method only loads weights that are quantised already",
+            )
+        },
+    ),
+    *from_source(
+        "vllm/config/model.py: ModelConfig._verify_quantization",
+        {
+            "quantization-matches-checkpoint": custom(
+                "settings-conflict", "`quantization` is the model's own method.", _same_method, "quantization"
+            )
+        },
+    ),
 ]

@@ -6,15 +6,14 @@ from collections.abc import Callable, Iterator
 
 from ...problems import Problem
 from ...rules.checks import broken
-from ...rules.rule import Rulebook, UnknownError, Value
+from ...rules.rule import Rulebook, UnknownError, Value, from_source
 from ...rules.vocabulary import among_choices, custom, excludes, ignored, needs, refused, requires
-from ..tables.common_rules import DEVICES_AGREE, product
+from ..tables.common_rules import product
 from ..tables.view import View
-from . import model_rules, section_rules
+from . import model_rules, parallel_rules, section_rules, speculation_rules
 from .system import negation_of
 
 _AXES = ("tensor_parallel_size", "pipeline_parallel_size", "prefill_context_parallel_size", "data_parallel_size")
-_EXTERNAL = "data_parallel_external_lb or given(data_parallel_rank)"
 
 
 def _switch(name: str) -> Callable[[View], Value]:
@@ -70,76 +69,164 @@ def _splits_context(view: View) -> Value:
 
 
 _SERVER = [
-    custom("setting-ignored", "A `false` switches nothing off.", _false_is_read, "", level="warning", runs_always=True),
-    custom("doubtful-key", "A key is not cut short.", _names_are_whole, "", level="warning", runs_always=True),
-    needs("enable_auto_tool_choice", "tool_call_parser"),
-    among_choices("tool_call_parser", unless="tool_parser_plugin or not enable_auto_tool_choice"),
-    among_choices("reasoning_parser", unless="reasoning_parser_plugin"),
-    *map(among_choices, ("quantization", "kv_cache_dtype", "load_format")),
-    among_choices("moe_backend", users_add=True),
-    among_choices("distributed_executor_backend", unless="'.' in distributed_executor_backend"),
-    needs("enable_log_outputs", "enable_log_requests"),
-    excludes("enable_per_request_metrics", "disable_log_stats"),
-    needs("given(mm_tensor_refs_config)", "enable_scale_out or tokens_only"),
-    requires("sse_keep_alive_interval >= 0", code="out-of-bounds", when="given(sse_keep_alive_interval)"),
-    excludes("given(grpc_port)", "grpc or headless or data_parallel_multi_port_external_lb"),
-    refused("given(grpc_port)", "vLLM refuses it unless VLLM_USE_RUST_FRONTEND=1", level="warning"),
-    needs("quantization == 'fbgemm_fp8'", "allow_deprecated_quantization"),
-    needs("grpc_port and not uds", "grpc_port != port"),
-    needs("collect_detailed_traces", "otlp_traces_endpoint"),
-    needs("checkpoint_prepare_on_startup", "enable_sleep_mode"),
-]
-_PARALLELISM = [
-    excludes("headless", "data_parallel_hybrid_lb"),
-    excludes("data_parallel_hybrid_lb", _EXTERNAL),
-    needs("data_parallel_hybrid_lb", "given(data_parallel_size_local) or nnodes > 1"),
-    needs(_EXTERNAL, "data_parallel_size > 1"),
-    needs("data_parallel_external_lb and nnodes == 1", "given(data_parallel_rank)"),
-    needs(_EXTERNAL, "data_parallel_size_local in (None, 1)"),
-    needs("enable_fault_tolerance", _EXTERNAL),
-    needs("given(data_parallel_rank)", "data_parallel_rank < data_parallel_size"),
-    needs("given(data_parallel_size_local)", "data_parallel_size_local <= data_parallel_size"),
-    needs("nnodes > 1", "data_parallel_backend == 'mp' and distributed_executor_backend != 'ray'"),
-    needs("nnodes > 1", "devices % nnodes == 0", code="layout-not-devices"),
-    needs("nnodes > 1", "node_rank < nnodes"),
-    DEVICES_AGREE,
-    needs("enable_eplb", "enable_expert_parallel"),
-    needs("enable_eplb", "tensor_parallel_size * prefill_context_parallel_size * data_parallel_size > 1"),
-    needs("eplb_config.num_redundant_experts or enable_elastic_ep", "enable_eplb"),
-    excludes("enable_elastic_ep", "pipeline_parallel_size > 1 or data_parallel_hybrid_lb"),
-    needs("given(elastic_ep_max_dp_size) and enable_elastic_ep", "elastic_ep_max_dp_size >= data_parallel_size"),
-    needs(
-        "decode_context_parallel_size > 1 and prefill_context_parallel_size == 1",
-        "tensor_parallel_size % decode_context_parallel_size == 0",
+    *from_source(
+        "vllm/utils/argparse_utils.py: FlexibleArgumentParser.load_config_file",
+        {
+            "false-is-ignored": custom(
+                "setting-ignored",
+                "No switch is written as `false`, which `vllm serve` leaves out.",
+                _false_is_read,
+                "",
+                level="warning",
+                runs_always=True,
+            )
+        },
     ),
-    needs(
-        "decode_context_parallel_size > 1 and prefill_context_parallel_size > 1",
-        "decode_context_parallel_size == prefill_context_parallel_size "
-        "or decode_context_parallel_size == tensor_parallel_size * prefill_context_parallel_size",
+    *from_source(
+        "vllm/utils/argparse_utils.py: FlexibleArgumentParser.parse_args",
+        {
+            "key-is-abbreviated": custom(
+                "doubtful-key",
+                "Each key is written in full, though vLLM takes the start of one.",
+                _names_are_whole,
+                "",
+                level="warning",
+                runs_always=True,
+            )
+        },
     ),
-    needs(
-        "dbo_schedule == 'all-reduce-overlap'",
-        "tensor_parallel_size > 1 and data_parallel_size == 1 and not enable_expert_parallel",
+    *from_source(
+        "vllm/entrypoints/common/cli_args.py: validate_parsed_serve_args",
+        {
+            "auto-tool-choice-needs-parser": needs("enable_auto_tool_choice", "tool_call_parser"),
+            "log-outputs-needs-log-requests": needs("enable_log_outputs", "enable_log_requests"),
+            "per-request-metrics-need-log-stats": excludes("enable_per_request_metrics", "disable_log_stats"),
+            "mm-tensor-refs-need-scale-out": needs("given(mm_tensor_refs_config)", "enable_scale_out or tokens_only"),
+            "sse-keep-alive-not-negative": requires(
+                "sse_keep_alive_interval >= 0", code="out-of-bounds", when="given(sse_keep_alive_interval)"
+            ),
+        },
     ),
-    needs("ray_workers_use_nsight", "distributed_executor_backend == 'ray'"),
-    excludes("given(numa_bind_nodes) or given(numa_bind_cpus)", "numa_bind == False"),
-    excludes("all2all_backend == 'moonep'", "quantization or enable_eplb or expert_placement_strategy != 'linear'"),
+    *from_source(
+        "vllm/entrypoints/common/cli_args.py: validate_api_server_args",
+        {
+            "tool-call-parser-is-known": among_choices(
+                "tool_call_parser", unless="tool_parser_plugin or not enable_auto_tool_choice"
+            )
+        },
+    ),
+    *from_source(
+        "vllm/reasoning/abs_reasoning_parsers.py: ReasoningParserManager.get_reasoning_parser",
+        {"reasoning-parser-is-known": among_choices("reasoning_parser", unless="reasoning_parser_plugin")},
+    ),
+    *from_source(
+        "vllm/config/model.py: ModelConfig._verify_quantization",
+        {
+            "quantization-is-known": among_choices("quantization"),
+            "fbgemm-fp8-is-deprecated": needs("quantization == 'fbgemm_fp8'", "allow_deprecated_quantization"),
+        },
+    ),
+    *from_source(
+        "vllm/config/cache.py: CacheConfig._validate_cache_dtype",
+        {"kv-cache-dtype-is-known": among_choices("kv_cache_dtype")},
+    ),
+    *from_source(
+        "vllm/model_executor/model_loader/__init__.py: get_model_loader_cls",
+        {"load-format-is-known": among_choices("load_format")},
+    ),
+    *from_source(
+        "vllm/config/kernel.py: validate_moe_backend",
+        {"moe-backend-is-known": among_choices("moe_backend", users_add=True)},
+    ),
+    *from_source(
+        "vllm/v1/executor/abstract.py: Executor.get_class",
+        {
+            "executor-backend-is-known": among_choices(
+                "distributed_executor_backend", unless="'.' in distributed_executor_backend"
+            )
+        },
+    ),
+    *from_source(
+        "vllm/entrypoints/common/cli_args.py: validate_grpc_port_arg",
+        {
+            "grpc-port-excludes-other-frontends": excludes(
+                "given(grpc_port)", "grpc or headless or data_parallel_multi_port_external_lb"
+            ),
+            "grpc-port-needs-rust-frontend": refused(
+                "given(grpc_port)", "vLLM refuses it unless VLLM_USE_RUST_FRONTEND=1", level="warning"
+            ),
+            "grpc-port-differs-from-port": needs("grpc_port and not uds", "grpc_port != port"),
+        },
+    ),
+    *from_source(
+        "vllm/config/observability.py: ObservabilityConfig._validate_tracing_config",
+        {"detailed-traces-need-otlp-endpoint": needs("collect_detailed_traces", "otlp_traces_endpoint")},
+    ),
+    *from_source(
+        "vllm/config/model.py: ModelConfig.__post_init__",
+        {"checkpoint-prepare-needs-sleep-mode": needs("checkpoint_prepare_on_startup", "enable_sleep_mode")},
+    ),
 ]
 _ENGINE = [
-    needs("given(max_num_batched_tokens) and chunks_prefill == False", "max_num_batched_tokens >= length"),
-    needs("given(max_num_batched_tokens)", "max_num_batched_tokens >= max_num_seqs"),
-    needs("given(max_num_active_seqs)", "max_num_active_seqs <= max_num_seqs"),
-    needs("long_prefill_token_threshold", "long_prefill_token_threshold <= length"),
-    needs("given(max_cpu_loras) and enable_lora", "max_cpu_loras >= max_loras"),
-    needs("given(max_expert_lora_rank) and enable_lora", "max_expert_lora_rank <= max_lora_rank"),
-    ignored("max_loras max_lora_rank max_cpu_loras lora_modules fully_sharded_loras lora_dtype", unless="enable_lora"),
-    needs("return_sampling_mask", "logprobs_mode == 'processed_logprobs' and not logits_processors"),
-    needs("offload_group_size > 0", "offload_num_in_group <= offload_group_size and offload_prefetch_step >= 1"),
-    ignored("gpu_memory_utilization", when="kv_cache_memory_bytes"),
+    *from_source(
+        "vllm/config/scheduler.py: SchedulerConfig.verify_max_model_len",
+        {
+            "batched-tokens-cover-max-model-len": needs(
+                "given(max_num_batched_tokens) and chunks_prefill == False", "max_num_batched_tokens >= length"
+            ),
+            "batched-tokens-cover-max-num-seqs": needs(
+                "given(max_num_batched_tokens)", "max_num_batched_tokens >= max_num_seqs"
+            ),
+            "active-seqs-within-max-num-seqs": needs(
+                "given(max_num_active_seqs)", "max_num_active_seqs <= max_num_seqs"
+            ),
+            "long-prefill-within-max-model-len": needs(
+                "long_prefill_token_threshold", "long_prefill_token_threshold <= length"
+            ),
+        },
+    ),
+    *from_source(
+        "vllm/config/lora.py: LoRAConfig._validate_lora_config",
+        {
+            "cpu-loras-cover-max-loras": needs("given(max_cpu_loras) and enable_lora", "max_cpu_loras >= max_loras"),
+            "expert-lora-rank-within-max-lora-rank": needs(
+                "given(max_expert_lora_rank) and enable_lora", "max_expert_lora_rank <= max_lora_rank"
+            ),
+        },
+    ),
+    *from_source(
+        "vllm/engine/arg_utils.py: EngineArgs.create_engine_config",
+        {
+            "lora-keys-need-enable-lora": ignored(
+                "max_loras max_lora_rank max_cpu_loras lora_modules fully_sharded_loras lora_dtype",
+                unless="enable_lora",
+            )
+        },
+    ),
+    *from_source(
+        "vllm/config/vllm.py: VllmConfig._verify_sampling_replay_config",
+        {
+            "sampling-mask-needs-processed-logprobs": needs(
+                "return_sampling_mask", "logprobs_mode == 'processed_logprobs' and not logits_processors"
+            )
+        },
+    ),
+    *from_source(
+        "vllm/config/offload.py: OffloadConfig.validate_offload_config",
+        {
+            "offload-group-is-consistent": needs(
+                "offload_group_size > 0", "offload_num_in_group <= offload_group_size and offload_prefetch_step >= 1"
+            )
+        },
+    ),
+    *from_source(
+        "vllm/v1/worker/gpu_worker.py: Worker.determine_available_memory",
+        {"kv-cache-bytes-override-utilization": ignored("gpu_memory_utilization", when="kv_cache_memory_bytes")},
+    ),
 ]
 
 RULEBOOK = Rulebook(
-    [*_SERVER, *_PARALLELISM, *_ENGINE, *section_rules.RULES, *model_rules.RULES],
+    [*_SERVER, *parallel_rules.RULES, *_ENGINE, *speculation_rules.RULES, *section_rules.RULES, *model_rules.RULES],
     {
         "chunks_prefill": _switch("enable_chunked_prefill"),
         "caches_prefixes": _switch("enable_prefix_caching"),

@@ -42,9 +42,9 @@ def _same_method(view: View) -> Iterator[Problem]:
     """A kernel's name, such as awq_marlin, stands for its method."""
     asked, stored = view.own("quantization"), view.value("the_model.quantization")
     other_names = {"moe_wna16": ("awq", "gptq"), "marlin": ("awq", "gptq"), "inc": ("auto-round",)}
-    if not asked.value or not stored.value or stored.value in other_names.get(asked.value, ()):
+    if not asked.value or not isinstance(stored.value, str):
         return
-    if stored.value not in asked.value:
+    if stored.value not in asked.value and stored.value not in other_names.get(asked.value, ()):
         yield broken(f"{asked} is not {stored}", asked)
 
 
@@ -91,6 +91,7 @@ RULES = [
                 at_most,
                 "pipeline_parallel_size the_model.layers",
                 "pipeline_parallel_size > 1",
+                level="warning",  # vLLM gives such stages no layer, and does not refuse them.
             )
         },
     ),

@@ -32,9 +32,6 @@ RULES = [
         "vllm/config/parallel.py: ParallelConfig._validate_parallel_config",
         {
             "external-lb-needs-data-parallel": needs(_EXTERNAL, "data_parallel_size > 1"),
-            "data-parallel-rank-below-size": needs(
-                "given(data_parallel_rank)", "data_parallel_rank < data_parallel_size"
-            ),
             "data-parallel-local-within-size": needs(
                 "given(data_parallel_size_local)", "data_parallel_size_local <= data_parallel_size"
             ),
@@ -54,9 +51,7 @@ RULES = [
                 "decode_context_parallel_size == prefill_context_parallel_size "
                 "or decode_context_parallel_size == tensor_parallel_size * prefill_context_parallel_size",
             ),
-            "numa-lists-need-numa-bind": excludes(
-                "given(numa_bind_nodes) or given(numa_bind_cpus)", "numa_bind == False"
-            ),
+            "numa-lists-need-numa-bind": excludes("numa_bind_nodes or numa_bind_cpus", "binds_numa == False"),
         },
     ),
     *from_source(
@@ -65,6 +60,9 @@ RULES = [
     *from_source(
         "vllm/config/parallel.py: ParallelConfig.__post_init__",
         {
+            "data-parallel-rank-below-size": needs(
+                "given(data_parallel_rank)", "data_parallel_rank < data_parallel_size"
+            ),
             "elastic-ep-excludes-pipeline-and-hybrid-lb": excludes(
                 "enable_elastic_ep", "pipeline_parallel_size > 1 or data_parallel_hybrid_lb"
             ),

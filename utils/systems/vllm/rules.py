@@ -4,7 +4,8 @@ from __future__ import annotations
 
 from collections.abc import Callable, Iterator
 
-from ...problems import Problem
+from ...keytables.kinds import choices_in
+from ...problems import Problem, Severity, amended, did_you_mean, printable
 from ...rules.checks import broken
 from ...rules.rule import Rulebook, UnknownError, Value, from_source
 from ...rules.vocabulary import among_choices, custom, excludes, ignored, needs, refused, requires
@@ -17,15 +18,20 @@ _AXES = ("tensor_parallel_size", "pipeline_parallel_size", "prefill_context_para
 
 
 def _switch(name: str) -> Callable[[View], Value]:
-    """A switch that has negations of its own."""
+    """Return a function that gives a switch as vLLM gets it: a negation turns it off, and a file's `false` is lost."""
+    negations = [f"no_{name}"]
+    if name.startswith("enable_"):
+        negations.append(name.replace("enable", "disable"))
 
     def switch(view: View) -> Value:
-        for negation in (f"no_{name}", name.replace("enable", "disable")):
+        for negation in negations:
             if view[negation]:
                 return view.own(negation)._replace(value=False)
         own = view.own(name)
         is_dropped = own.value is False and name in view.entries and view.entries[name].node.origin.line
-        return own._replace(value=None) if is_dropped else own
+        if is_dropped and view.root.default(name) is not False:
+            return own._replace(value=None)
+        return own
 
     return switch
 
@@ -45,6 +51,22 @@ def _names_are_whole(view: View) -> Iterator[Problem]:
         if path in names and written.replace("-", "_") not in names:
             message = f"vLLM takes this as short for {path.replace('_', '-')}, until it gets another such key"
             yield broken(message, Value(value, written))
+
+
+def _moe_backend_is_known(view: View) -> Iterator[Problem]:
+    """The flag takes any text and hands it to KernelConfig, whose key has the choices. A platform may add others."""
+    from ...keytables.nearness import guess
+
+    backend = view.own("moe_backend")
+    match = view.root.follow(["kernel_config", "moe_backend"])
+    if match is None or backend.value is None:
+        return
+    choices = tuple(str(choice) for choice in choices_in(match.kinds))
+    text = str(backend.value)
+    if text.lower().replace("-", "_") not in choices:
+        near = guess(text, choices)
+        problem = broken(f'"{printable(text)}" is no choice of {view.release()}{did_you_mean(text, choices)}', backend)
+        yield amended(problem, severity=Severity.error_if(near is not None and near.is_sure))
 
 
 def _devices(view: View) -> Value:
@@ -136,7 +158,15 @@ _SERVER = [
     ),
     *from_source(
         "vllm/config/kernel.py: validate_moe_backend",
-        {"moe-backend-is-known": among_choices("moe_backend", users_add=True)},
+        {
+            "moe-backend-is-known": custom(
+                "unknown-choice",
+                "`moe_backend` is one of the framework's own.",
+                _moe_backend_is_known,
+                "moe_backend",
+                level="blocks",
+            )
+        },
     ),
     *from_source(
         "vllm/v1/executor/abstract.py: Executor.get_class",
@@ -231,6 +261,9 @@ RULEBOOK = Rulebook(
         "chunks_prefill": _switch("enable_chunked_prefill"),
         "caches_prefixes": _switch("enable_prefix_caching"),
         "extends_cache": _switch("enable_extensible_kv_cache"),
+        "binds_numa": _switch("numa_bind"),
+        "tunes_flashinfer": _switch("enable_flashinfer_autotune"),
+        "speculative_method": lambda view: view.first("speculative_config.method", "spec_method"),
         "has_engram": lambda view: view.model.mentions("engram", "ple_layer"),
         "is_recurrent": lambda view: view.model.mentions("mamba", "ssm", "linear_", "hybrid", "llm_config"),
         "length": _length,

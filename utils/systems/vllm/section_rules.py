@@ -14,13 +14,13 @@ COMPILATION = [
         {
             "attention-backend-set-twice": excludes("attention_backend", "given(attention_config.backend)"),
             "cudagraph-capture-sizes-set-twice": excludes(
-                "given(cudagraph_capture_sizes)", "given(compilation_config.cudagraph_capture_sizes)"
+                "cudagraph_capture_sizes", "given(compilation_config.cudagraph_capture_sizes)"
             ),
             "max-cudagraph-capture-size-set-twice": excludes(
                 "given(max_cudagraph_capture_size)", "given(compilation_config.max_cudagraph_capture_size)"
             ),
             "flashinfer-autotune-set-twice": excludes(
-                "given(enable_flashinfer_autotune)", "given(kernel_config.enable_flashinfer_autotune)"
+                "tunes_flashinfer in (True, False)", "given(kernel_config.enable_flashinfer_autotune)"
             ),
         },
     ),
@@ -56,7 +56,7 @@ PROFILING = [
             "proton-profiler-needs-dir": needs(f"{_PROFILER} == 'proton'", "profiler_config.proton_profiler_dir"),
             "torch-keys-need-torch-profiler": needs(
                 "profiler_config.torch_profiler_dir or profiler_config.capture_torch_profiler "
-                "or given(profiler_config.activities)",
+                "or given(profiler_config.torch_profiler_activities)",
                 f"{_PROFILER} == 'torch'",
             ),
             "proton-keys-need-proton-profiler": needs(

@@ -7,6 +7,8 @@ from ...rules.vocabulary import among_choices, excludes, needs, refused
 
 _SPECULATES = "given(speculative_config)"
 _TOKENS = "speculative_config.num_speculative_tokens"
+# With prefill_context_kv_only, vLLM switches adaptive verification off.
+_ADAPTS = "speculative_config.enable_adaptive_verification and not speculative_config.prefill_context_kv_only"
 
 RULES = [
     *from_source(
@@ -18,14 +20,21 @@ RULES = [
         },
     ),
     *from_source(
-        "vllm/config/speculative.py: SpeculativeConfig.__post_init__",
+        "vllm/v1/worker/gpu/spec_decode/speculator_config.py: DraftModelSpeculatorConfig.default_model",
         {
             "speculation-needs-method-or-model": needs(
                 f"{_SPECULATES} or spec_tokens",
                 "speculative_config.method or speculative_config.model or spec_method or spec_model",
-            ),
+            )
+        },
+    ),
+    *from_source(
+        "vllm/config/speculative.py: SpeculativeConfig.__post_init__",
+        {
             "adaptive-verification-excludes-local-argmax": excludes(
-                "speculative_config.enable_adaptive_verification", "speculative_config.use_local_argmax_reduction"
+                # Without a method, vLLM takes one from the draft model, and that may be DSpark.
+                f"{_ADAPTS} and speculative_method not in (None, 'dspark', 'suffix')",
+                "speculative_config.use_local_argmax_reduction",
             ),
         },
     ),
@@ -57,7 +66,8 @@ RULES = [
         "vllm/config/speculative.py: SpeculativeConfig._verify_and_get_draft_tp",
         {
             "draft-tensor-parallel-matches-target": needs(
-                "speculative_config.draft_tensor_parallel_size > 1 and speculative_config.method != 'ngram'",
+                "speculative_config.draft_tensor_parallel_size > 1 "
+                "and speculative_method not in ('ngram', 'ngram_gpu', 'suffix')",
                 "speculative_config.draft_tensor_parallel_size == tensor_parallel_size",
             )
         },
@@ -75,7 +85,7 @@ RULES = [
         "vllm/config/vllm.py: VllmConfig._validate_adaptive_verification",
         {
             "adaptive-verification-excludes-lora-and-pp": excludes(
-                "speculative_config.enable_adaptive_verification",
+                _ADAPTS,
                 "enable_lora or pipeline_parallel_size > 1 or return_sampling_mask",
             )
         },

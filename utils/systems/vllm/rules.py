@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Callable, Iterator
 
-from ...keytables.kinds import choices_in
+from ...keytables.types import choices_in
 from ...problems import Problem, Severity, amended, did_you_mean, printable
 from ...rules.checks import broken
 from ...rules.rule import Rulebook, UnknownError, Value, from_source
@@ -61,7 +61,7 @@ def _moe_backend_is_known(view: View) -> Iterator[Problem]:
     match = view.root.follow(["kernel_config", "moe_backend"])
     if match is None or backend.value is None:
         return
-    choices = tuple(str(choice) for choice in choices_in(match.kinds))
+    choices = tuple(str(choice) for choice in choices_in(match.type))
     text = str(backend.value)
     if text.lower().replace("-", "_") not in choices:
         near = guess(text, choices)

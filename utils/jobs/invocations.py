@@ -15,6 +15,7 @@ from ..systems.commands import Invocation, NamedConfig, ProgramSource
 from ..systems.context import Certainty
 from ..systems.model_files import is_model_file
 from ..systems.recognition.choice import may_be_ours, recognise
+from ..systems.recognition.other_programs import is_other_framework
 from ..systems.registry import config_suffixes, system_named
 from .commands import Command, KnownCommands
 
@@ -25,7 +26,6 @@ TOOLS = frozenset({
     "venv", "uv", "conda", "apt-get", "docker", "sbatch", "nvidia-smi",
 })  # fmt: skip
 _CONFIG_FLAGS = ("--config", "--config_file", "--config-file")
-_OTHER_FRAMEWORKS = re.compile(r"(^|/)(swift|verl|nemo)[./]")  # Their flags look like ours, and mean other things.
 _LARGEST_CONFIG = 200_000  # Bytes. A larger file that no flag calls a config is data.
 # A file has to have two of these to count as the default system's, which takes files that have no sign at all.
 _DEFAULT_SYSTEMS_KEYS = frozenset({"model", "execution", "training", "extends"})
@@ -80,7 +80,7 @@ class InvocationReader:
         for system in systems:
             if system_named(system).takes_flags:
                 return system
-        if command.program.is_python and not _OTHER_FRAMEWORKS.search(command.program.full_name):
+        if command.program.is_python and not is_other_framework(command.program.full_name):
             for system, commands in self._known.by_system.items():
                 if commands.looks_like_its_flags and commands.looks_like_its_flags(flags):
                     return system

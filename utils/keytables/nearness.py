@@ -44,13 +44,13 @@ def _is_misspelling(key: str, name: str, known_words: set[str]) -> bool:
     own, theirs = key.split("_"), name.split("_")
     if len(own) == len(theirs):
         changed = [(first, second) for first, second in zip(own, theirs, strict=True) if first != second]
-        if all(_is_short_for(*pair) for pair in changed) and (len(own) > 1 or _slips(key, name) == 1):
+        if all(_is_short_for(*pair) for pair in changed) and (len(own) > 1 or _edit_distance(key, name) == 1):
             return True
         if any(first in known_words or _is_another_number(first, second) for first, second in changed):
             return False  # As min_length is beside max_length, and beta3 beside beta2.
     if len(name) >= _SHORTEST_FOR_TWO_SLIPS:
-        return _slips(key, name) <= 2
-    return len(name) >= _SHORTEST_FOR_ONE_SLIP and _slips(key, name) == 1
+        return _edit_distance(key, name) <= 2
+    return len(name) >= _SHORTEST_FOR_ONE_SLIP and _edit_distance(key, name) == 1
 
 
 def _is_short_for(first: str, second: str) -> bool:
@@ -64,7 +64,7 @@ def _is_another_number(first: str, second: str) -> bool:
     return len(stem) > 2 and stem == second.rstrip("0123456789")
 
 
-def _slips(first: str, second: str) -> int:
+def _edit_distance(first: str, second: str) -> int:
     """The fewest letters to add, drop, change or swap with a neighbour, to turn one text into the other."""
     rows = [list(range(len(second) + 1))]
     for i, letter in enumerate(first, 1):

@@ -104,7 +104,7 @@ def expected(type_: Type) -> str:
             nouns.append("an integer")
         elif option.kind not in ("literal", "none"):
             nouns.append(option.expected)
-    choices = [str(choice) for choice in choices_in(type_)]
+    choices = list(dict.fromkeys(map(str, choices_in(type_))))
     if len(choices) > _MOST_CHOICES:
         nouns.append(f"one of its {len(choices)} choices")
     elif len(choices) > 1:

@@ -18,7 +18,7 @@ from .rule import Rule, Value
 from .view import KeyView
 
 Check = Callable[[Any], Iterable[Problem]]
-_SYNTAX = frozenset({"and", "or", "not", "in", "given", "len", "None", "True", "False"})
+_SYNTAX = frozenset({"and", "or", "not", "in", "is", "given", "len", "None", "True", "False"})
 _TEXT_OR_NAME = re.compile(r"'[^']*'|(?<![\w.])([A-Za-z_][\w.]*)")
 
 
@@ -74,7 +74,7 @@ def needs(trigger: str, requirement: str, why: str = "", code: str = "needs-sett
         cause = Condition(trigger, view)
         if cause.holds and (needed := Condition(requirement, view)).holds is False:
             message = f"{_named(_causes(cause))} needs {needed.words('to be')}{_ending(why)}"
-            named = [value for value in needed.values if str(value) in message]
+            named = [value for value in needed.values if value in needed.shown]
             yield broken(message, *_once([*_causes(cause), *named]))
 
     breaks = f"({trigger}) and not ({requirement})"

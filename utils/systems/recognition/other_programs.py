@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import re
 from collections.abc import Iterator
 
 from ...sources.nodes import Items, Node, Scalar, Table, children
@@ -23,6 +24,11 @@ _KINDS = [
 ]
 # The packages whose classes a file names under `_target_` or `_component_`.
 _PACKAGES = {"torchtune": "torchtune", "verl": "verl", "nemo": "NeMo"}
+
+
+def is_other_framework(program: str) -> bool:
+    """Return whether a module or a file is a framework's whose flags look like known ones, and mean other things."""
+    return re.search(r"(^|/)(swift|verl|nemo)[./]", program) is not None
 
 
 def kind_of(file: Table) -> str | None:

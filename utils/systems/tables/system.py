@@ -16,11 +16,11 @@ from ...keytables.releases import listed
 from ...output.basis import Remark
 from ...output.contents import Contents, Dump
 from ...problems import printable, refusal
-from ...rules.rule import UnknownError
+from ...rules.rule import Rule, Rulebook, UnknownError
 from ...schema.sections import Section, section_of
 from ...sources.nodes import Node
 from ..base import System
-from ..bundled import bundled_packages
+from ..bundled import bundled_packages, bundled_systems
 from ..context import Certainty
 from .settings import DIALECT, Settings, answer
 from .view import DEVICES, View
@@ -30,7 +30,6 @@ if TYPE_CHECKING:
     from ...keytables.sections import KeySection
     from ...planning.job import Job
     from ...rules.facts import Fact
-    from ...rules.rule import Rule, Rulebook
     from ..commands import Invocation
     from ..context import JobFacts
 
@@ -111,9 +110,10 @@ class TableSystem(System, KeySet):
 
     @functools.cached_property
     def rulebook(self) -> Rulebook:
-        """It is `RULEBOOK` in the folder's rules.py, which telling a file's system does not import."""
-        folder = type(self).__module__.rpartition(".")[0]
-        found: Rulebook = importlib.import_module(f"{folder}.rules").RULEBOOK
+        """A bundled system's is `RULEBOOK` in its folder's rules.py, which telling a file's system does not import."""
+        if self.name not in bundled_systems():
+            return Rulebook([])
+        found: Rulebook = importlib.import_module(bundled_systems()[self.name].module("rules")).RULEBOOK
         return found
 
     @property

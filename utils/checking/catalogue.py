@@ -64,7 +64,7 @@ _WARNINGS = {
     "unusable-value": "A config.json has a value that cannot be used. It blocks, unless the value can be done without.",
     "uncounted-model": "A config.json has weights that runcard's own count would leave out.",
     "other-release": "A key or a value is that of another release of the framework. It is an error if yours is known.",
-    "misread-value": "The framework would read a value as something else. It blocks. What runcard prints has its spelling mended.",
+    "misread-value": "The framework would read a value as something else. It blocks; printing mends a spelling.",
     "secret-saved": "A dump holds the value of a secret.",
     "unknown-variable": "An environment variable has the prefix, and names no field.",
 }

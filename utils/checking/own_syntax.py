@@ -12,7 +12,7 @@ from ..problems import DEFAULT, KeyPath, Origin, Problem, Severity, printable, p
 from ..resolve.convert import convert
 from ..resolve.readable import inline
 from ..resolve.result import Trees
-from ..schema.paths import REMOVE, REPLACE, UNQUOTED, follow
+from ..schema.paths import REMOVE, REPLACE, UNQUOTED, type_under
 from ..schema.sections import Section
 from ..schema.types import Refused, Type
 from ..sources.nodes import PLAIN, Anchored, Items, Node, Object, Scalar, Table, may_refer
@@ -66,11 +66,11 @@ class OwnSyntax:
                 yield from self._keys(item, type_.as_list().item(index), (*path, str(index)))
         elif isinstance(node, Table):
             for key, inner in node.entries.items():
-                target = follow(type_, key.split("."))
-                if what := self._odd_key(key, type_, is_known=target is not None):
+                inner_type = type_under(type_, key)
+                if what := self._odd_key(key, type_, is_known=inner_type is not None):
                     yield self._cannot(what, inner.origin, (*path, key))
-                elif target:
-                    yield from self._keys(inner, target.type, (*path, key))
+                elif inner_type:
+                    yield from self._keys(inner, inner_type, (*path, key))
 
     def _odd_key(self, key: str, parent: Type, *, is_known: bool) -> str:
         if key in (REPLACE, REMOVE, UNQUOTED) or (key == EXTENDS and parent.sections):

@@ -13,7 +13,6 @@ from collections.abc import Sequence
 from ..checking.linter import Linter
 from ..checking.report import as_lines, github_annotations, not_checked_lines, report_of, skipped_lines, summary
 from ..checking.verdicts import CheckedFile, unreadable
-from ..output.dump import to_json
 from ..problems import ConfigError, refusal
 from ..sources.command_line import Option
 from .output import REFUSED, note, paint, progress, report
@@ -52,6 +51,8 @@ def run(request: Request) -> int:
         files = [linter.check(name) for name in progress(names, len(names), "file")]
     passed = all(file.passed for file in files)
     if options.format == "json":
+        from ..output.dump import to_json
+
         print(to_json(report_of(files)), end="")
     else:
         _print(files, options.format, summary(files, linter.excluded), passed=passed)

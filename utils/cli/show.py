@@ -5,10 +5,8 @@ from __future__ import annotations
 from typing import Any
 
 from .. import __version__
-from ..output.basis import basis_at
 from ..output.contents import FORMATS, Contents
 from ..output.dump import as_text
-from ..output.write import format_for
 from ..resolve.lookup import full_path, get
 from ..resolve.readable import inline, readable
 from ..sources.command_line import Option
@@ -42,12 +40,18 @@ def run(request: Request) -> int:
     loader = request.loader()
     system, config = loader.system, request.resolve(loader).config
     usual = system.usual_format if options.get is None else "yaml"
-    format = options.format or format_for(options.output or "", [*FORMATS, *formats()], usual)
+    format = options.format or usual
+    if options.output and not options.format:
+        from ..output.write import format_for
+
+        format = format_for(options.output, [*FORMATS, *formats()], usual)
     if options.get is None:
         deliver_dump(saved_text(system, config, format, Contents(options.changed, options.inputs)), options.output)
     else:
         path = full_path(config, options.get)
         deliver(_one_value(get(config, path), format), options.output)
+        from ..output.basis import basis_at
+
         note(*basis_at(config, path, system.assumed).notes())
     return 0
 

@@ -15,9 +15,8 @@ from ..schema.variant_names import variant_names
 from ..sources.limits import Budget
 from ..sources.nodes import WORD, Failed, Items, Node, Object, PythonValue, Scalar, Table
 from ..sources.yaml_reader import read_yaml
-from .convert import by_its_look, convert, describe, mismatch
+from .convert import by_its_look, convert, describe, doubtful_value, mismatch
 from .dict_keys import dict_key
-from .doubts import doubtful_value, remaking_problems
 from .inputs import Inputs, inputs_given, plain_data
 from .objects import UNKNOWN
 
@@ -196,6 +195,8 @@ class Builder:
         if inputs is not None:
             self.made[id(instance)] = (instance, section, inputs)
         if table.recipe:
+            from .doubts import remaking_problems
+
             self.problems += remaking_problems(table, instance, path)
         if table.unknown and not failed(unknown := self.value(table.unknown, ANY, path)):
             setattr(instance, UNKNOWN, unknown)

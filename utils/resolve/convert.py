@@ -5,7 +5,8 @@ from __future__ import annotations
 import re
 from typing import Any
 
-from ..problems import did_you_mean, printable
+from ..problems import DEFAULT, did_you_mean, printable
+from ..schema.fields import HYDRA_MISSING
 from ..schema.scalars import BOOLEANS, MOST_DIGITS, OutOfBounds, ScalarType
 from ..schema.types import Refused, Type
 from ..sources.nodes import PLAIN, QUOTED, WORD, Object, Scalar
@@ -14,6 +15,7 @@ _YAML_NULLS = ("", "~", "null", "Null", "NULL")
 _YAML_BOOLEANS = {"true": True, "True": True, "TRUE": True, "false": False, "False": False, "FALSE": False}
 _PASTED_QUOTES = "\u2018\u2019\u201c\u201d\u201e"
 _NAMES = ("literal", "enum", "named")
+_BOOLEAN_WORDS = ("true", "True", "TRUE", "false", "False", "FALSE")
 
 
 def is_null(node: Scalar) -> bool:
@@ -154,3 +156,12 @@ def describe(node: Scalar) -> str:
     if node.style == PLAIN and node.text in _YAML_NULLS:
         return "null" if node.text else "an empty value"
     return f'"{printable(node.text)}"'
+
+
+def doubtful_value(node: Scalar, type_: Type) -> str | None:
+    """For a scalar that has been read as text. Quotes say that text was meant."""
+    if node.text == HYDRA_MISSING and (node.style != QUOTED or node.origin is DEFAULT):
+        return "??? marks a missing value for Hydra, and is taken as it is here; set it, or leave out its default"
+    if node.text in _BOOLEAN_WORDS and node.style != QUOTED and "none" in type_.kinds and "any" not in type_.kinds:
+        return f"{node.text} is text in this field, and any text counts as true; write null for none, or quote it"
+    return None

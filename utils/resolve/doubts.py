@@ -1,4 +1,4 @@
-"""Values that build, and may still not be what the user meant."""
+"""The doubts about a default instance that had to be made again with some of its values changed."""
 
 from __future__ import annotations
 
@@ -6,24 +6,11 @@ from collections.abc import Iterator
 from dataclasses import MISSING
 from typing import Any
 
-from ..problems import DEFAULT, KeyPath, Problem, Severity, dotted, printable, problem_at
-from ..schema.fields import HYDRA_MISSING
-from ..schema.types import Type
-from ..sources.nodes import QUOTED, Node, Scalar, Table, is_set
+from ..problems import KeyPath, Problem, Severity, dotted, printable, problem_at
+from ..sources.nodes import Node, Table, is_set
 from .objects import alike
 from .readable import inline
 from .recipes import Recipe
-
-_BOOLEAN_WORDS = ("true", "True", "TRUE", "false", "False", "FALSE")
-
-
-def doubtful_value(node: Scalar, type_: Type) -> str | None:
-    """For a scalar that has been read as text. Quotes say that text was meant."""
-    if node.text == HYDRA_MISSING and (node.style != QUOTED or node.origin is DEFAULT):
-        return "??? marks a missing value for Hydra, and is taken as it is here; set it, or leave out its default"
-    if node.text in _BOOLEAN_WORDS and node.style != QUOTED and "none" in type_.kinds and "any" not in type_.kinds:
-        return f"{node.text} is text in this field, and any text counts as true; write null for none, or quote it"
-    return None
 
 
 def remaking_problems(table: Table, instance: Any, path: KeyPath) -> Iterator[Problem]:

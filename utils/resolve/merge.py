@@ -50,7 +50,6 @@ from .dict_keys import Markers, Matcher
 from .keys import nest
 from .merge_sections import SectionMerger, section_at
 from .result import Variable
-from .shorthand import written_out
 
 
 class Merged(NamedTuple):
@@ -206,6 +205,8 @@ class Merger:
             if old is None and "none" in type_.kinds:
                 return new
             return old
+        from .shorthand import written_out
+
         try:
             meant = written_out(new, type_, self.stack.budget, self.problems)
         except Refused as refusal:

@@ -33,7 +33,6 @@ from ..sources.stack import parents_of
 from . import variants
 from .dict_keys import Markers
 from .keys import nest, spread, upgrade, why_unknown
-from .switches import is_one_step, kept_entries, switch_problem
 from .variants import Choice
 
 if TYPE_CHECKING:
@@ -106,6 +105,8 @@ class SectionMerger:
             return self.merger.refuse(old, entries[tag].origin, (*path, tag), str(refusal))
         if named:
             return self._section(old, new, named, type_, path)
+        from .switches import is_one_step
+
         if isinstance(old, Table) and old.section and old.named_at and is_one_step(old.named_at, new.origin):
             sections = [old.section]
         fits = variants.fitting(sections, current, entries)
@@ -146,9 +147,13 @@ class SectionMerger:
         if not isinstance(old, Table) or old.section is None:
             table.replaces = old is not None and is_set(old)
             return table
+        from .switches import switch_problem
+
         if problem := switch_problem(old, choice, origin, path):
             self.merger.problems.append(problem)
         has_presets = bool(choice.preset or old.preset)  # Each has defaults of its own.
+        from .switches import kept_entries
+
         kept = kept_entries(old, choice.section)
         table.entries |= {key: node for key, node in kept.items() if is_set(node) or not has_presets}
         return table

@@ -16,7 +16,6 @@ from ..schema.sections import section_of
 from ..schema.types import Refused
 from ..sources.limits import DEPTH, too_deep
 from ..sources.nodes import PLAIN, QUOTED, Items, Node, Object, PythonValue, Quoted, Scalar, Table
-from ..sources.yaml_writer import number_text
 
 # The attribute in which a section of a foreign format keeps the unknown keys that were allowed.
 UNKNOWN = "_unknown"
@@ -55,6 +54,8 @@ def _scalar(value: Any, origin: Origin) -> Scalar:
     if isinstance(plain, str):
         return Object(value, plain, origin)
     if plain is None or (isinstance(plain, (int, float)) and not is_registered(type(value))):
+        from ..sources.yaml_writer import number_text
+
         return Scalar(number_text(plain), PLAIN, origin)
     return Object(value, "", origin)
 

@@ -17,7 +17,6 @@ from ..sources.nodes import Table
 from .build import Unbuilt, failed, is_below
 from .lookup import origin_of, reach
 from .objects import COLLECTIONS, key_text
-from .readable import inline
 from .result import Trees
 
 
@@ -171,4 +170,6 @@ def _shown(instance: Any, name: str) -> str:
         return ""
     if left or value is MISSING or failed(value) or is_section(value):
         return ""
+    from .readable import inline
+
     return printable(inline(value)) + ", "

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import functools
 from collections.abc import Callable, Iterator, Sequence
 from typing import NamedTuple, TypeVar
 
@@ -53,6 +54,13 @@ def follow(type_: Type, parts: Sequence[str]) -> Target | None:
     """Follow a path through sections, list elements and dict keys."""
     target, left = walk(Target((), type_), parts, _child)
     return None if left else target
+
+
+@functools.lru_cache(maxsize=4096)
+def type_under(parent: Type, key: str) -> Type | None:
+    """Return the type under a key, which may be dotted. The files of a folder ask about the same keys many times."""
+    target = follow(parent, key.split("."))
+    return target.type if target else None
 
 
 def _child(parent: Target, key: str) -> Target | None:

@@ -7,7 +7,7 @@ from collections.abc import Iterable, Sequence
 from typing import TYPE_CHECKING, NamedTuple, TypeGuard
 
 from ...problems import closest
-from ...schema.paths import all_fields, follow
+from ...schema.paths import all_fields, type_under
 from ...schema.sections import Section
 from ...schema.types import Type
 from ...sources.nodes import Anchored, Items, Node, Table, is_blank
@@ -144,8 +144,8 @@ class _Tallier:
         return parts
 
     def _of_key(self, key: str, node: Node, parent: Type) -> Tally:
-        if target := follow(parent, key.split(".")):
-            return self._of_value(node, target.type, 1)
+        if type_ := type_under(parent, key):
+            return self._of_value(node, type_, 1)
         head, dot, rest = key.partition(".")
         if dot and rest:
             node = Table({rest: node}, node.origin)
@@ -155,8 +155,8 @@ class _Tallier:
             near = self._guess(head, [*siblings, EXTENDS])
         if near == EXTENDS:
             return Tally(1, _MISSPELT)
-        if near and (target := follow(parent, [near])):
-            return self._of_value(node, target.type, _MISSPELT)
+        if near and (type_ := type_under(parent, near)):
+            return self._of_value(node, type_, _MISSPELT)
         return self._of_unknown_key(head, node)
 
     def _of_value(self, node: Node, type_: Type, credit: float) -> Tally:

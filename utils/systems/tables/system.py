@@ -13,7 +13,6 @@ from typing import TYPE_CHECKING, Any
 from ...keytables.keyset import KeySet
 from ...keytables.levels import Level
 from ...keytables.releases import listed
-from ...output.basis import Remark
 from ...output.contents import Contents, Dump
 from ...problems import printable, refusal
 from ...rules.rule import Rule, Rulebook, UnknownError
@@ -171,6 +170,8 @@ class TableSystem(System, KeySet):
         return super().flag(path, value)
 
     def assumed(self, config: Any, name: str) -> Sequence[str]:
+        from ...output.basis import Remark
+
         context, remarks = config.view.context, []
         job, is_given_by_script = context.job, name == DEVICES and context.devices is not None
         if job and job.more_flags and self.takes_flags and not is_given_by_script:

@@ -11,10 +11,11 @@ from .text import Text
 
 
 class Call(NamedTuple):
-    """A command that the script would run, with the variables that it exports to it.
+    """A command that the script may run, with the variables that it exports to it.
 
     `folder` leads from where the script starts to where the command does, and is None if only running could tell.
-    `written` has the files that earlier commands wrote, with their text where that is known.
+    `written` has the files that earlier commands wrote, with their text where that is known. Its keys are the
+    normalised paths, in which an unknown part stands as it was written.
     """
 
     words: Sequence[Argument]
@@ -25,12 +26,15 @@ class Call(NamedTuple):
 
 
 class Script(NamedTuple):
-    """`directives` are the options of its `#SBATCH` lines, by their long names.
+    """A script's commands, and what else was found in reading it.
 
-    `defaults` are the variables that it leaves to the environment, and for which its `${NAME:-default}` was taken.
+    `directives` are the options of its `#SBATCH` lines, by their long names.
+    `defaults` are the variables that it leaves to the environment, and that were taken to be unset there.
+    `assumptions` say, in whole sentences, where a value rests on a guess about code that was not read.
     """
 
     calls: Sequence[Call]
     directives: Mapping[str, Argument]
     problems: Sequence[Problem]
     defaults: Collection[str]
+    assumptions: Sequence[str] = ()

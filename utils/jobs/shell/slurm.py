@@ -1,170 +1,283 @@
-"""The options of `sbatch` and `srun`, a script's `#SBATCH` lines, and the variables that those decide."""
+"""The command lines of `sbatch` and `srun`, and the sizes and variables that their options decide."""
 
 from __future__ import annotations
 
+import itertools
+import math
 import re
-import shlex
 from collections.abc import Iterator, Mapping, Sequence
+from typing import NamedTuple
 
-from ...problems import Origin, Problem, Severity, closest, printable, problem_at
+from ...problems import DEFAULT, Fix, Origin, Problem, closest, printable, problem_at
 from ...sources.nodes import Argument, Unknown
+from .masking import quotable
+from .slurm_options import ALIASES, NEEDS_VALUE, OPTIONS, SHORT_NAMES, SITE_OPTIONS, SWITCH, VALUE_PATTERNS
 
-_SHORT = {
-    "A": "account", "a": "array", "B": "extra-node-info", "b": "begin", "C": "constraint", "c": "cpus-per-task",
-    "D": "chdir", "d": "dependency", "e": "error", "F": "nodefile", "G": "gpus", "i": "input", "J": "job-name",
-    "L": "licenses", "M": "clusters", "m": "distribution", "N": "nodes", "n": "ntasks", "o": "output",
-    "p": "partition", "q": "qos", "r": "relative", "S": "core-spec", "T": "threads", "t": "time", "w": "nodelist",
-    "x": "exclude",
-}  # fmt: skip
-# They take no word after them. Some take a value after `=`.
-_SWITCHES = """
-    contiguous exclusive get-user-env hold ignore-pbs nice no-kill no-requeue overcommit oversubscribe parsable
-    propagate quiet reboot requeue spread-job test-only use-min-nodes verbose wait exact overlap label unbuffered
-    pty multi-prog kill-on-bad-exit preserve-env disable-status immediate no-allocate quit-on-interrupt bcast
-    compress send-libs stepmgr container-mount-home no-container-mount-home container-remap-root
-    no-container-remap-root container-writable container-readonly container-entrypoint no-container-entrypoint
-"""
-_OTHERS = """
-    acctg-freq batch bb bbf cluster-constraint comment container container-id container-image container-mounts
-    container-name container-workdir container-env container-save cores-per-socket cpu-bind cpu-freq cpus-per-gpu
-    deadline delay-boot export export-file extra gid gpu-bind gpu-freq gpus-per-node gpus-per-socket gpus-per-task
-    gres gres-flags hint jobid kill-on-invalid-dep mail-type mail-user mcs-label mem mem-bind mem-per-cpu
-    mem-per-gpu mincpus mpi network ntasks-per-core ntasks-per-gpu ntasks-per-node ntasks-per-socket open-mode power
-    prefer priority profile reservation segment signal sockets-per-node switches thread-spec threads-per-core
-    time-min tmp tres-bind tres-per-task uid wait-all-nodes wckey wrap
-"""
-_NAMES = (*_SHORT.values(), *_SWITCHES.split(), *_OTHERS.split())
-_COUNTS = ("nodes", "ntasks", "ntasks-per-node", "cpus-per-task")
-_TIME = r"\d+(-\d+)?(:\d+){0,2}|(?i:infinite|unlimited|-1)"
 _VARIABLES = {
-    "nodes": "SLURM_NNODES SLURM_JOB_NUM_NODES",
-    "ntasks": "SLURM_NTASKS SLURM_NPROCS",
-    "ntasks-per-node": "SLURM_NTASKS_PER_NODE",
-    "cpus-per-task": "SLURM_CPUS_PER_TASK",
-    "gpus": "SLURM_GPUS",
-    "gpus-per-node": "SLURM_GPUS_PER_NODE",
-    "gpus-per-task": "SLURM_GPUS_PER_TASK",
-    "job-name": "SLURM_JOB_NAME",
+    "nodes": ("SLURM_NNODES", "SLURM_JOB_NUM_NODES"),
+    "ntasks": ("SLURM_NTASKS", "SLURM_NPROCS"),
+    "ntasks-per-node": ("SLURM_NTASKS_PER_NODE",),
+    "cpus-per-task": ("SLURM_CPUS_PER_TASK",),
+    "gpus": ("SLURM_GPUS",),
+    "gpus-per-node": ("SLURM_GPUS_PER_NODE",),
+    "gpus-per-task": ("SLURM_GPUS_PER_TASK",),
+    "job-name": ("SLURM_JOB_NAME",),
 }
+_COUNTS = ("nodes", "ntasks", "ntasks-per-node", "cpus-per-task")
+_GPU_REQUESTS = ("gres", "gpus", "gpus-per-node", "gpus-per-task")
 
 
-def _long_name(written: str) -> str:
-    """Slurm takes any start of a name that is not that of another."""
-    written = {"tasks-per-node": "ntasks-per-node", "cpu_bind": "cpu-bind"}.get(written, written)
-    if written in _NAMES:
-        return written
-    completed = [name for name in _NAMES if name.startswith(written)]
-    return completed[0] if len(completed) == 1 else written
+class Option(NamedTuple):
+    """One option, by its long name. One that Slurm does not have is named as written, as `nodse` or `-z`.
+
+    `has_value` tells `--comment=` from `--comment`.
+    """
+
+    name: str
+    value: Argument
+    has_value: bool
+
+
+def kind_of(name: str, command: str) -> str | None:
+    """Return whether an option needs a value, may have one or is a switch. It is None if the command lacks it."""
+    return OPTIONS[command].get(name, SITE_OPTIONS.get(name))
+
+
+def _completions(written: str, command: str) -> list[str]:
+    """Return the options that a name may stand for. Slurm takes any start of a name that is not that of another."""
+    if kind_of(written, command) is not None:
+        return [written]
+    for names in (OPTIONS[command], SITE_OPTIONS):
+        if completions := [name for name in names if name.startswith(written)]:
+            return completions
+    return []
+
+
+def take_options(waiting: list[Argument], command: str) -> Iterator[Option]:
+    """Remove the options from the start of some words, and yield them."""
+    while waiting:
+        word = waiting[0]
+        start = word.text
+        if isinstance(word, Unknown):
+            start = word.start
+        if start == word.text == "--":
+            del waiting[0]
+            return
+        if long := re.match(r"--([\w-]+)(=|\Z)", start):
+            if isinstance(word, Unknown) and not long[2]:  # The rest of its name is unknown.
+                return
+            yield _long_option(waiting.pop(0), long[1], bool(long[2]), waiting, command)
+        elif re.match(r"-[A-Za-z]", start):
+            yield from _short_options(waiting.pop(0), start, waiting, command)
+        else:
+            return
+
+
+def _long_option(word: Argument, written: str, has_equals: bool, waiting: list[Argument], command: str) -> Option:
+    name = written
+    if len(completions := _completions(written, command)) == 1:
+        name = ALIASES.get(completions[0], completions[0])
+    name_end, kind = len(written) + 2, kind_of(name, command)
+    if has_equals:
+        return Option(name, _value_in(word, name_end, name_end + 1), True)
+    # A plugin's option is likely to take the next word, unless that is another option.
+    if waiting and (kind == NEEDS_VALUE or (kind is None and not waiting[0].text.startswith("-"))):
+        return Option(name, _value_after(word, waiting.pop(0)), True)
+    return Option(name, _value_in(word, name_end, name_end), False)
+
+
+def _short_options(word: Argument, start: str, waiting: list[Argument], command: str) -> Iterator[Option]:
+    """Yield the options of a word such as `-lN2`, in which the first that takes a value takes the rest."""
+    for end, letter in enumerate(start[1:], 2):
+        name = SHORT_NAMES.get(letter, "")
+        kind = kind_of(name, command)
+        if kind is None:
+            yield Option(f"-{letter}", _value_in(word, end, len(word.text)), False)
+            return
+        if kind == SWITCH:
+            yield Option(name, _value_in(word, end, len(word.text)), False)
+        elif kind == NEEDS_VALUE and end == len(word.text) and waiting:
+            yield Option(name, _value_after(word, waiting.pop(0)), True)
+        else:
+            yield Option(name, _value_in(word, end, end), end < len(word.text))
+            return
+
+
+def _value_in(word: Argument, name_end: int, start: int) -> Argument:
+    """Return the end of a word as the value of the option that the word starts with."""
+    origin, text = word.origin, word.text[start:]
+    line, column = origin.line, origin.column
+    # The name and the value can only be marked apart if the word is written with no quotes and no expansion.
+    if origin.value == (line, column, line, column + len(word.text)):
+        extent = origin.value
+        if text:
+            extent = (line, column + start, line, column + len(word.text))
+        origin = Origin(origin.source, line, column, column + name_end, extent)
+    if isinstance(word, Unknown):
+        return Unknown(text, origin, word.cause)
+    return Argument(text, origin)
+
+
+def _value_after(flag: Argument, word: Argument) -> Argument:
+    """Return a word as the value of the option before it, with that option's line."""
+    origin = _value_in(flag, len(flag.text), len(flag.text)).origin
+    if word.origin.source == origin.source:
+        origin = Origin(origin.source, origin.line, origin.column, origin.key_end, word.origin.value)
+    if isinstance(word, Unknown):
+        return Unknown(word.text, origin, word.cause)
+    return Argument(word.text, origin)
 
 
 def options_in(words: Sequence[Argument], *, is_srun: bool) -> tuple[dict[str, Argument], list[Argument]]:
-    """The options that some words start with, and the other words."""
-    options: dict[str, Argument] = {}
-    waiting = list(reversed(words))
-    while waiting and (found := re.match(r"--([\w-]+)(=?)|-([A-Za-z])", waiting[-1].text)):
-        word = waiting.pop()
-        name = _long_name(found[1]) if found[1] else _SHORT.get(found[3], f"-{found[3]}")
-        is_switch = name in _SWITCHES.split() or name[0] == "-"
-        takes_word = not is_switch or (is_srun and name in ("wait", "-W"))
-        value, text = word, word.text[found.end() :]
-        if not text and not found[2] and takes_word and waiting and not waiting[-1].text.startswith("--"):
-            value = waiting.pop()
-            text = value.text
-        text = text.removeprefix("=") if found[3] else text
-        options[name] = (
-            Unknown(text, word.origin, value.cause) if isinstance(value, Unknown) else Argument(text, word.origin)
-        )
-    return options, waiting[::-1]
+    """Return the options that some words start with, and the other words.
+
+    srun starts a step of several parts if its words hold a `:`. The other words are then the first part's command.
+    """
+    command = "sbatch"
+    if is_srun:
+        command = "srun"
+    waiting = list(words)
+    options = {option.name: option.value for option in take_options(waiting, command)}
+    separators = [word for word in waiting if word.text == ":"]
+    if not separators:
+        return options, waiting
+    while waiting and waiting[0].text == ":":
+        del waiting[0]
+        options |= {option.name: option.value for option in take_options(waiting, command)}
+    first_command = list(itertools.takewhile(lambda word: word.text != ":", waiting))
+    return of_several_parts(options, separators[0].origin), first_command
 
 
-def read_directives(text: str, name: str) -> tuple[dict[str, Argument], list[Problem]]:
-    """sbatch reads them up to the first line that is neither blank nor a comment."""
-    options: dict[str, Argument] = {}
-    problems: list[Problem] = []
-    first_command = 0
-    first_document = text.partition("<<")[0].count("\n") + 2  # In a here-document, the lines are another script's.
-    for number, line in enumerate(text.split("\n"), 1) if "#SBATCH" in text else ():
-        origin = Origin(name, number)
-        if line.startswith("#SBATCH") and not first_command:
-            options |= _directive(line.removeprefix("#SBATCH"), origin, problems)
-        elif line.startswith("#SBATCH") and number < first_document:
-            message = f"sbatch does not read this line, since it follows the command at line {first_command}"
-            problems.append(problem_at("setting-ignored", origin, (), message, severity=Severity.WARNING))
-        elif line.strip() and not line.lstrip().startswith("#") and not first_command:
-            first_command = number
-    return options, problems
-
-
-def _directive(text: str, origin: Origin, problems: list[Problem]) -> dict[str, Argument]:
-    try:
-        words = shlex.split(text[:10_000], comments=True)
-    except ValueError:
-        problems.append(problem_at("bad-syntax", origin, (), "a quote in this line is never closed"))
-        return {}
-    options, _ = options_in([Argument(word, origin) for word in words], is_srun=False)
-    problems += (problem for name, value in options.items() for problem in problems_of(name, value, "sbatch"))
-    return options
+def of_several_parts(options: Mapping[str, Argument], origin: Origin) -> dict[str, Argument]:
+    """Return the options of a heterogeneous job or step. Its parts differ in size, so no one size is known."""
+    sizes = {"nodes", "ntasks", *(name for name in (*_COUNTS, *_GPU_REQUESTS) if name in options)}
+    return dict(options) | {name: Unknown("", origin, "which part of a heterogeneous job runs it") for name in sizes}
 
 
 def problems_of(name: str, value: Argument, command: str) -> Iterator[Problem]:
-    """A site's plugins add options, so only a near miss is surely wrong."""
-    if name not in _NAMES and name[0] != "-" and (near := closest(name.replace("_", "-"), _NAMES, 0.8)):
-        message = f"{command} has no --{printable(name)}; did you mean --{near}?"
-        yield problem_at("unknown-flag", value.origin, (), message)
-    elif not isinstance(value, Unknown):
-        pattern = _TIME if name == "time" else r"\d+[kKmM]?([-,:]\d+)*" if name in _COUNTS else None
-        if pattern and not re.fullmatch(pattern, value.text):
-            why = "; it fills in no variables" if "$" in value.text else ""
-            message = f'{command} cannot use "{printable(value.text)}" for --{name}{why}'
-            yield problem_at("invalid-value", value.origin, (), message)
+    """Yield what `sbatch` or `srun` would surely refuse in one option."""
+    if kind_of(name, command) is None:
+        yield from _problems_of_name(name, value.origin, command)
+    elif name in VALUE_PATTERNS and not isinstance(value, Unknown):
+        if re.fullmatch(VALUE_PATTERNS[name], value.text, re.ASCII):
+            return
+        message = f'{command} cannot use "{quotable(value.text)}" for --{name}'
+        if "$" in value.text:
+            message += "; it fills in no variables"
+        yield problem_at("invalid-value", value.origin, (), message)
+
+
+def _problems_of_name(name: str, origin: Origin, command: str) -> Iterator[Problem]:
+    """A site's plugins add long options, so one that is merely not known here is no problem."""
+    flag = printable(f"--{name}")
+    completions = _completions(name, command)
+    if name.startswith("-"):
+        yield problem_at("unknown-flag", origin, (), f"{command} has no {printable(name)}")
+    elif command == "sbatch" and name in OPTIONS["srun"]:
+        yield problem_at("unknown-flag", origin, (), f"sbatch has no {flag}; it is an option of srun")
+    elif near := closest(name.replace("_", "-"), [*OPTIONS[command], *SITE_OPTIONS], 0.8):
+        fixes: tuple[Fix, ...] = ()
+        if origin.key_end:
+            fixes = (Fix(origin.span(of_key=True), f"--{near}"),)
+        yield problem_at("unknown-flag", origin, (), f"{command} has no {flag}; did you mean --{near}?", fixes=fixes)
+    elif completions:
+        message = f"{command} cannot tell whether {flag} is short for --{completions[0]} or --{completions[1]}"
+        yield problem_at("unknown-flag", origin, (), message)
 
 
 def count_in(value: Argument | None) -> int | None:
-    """That of `8`, and of a request for GPUs such as `h100:8`."""
+    """Return the number in `8`, or in a request for GPUs such as `h100:8`. It is None for anything else."""
     if value is None or isinstance(value, Unknown):
         return None
-    found = re.fullmatch(r"(?:[\w.-]+:)?([1-9]\d{0,6})", value.text, re.ASCII)
-    return int(found[1]) if found else None
+    if found := re.fullmatch(r"(?:[A-Za-z0-9_.-]*[A-Za-z][\w.-]*:)?([1-9]\d{0,6})", value.text, re.ASCII):
+        return int(found[1])
+    return None
 
 
 def gpus_of_a_node(options: Mapping[str, Argument]) -> tuple[str, int | None] | None:
-    """The option that asks for them and their number, or None if neither of the two that can is there."""
+    """Return the option that asks for GPUs on each node and their number, or None if no option does."""
     if "gpus-per-node" in options:
         return "gpus-per-node", count_in(options["gpus-per-node"])
-    gres = options.get("gres")
-    requests = re.findall(r"(?:^|,)(?:gres[/:])?gpu(?::([^,]*))?(?=,|$)", gres.text) if gres else []
-    if not gres or not requests:
+    if "gres" not in options:
         return None
+    gres = options["gres"]
+    requests = re.findall(r"(?:^|,)(?:gres[/:])?gpu(?::([^,]*))?(?=,|$)", gres.text)
     if isinstance(gres, Unknown) or len(requests) > 1:
         return "gres", None
-    return "gres", count_in(Argument(requests[0], gres.origin)) if re.search(r"(^|:)\d+$", requests[0]) else 1
+    if not requests:
+        return None
+    if re.fullmatch(r"(?:[A-Za-z][\w.-]*)?", requests[0]):  # A request with no number is for one GPU.
+        return "gres", 1
+    return "gres", count_in(Argument(requests[0], gres.origin))
 
 
 def with_implied(directives: Mapping[str, Argument]) -> dict[str, Argument]:
-    """With the nodes and the tasks that follow from the other options."""
+    """Return the directives with the numbers of nodes and of tasks that follow from the other options."""
     options = dict(directives)
     if not options:
         return options
-    origin = next(iter(options.values())).origin
-    tasks, each = count_in(options.get("ntasks")), count_in(options.get("ntasks-per-node"))
-    if "nodes" not in options and tasks and each:
-        options["nodes"] = Argument(str(-(-tasks // each)), options["ntasks"].origin)
-    elif (
-        "nodes" not in options
-        and (tasks == 1 or options.keys().isdisjoint(("ntasks", "nodelist")))
-        and "gpus" not in options
-    ):
-        options["nodes"] = Argument("1", origin)
-    if "ntasks" not in options and each and (nodes := count_in(options.get("nodes"))):
-        options["ntasks"] = Argument(str(each * nodes), options["ntasks-per-node"].origin)
+    tasks, tasks_per_node = count_in(options.get("ntasks")), count_in(options.get("ntasks-per-node"))
+    if "nodes" in options:
+        if tasks and tasks < (count_in(options["nodes"]) or 0):  # sbatch asks for no more nodes than tasks.
+            options["nodes"] = options["ntasks"]
+    elif options.keys().isdisjoint(("nodelist", "nodefile")):
+        if tasks and tasks_per_node:
+            options["nodes"] = Argument(str(math.ceil(tasks / tasks_per_node)), options["ntasks"].origin)
+        elif (tasks == 1 or "ntasks" not in options) and "gpus" not in options:
+            options["nodes"] = Argument("1", next(iter(options.values())).origin)
+
+    nodes = count_in(options.get("nodes"))
+    if "ntasks" not in options and tasks_per_node and nodes:
+        options["ntasks"] = Argument(str(tasks_per_node * nodes), options["ntasks-per-node"].origin)
     return options
 
 
 def variables_of(directives: Mapping[str, Argument]) -> dict[str, Argument]:
+    """Return the variables that Slurm gives to a batch script, as far as its directives decide them."""
     options = with_implied(directives)
-    sure = [name for name in _VARIABLES if name in options and (name not in _COUNTS or count_in(options[name]))]
-    variables = {variable: options[name] for name in sure for variable in _VARIABLES[name].split()}
-    asked, gpus = gpus_of_a_node(options) or ("", None)
-    if gpus:
-        variables["SLURM_GPUS_ON_NODE"] = Argument(str(gpus), options[asked].origin)
+    variables = {}
+    for name, value in options.items():
+        if isinstance(value, Unknown) or (name in _COUNTS and not count_in(value)):
+            continue
+        for variable in _VARIABLES.get(name, ()):
+            variables[variable] = value
+    name, gpus = _gpus_of_first_node(options)
+    # A job that has its nodes to itself gets all their GPUs, however many it asks for.
+    if gpus and "exclusive" not in options:
+        variables["SLURM_GPUS_ON_NODE"] = Argument(str(gpus), options[name].origin)
     return variables
+
+
+def _gpus_of_first_node(options: Mapping[str, Argument]) -> tuple[str, int | None]:
+    """Return the option that decides the GPUs of the node on which the script runs, and their number."""
+    if request := gpus_of_a_node(options):
+        return request
+    nodes, tasks = count_in(options.get("nodes")), count_in(options.get("ntasks"))
+    if nodes == 1 and "gpus" in options:
+        return "gpus", count_in(options["gpus"])
+    gpus_per_task = count_in(options.get("gpus-per-task"))
+    if not (nodes and tasks and gpus_per_task):
+        return "", None
+    # Slurm may spread tasks unevenly. Beside --ntasks, --ntasks-per-node is only the most that a node gets.
+    if nodes == 1 or tasks == nodes * (count_in(options.get("ntasks-per-node")) or 1):
+        return "gpus-per-task", gpus_per_task * tasks // nodes
+    return "", None
+
+
+def variables_changed_by(step: Mapping[str, Argument], outer: Mapping[str, str | None]) -> list[str]:
+    """Return those of Slurm's variables that may have another value within a step than the `outer` one."""
+    differing = set()
+    for name, variables in _VARIABLES.items():
+        if name in step and step[name].text != outer.get(variables[0]):
+            differing.add(name)
+    if "ntasks" not in step and differing & {"nodes", "ntasks-per-node"}:
+        differing.add("ntasks")
+    if "nodes" not in step:
+        nodes = count_in(Argument(outer.get("SLURM_NNODES") or "", DEFAULT)) or 0
+        has_fewer_tasks = "ntasks" in step and (count_in(step.get("ntasks")) or 0) < nodes
+        if has_fewer_tasks or "nodelist" in step or "exclude" in step:
+            differing.add("nodes")
+    changed = [variable for name in differing for variable in _VARIABLES[name]]
+    if any(name in step for name in _GPU_REQUESTS):
+        changed.append("SLURM_GPUS_ON_NODE")
+    return changed

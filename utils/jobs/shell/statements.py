@@ -1,203 +1,293 @@
 """Follows a script's statements as bash would, as far as that can be told without running any.
 
 A branch whose condition is known is taken. Otherwise every way is read, and what they set differently is unknown from
-there on. A loop's body is read once, with all that the loop changes unknown.
+there on. A loop's body is read with all that the loop changes unknown.
 """
 
 from __future__ import annotations
 
 import contextlib
-import re
+import functools
 from collections.abc import Callable, Iterator, Sequence
-from typing import TYPE_CHECKING
+from typing import Any
 
-from ...problems import Origin
 from ...sources.limits import DEPTH, too_deep
-from .commands import Command
-from .conditions import negated
+from . import tree
+from .commands import run_command
+from .conditions import TEXT_TESTS, Status, common_status, compare, matches, negated
 from .expansion import Expander
-from .parameters import matches
-from .text import Text, known, unknown
-from .variables import State, met
+from .flow import Context, Outcome, Way
+from .merging import is_unchanged, merge_branches, merge_written
+from .outputs import note_redirections
+from .parser import parse
+from .reading import Reading
+from .scanner import Word
+from .source import Source
+from .text import known
+from .variables import State
 
-if TYPE_CHECKING:
-    from tree_sitter import Node
-
-    from .reader import Reader
-    from .syntax import Syntax
-
-Status = bool | None  # Whether a statement succeeds. None: only running could tell.
-_MOST_PASSES = 8
-_VALUES_A_STATEMENT = 4  # What it counts for in the limits, since it takes as long to read as so many.
+# A statement takes as long to read as so many values of a config, and counts for as many in the limits.
+_VALUES_PER_STATEMENT = 2
 
 
 class Shell:
-    """One text that is being read. A shell for `eval`, `source` or a function starts from the state of its caller."""
+    """One process of bash. `jumps` holds the ways that have left a statement and have not yet arrived."""
 
-    def __init__(self, reader: Reader, syntax: Syntax, state: State) -> None:
-        self.reader = reader
-        self.syntax = syntax
+    def __init__(self, reading: Reading, state: State, context: Context) -> None:
+        self.reading = reading
         self.state = state
+        self.context = context
+        self.jumps: list[Way] = []
 
     @property
     def expander(self) -> Expander:
-        return Expander(self.syntax, self.state, self.reader.budget, self.reader.takes_default)
-
-    def origin(self, node: Node) -> Origin:
-        return self.syntax.source.origin(min(node.start_byte, len(self.syntax.source.text) - 1))
-
-    def run(self, node: Node) -> Status:
-        if self.state.ended:
-            return None
-        readers: dict[str, Callable[[Node], Status]] = {
-            "command": lambda command: Command(self, self.syntax.tokens_of(command)).run(),
-            "negated_command": lambda inner: negated(self._all(inner.named_children)),
-            "list": self._list,
-            "pipeline": self._pipeline,
-            "subshell": lambda inner: self._apart(inner.named_children),
-            "if_statement": lambda inner: self._if(inner, inner.children),
-            "case_statement": self._case,
-            "for_statement": self._for,
-            "while_statement": self._loop,
-            "function_definition": self._function,
-        }
-        with self._deeper(node):
-            return readers.get(node.type, lambda group: self._all(group.named_children))(node)
+        return Expander(self.reading, self.state)
 
     @contextlib.contextmanager
-    def _deeper(self, node: Node) -> Iterator[None]:
-        self.reader.depth += 1
-        self.reader.budget.spend(_VALUES_A_STATEMENT, 0, self.origin(node))
-        if self.reader.depth > DEPTH:
-            raise too_deep(self.origin(node))
+    def within(self, context: Context) -> Iterator[None]:
+        outer, self.context = self.context, context
         yield
-        self.reader.depth -= 1
+        self.context = outer
 
-    def _all(self, nodes: Sequence[Node]) -> Status:
+    def run_source(self, source: Source) -> Outcome:
+        parsed = parse(source, self.reading.budget)
         status: Status = True
-        for node in nodes:
-            is_in_background = node.next_sibling is not None and node.next_sibling.type == "&"
-            status = self._apart([node], runs=self.run) if is_in_background else self.run(node)
+        for statement in parsed.statements:
+            was_reachable = self.state.is_reachable
+            status = self.run(statement)
+            # bash never reads what follows a plain `exit`, so people keep notes there.
+            if was_reachable and not self.state.is_reachable and isinstance(statement, tree.SimpleCommand):
+                return Outcome(status)
+        return Outcome(status, parsed.error)
+
+    def run(self, statement: tree.Statement) -> Status:
+        if not self.state.is_reachable:
+            return None
+        reading = self.reading
+        reading.origin = statement.keyword.origin
+        reading.budget.spend(_VALUES_PER_STATEMENT, 0, reading.origin)
+        reading.depth += 1
+        if reading.depth > DEPTH:
+            raise too_deep(reading.origin)
+        status = _RUNNERS[type(statement)](self, statement)
+        reading.depth -= 1
         return status
 
-    def _apart(self, nodes: Sequence[Node], runs: Callable[[Node], Status] | None = None) -> Status:
-        """In a shell of its own, whose variables are then lost."""
-        before, self.state = self.state, self._copy()
-        status = runs(nodes[0]) if runs else self._all(nodes)
-        self.state = before
-        return status
-
-    def _copy(self) -> State:
-        self.reader.budget.spend(len(self.state.variables) // 20, 0, self.syntax.source.origin(0))
+    def copy_of_state(self) -> State:
+        self.reading.pay_for(len(self.state.variables) + len(self.state.written))
         return self.state.copy()
 
-    def _pipeline(self, node: Node) -> Status:
-        for part in node.named_children:
-            self._apart([part])
-        return None
+    def run_child(self, state: State, context: Context, run: Callable[[Shell], Status]) -> Status:
+        """Run something in another process, of which only the files that it writes outlast it."""
+        child = Shell(self.reading, state, context)
+        status = run(child)
+        ways = child.jumps
+        if child.state.is_reachable or not ways:
+            ways.append(Way(child.state, status))
+        self.state.written = ways[0].state.written
+        for way in ways[1:]:
+            self.state.written = merge_written(self.state.written, way.state.written)
+        return common_status([way.status for way in ways])
 
-    def _either(
-        self, node: Node, condition: Status, first: Callable[[], Status], second: Callable[[], Status]
-    ) -> Status:
-        if condition is not None:
-            return first() if condition else second()
-        other, origin = self._copy(), self.origin(node)
-        self.reader.undecided += 1
-        statuses = [first()]
-        one, self.state = self.state, other
-        statuses.append(second())
-        self.reader.undecided -= 1
-        self.state = met(one, self.state, origin, f"the branch at line {origin.line}")
-        return statuses[0] if statuses[0] == statuses[1] else None
+    def take_jumps(self, since: int, jump: str, loop: int = 0) -> list[Way]:
+        """Remove and return the jumps of one kind, among those that were made after the first `since`."""
+        recent, taken = self.jumps[since:], []
+        del self.jumps[since:]
+        for way in recent:
+            if (way.jump, way.loop) == (jump, loop):
+                taken.append(way)
+            else:
+                self.jumps.append(way)
+        return taken
 
-    def _list(self, node: Node) -> Status:
-        """`a && b && c` is a list within a list. It is unrolled, so that `c` sees what `b` has set."""
-        steps: list[tuple[bool, Node]] = []
-        while node.type == "list":
-            steps.insert(0, (any(child.type == "&&" for child in node.children), node.named_children[-1]))
-            node = node.named_children[0]
-        return self._steps(self.run(node), steps)
+    def join(self, ways: Sequence[Way], cause: str) -> Status:
+        """Go on from where several ways meet. `cause` is blamed for what they have set differently."""
+        self.state = ways[0].state
+        for way in ways[1:]:
+            self.state = merge_branches(self.state, way.state, cause)
+        return common_status([way.status for way in ways if way.state.is_reachable])
 
-    def _steps(self, status: Status, steps: list[tuple[bool, Node]]) -> Status:
-        while steps and status is not None:
-            (needed, node), *steps = steps
-            status = self.run(node) if status is needed else status
-        if not steps:
+    def _split(self, status: Status) -> tuple[State, State]:
+        """Return the state in which a statement has succeeded, and that in which it has failed."""
+        succeeded, failed = self.state, self.copy_of_state()
+        if status is True:
+            failed.is_reachable = False
+        elif status is False:
+            succeeded.is_reachable = False
+        return succeeded, failed
+
+    def _test(self, statement: tree.Statement) -> Status:
+        with self.within(self.context._replace(is_tested=True)):
+            return self.run(statement)
+
+    def _block(self, block: tree.Block) -> Status:
+        status: Status = True
+        for statement in block.statements:
+            status = self.run(statement)
+        return status
+
+    def _subshell(self, subshell: tree.Subshell) -> Status:
+        status = None
+        for statement in subshell.statements:
+            run = functools.partial(Shell.run, statement=statement)
+            status = self.run_child(self.copy_of_state(), self.context._replace(loops=0), run)
+        if subshell.keeps_status:
             return status
-        needed, node = steps[0]
-        alike = next((index for index, (other, _) in enumerate(steps) if other is not needed), len(steps))
-        with self._deeper(node):
-            status = self._either(node, None, lambda: self._steps(needed, steps[:alike]), lambda: not needed)
-            return self._steps(status, steps[alike:])
-
-    def _if(self, node: Node, children: Sequence[Node]) -> Status:
-        """The children of an `elif` are followed by the clauses that come after it."""
-        then = next(index for index, child in enumerate(children) if child.type == "then")
-        clauses = [child for child in children if child.type in ("elif_clause", "else_clause")]
-        body = [child for child in children[then:] if child.is_named and child not in clauses]
-
-        def otherwise() -> Status:
-            if not clauses or clauses[0].type == "else_clause":
-                return self._all(clauses[0].named_children) if clauses else True
-            with self._deeper(node):
-                return self._if(node, [*clauses[0].children, *clauses[1:]])
-
-        condition = self._all([child for child in children[:then] if child.is_named])
-        return self._either(node, condition, lambda: self._all(body), otherwise)
-
-    def _case(self, node: Node) -> Status:
-        subject = node.named_children[0]
-        items = [child for child in node.named_children if child.type == "case_item"]
-        text = known(self.expander.single(subject.start_byte, subject.end_byte))
-        falls_through = any(child.type in (";&", ";;&") for item in items for child in item.children)
-        return self._items(node, None if falls_through else text, items)
-
-    def _items(self, node: Node, subject: str | None, items: list[Node]) -> Status:
-        answers = ((index, self._fits(subject, item)) for index, item in enumerate(items))
-        index, answer = next((pair for pair in answers if pair[1] is not False), (0, False))
-        if answer is False:
-            return True
-        patterns = items[index].children_by_field_name("value")
-        body = [child for child in items[index].named_children if child not in patterns]
-        with self._deeper(node):
-            return self._either(
-                node, answer, lambda: self._all(body), lambda: self._items(node, subject, items[index + 1 :])
-            )
-
-    def _fits(self, subject: str | None, item: Node) -> Status:
-        patterns = [self.expander.pattern(one.start_byte, one.end_byte) for one in item.children_by_field_name("value")]
-        fits = [None if subject is None or one is None else matches(subject, one) for one in patterns]
-        if "*" in patterns or True in fits:
-            return True
-        return None if None in fits else False
-
-    def _for(self, node: Node) -> Status:
-        variable, origin = node.named_children[0], self.origin(node)
-        written = self.syntax.source.text[variable.start_byte : variable.end_byte]
-        for name in re.findall(r"(\w+)\s*(?:[-+*/]?=(?!=)|\+\+|--)", written) if "((" in written else [written]:
-            self.state.set(name, _looped(name, origin))
-        return self._loop(node, node.named_children[-1:])
-
-    def _loop(self, node: Node, body: Sequence[Node] | None = None) -> Status:
-        """The body is read again until it changes nothing more. Only the last reading's commands are kept."""
-        origin, calls, problems = self.origin(node), len(self.reader.calls), len(self.reader.problems)
-        self.reader.undecided += 1
-        for _ in range(_MOST_PASSES):
-            del self.reader.calls[calls:], self.reader.problems[problems:]
-            before = self._copy()
-            self._all(body or node.named_children)
-            self.state.ended = self.state.ended.replace("break", "")
-            self.state = met(before, self.state, origin, f"the loop at line {origin.line}")
-            if self.state.is_like(before):
-                break
-        self.reader.undecided -= 1
         return None
 
-    def _function(self, node: Node) -> Status:
-        name, body = node.named_children[0], node.named_children[-1]
-        self.reader.functions[self.syntax.source.text[name.start_byte : name.end_byte]] = self.syntax, body
+    def _negation(self, negation: tree.Negation) -> Status:
+        return negated(self._test(negation.statement))
+
+    def _redirected(self, redirected: tree.Redirected) -> Status:
+        note_redirections(self.expander, redirected.redirections)
+        return self.run(redirected.statement)
+
+    def _chain(self, chain: tree.Chain) -> Status:
+        """The two outcomes are kept apart to the end, so that in `a && b && c`, `c` sees what `b` has set."""
+        run = self.run
+        if any(operator == "||" for operator, _ in chain.rest):
+            run = self._test
+        cause = _branch_at(chain.keyword)
+        succeeded, failed = self._split(run(chain.first))
+        for operator, statement in chain.rest:
+            if operator == "&&":
+                self.state = succeeded
+                succeeded, also_failed = self._split(run(statement))
+                failed = merge_branches(failed, also_failed, cause)
+            else:
+                self.state = failed
+                also_succeeded, failed = self._split(run(statement))
+                succeeded = merge_branches(succeeded, also_succeeded, cause)
+        return self.join([Way(succeeded, True), Way(failed, False)], cause)
+
+    def _if(self, statement: tree.If) -> Status:
+        ways = []
+        for condition, body in statement.branches:
+            self.state, otherwise = self._split(self._test(condition))
+            status = self.run(body)
+            ways.append(Way(self.state, status))
+            self.state = otherwise
+        status = self.run(statement.otherwise)
+        return self.join([*ways, Way(self.state, status)], _branch_at(statement.keyword))
+
+    def _case(self, case: tree.Case) -> Status:
+        subject, cause = known(self.expander.single(case.subject)), _branch_at(case.keyword)
+        ways: list[Way] = []
+        falling: list[Way] = []  # It holds the way that has come out of an arm that ends in `;&`.
+        status_otherwise: Status = True
+        for arm in case.arms:
+            entered, otherwise = self._split(self._fits(subject, arm.patterns))
+            self.join([Way(entered), *falling], cause)
+            status = self.run(arm.body)
+            falling = []
+            if arm.terminator == ";&":
+                falling.append(Way(self.state, status))
+            elif arm.terminator == ";;&":
+                otherwise, status_otherwise = merge_branches(otherwise, self.state, cause), None
+            else:
+                ways.append(Way(self.state, status))
+            self.state = otherwise
+        return self.join([*ways, *falling, Way(self.state, status_otherwise)], cause)
+
+    def _fits(self, subject: str | None, patterns: list[Word]) -> Status:
+        fits: Status = False
+        for pattern in patterns:
+            answer = matches(subject, self.expander.pattern(pattern))
+            if answer:
+                return True
+            if answer is None:
+                fits = None
+        return fits
+
+    def _for(self, loop: tree.For) -> Status:
+        for word in loop.words:  # Expanding a word may set a variable.
+            self.expander.words(word)
+        cause = _loop_at(loop.keyword)
+
+        def next_pass() -> tuple[State, State]:
+            entered, finished = self._split(None)
+            entered.forget(loop.variable, cause)
+            return entered, finished
+
+        return self._loop(next_pass, loop.body, None, cause)
+
+    def _while(self, loop: tree.While) -> Status:
+        return self._loop(lambda: self._split(self._test(loop.condition)), loop.body, loop.step, _loop_at(loop.keyword))
+
+    def _loop(
+        self,
+        next_pass: Callable[[], tuple[State, State]],
+        body: tree.Statement,
+        step: tree.Statement | None,
+        cause: str,
+    ) -> Status:
+        """Read a loop again until one more pass changes nothing, and keep the calls of that last pass.
+
+        `next_pass` gives the state in which the body starts, and that in which the loop has ended. Each pass can only
+        make more unknown, so the passes come to an end.
+        """
+        reading, depth = self.reading, self.context.loops + 1
+        calls, jumps = len(reading.calls), len(self.jumps)
+        while True:
+            del reading.calls[calls:], self.jumps[jumps:]
+            before = self.copy_of_state()
+            with self.within(self.context._replace(loops=depth)):
+                self.state, finished = next_pass()
+                self.run(body)
+            self.join([Way(self.state), *self.take_jumps(jumps, "continue", depth)], cause)
+            if step:
+                self.run(step)
+            self.state = merge_branches(before, self.state, cause)
+            if is_unchanged(before, self.state):
+                break
+        self.join([Way(finished), *self.take_jumps(jumps, "break", depth)], cause)
+        return None
+
+    def _function(self, function: tree.Function) -> Status:
+        self.reading.pay_for(len(self.state.functions))
+        self.state.functions = self.state.functions | {function.keyword.text: (function,)}
         return True
 
+    def _arithmetic(self, statement: tree.Arithmetic) -> Status:
+        number = self.expander.number(statement.expression)
+        if number is None:
+            return None
+        return number != 0
 
-def _looped(name: str, origin: Origin) -> Text:
-    return unknown(f"${name}", origin, f"the loop at line {origin.line}")
+    def _comparison(self, comparison: tree.Comparison) -> Status:
+        expander, sign = self.expander, comparison.operator
+        if sign in TEXT_TESTS:
+            left, right = comparison.operands
+            fits = matches(known(expander.single(left)), expander.pattern(right))
+            if sign == "!=":
+                return negated(fits)
+            return fits
+        operands = [known(expander.single(word)) for word in comparison.operands]
+        if None in operands:
+            return None
+        return compare(sign, list(map(str, operands)))
+
+
+def _branch_at(keyword: Word) -> str:
+    return f"the branch at line {keyword.origin.line}"
+
+
+def _loop_at(keyword: Word) -> str:
+    return f"the loop at line {keyword.origin.line}"
+
+
+_RUNNERS: dict[type, Callable[[Shell, Any], Status]] = {
+    tree.SimpleCommand: run_command,
+    tree.Block: Shell._block,
+    tree.Subshell: Shell._subshell,
+    tree.Negation: Shell._negation,
+    tree.Redirected: Shell._redirected,
+    tree.Chain: Shell._chain,
+    tree.If: Shell._if,
+    tree.Case: Shell._case,
+    tree.For: Shell._for,
+    tree.While: Shell._while,
+    tree.Function: Shell._function,
+    tree.Arithmetic: Shell._arithmetic,
+    tree.Comparison: Shell._comparison,
+}

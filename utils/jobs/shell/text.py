@@ -2,102 +2,168 @@
 
 from __future__ import annotations
 
-import bisect
-import itertools
-from collections.abc import Iterable, Sequence
-from typing import NamedTuple
+import re
+from collections.abc import Iterable
+from typing import TYPE_CHECKING, NamedTuple
 
-from ...problems import Origin, printable
+from ...problems import DEFAULT, Origin
+from ...sources.limits import DEPTH
 from ...sources.nodes import Argument, Unknown
+from .masking import quotable
 
-_STAND_IN = "\ue000"  # For an unknown piece, in a text that is parsed again.
+if TYPE_CHECKING:
+    from .source import Source
+
+# This character takes the place of an unknown piece wherever a text is handled as one string.
+GAP = "\ue000"
+_ONLY_QUOTES = re.compile(r"""(?:\$?["'])*""")
+
+
+class Place(NamedTuple):
+    """The part of a written word that gave a piece: some literal characters, or one expansion.
+
+    `word` is the span of the whole word. `earlier` is where the piece stood before, if it came out of a variable.
+    """
+
+    source: Source
+    start: int
+    end: int
+    word: tuple[int, int]
+    is_literal: bool = False
+    earlier: Place | None = None
+
+    def shares_word_with(self, other: Place) -> bool:
+        return self.source is other.source and self.word == other.word and self.start <= other.start
 
 
 class Piece(NamedTuple):
-    """With a `cause`, only running could tell it, and `text` is how it was written."""
+    """A run of characters. If it has a `cause`, only running could tell them, and `text` is how they were written."""
 
     text: str
-    origin: Origin
     cause: str = ""
+    place: Place | None = None
+    # How many characters of the literal that it was cut from come before it.
+    skipped: int = 0
+    # It may stand for any number of words or elements, and not for a part of one.
+    is_many: bool = False
+    # It is either empty or starts with a blank, as what a branch may have added to a list of flags.
+    starts_word: bool = False
+    # Where it leads on this machine, if it is an unknown path such as `$PWD`.
+    path: str | None = None
+
+    @property
+    def origin(self) -> Origin:
+        return origin_of((self,), DEFAULT)
+
+    def part(self, start: int, end: int) -> Piece:
+        """Return some of the characters of a known piece."""
+        return Piece(self.text[start:end], "", self.place, self.skipped + start, self.is_many)
 
 
 Text = tuple[Piece, ...]
 
 
-def unknown(written: str, origin: Origin, cause: str = "") -> Text:
-    return (Piece(written, origin, cause or printable(written)),)
+def unknown(written: str, cause: str = "", *, is_many: bool = False) -> Piece:
+    """Make an unknown piece. If no cause is given, the way that it was written is the cause."""
+    return Piece(written, cause or quotable(written), is_many=is_many)
 
 
 def cause_in(text: Iterable[Piece]) -> str:
-    """Why a text is unknown, or an empty string."""
-    return next((piece.cause for piece in text if piece.cause), "")
+    """Return why a text is unknown, or an empty string if it is known."""
+    for piece in text:
+        if piece.cause:
+            return piece.cause
+    return ""
 
 
 def joined(text: Iterable[Piece]) -> str:
-    return "".join(piece.text for piece in text)
+    """Return the characters of a text, with its unknown pieces as they were written."""
+    return "".join([piece.text for piece in text])
+
+
+def with_gaps(text: Iterable[Piece]) -> str:
+    """Return the characters of a text, with GAP for each unknown piece."""
+    characters = []
+    for piece in text:
+        if piece.cause:
+            characters.append(GAP)
+        else:
+            characters.append(piece.text)
+    return "".join(characters)
 
 
 def known(text: Text) -> str | None:
-    return None if cause_in(text) else joined(text)
+    """Return the characters of a text, or None if any of them is unknown."""
+    if cause_in(text):
+        return None
+    return joined(text)
 
 
 def known_start(text: Text) -> str:
-    return joined(itertools.takewhile(lambda piece: not piece.cause, text))
+    """Return the characters that come before the first unknown piece."""
+    return with_gaps(text).partition(GAP)[0]
+
+
+def is_many(text: Text) -> bool:
+    """Return whether a text may be any number of words."""
+    return any(piece.is_many for piece in text)
 
 
 def sliced(text: Text, start: int, end: int | None = None) -> Text:
-    """Some characters of a text. An unknown piece is taken whole or not at all."""
-    pieces, offset = [], 0
+    """Return some characters of a text, in which an unknown piece counts as one."""
+    if end is None:
+        end = len(with_gaps(text))
+    pieces = []
     for piece in text:
-        first, last = max(start - offset, 0), len(piece.text) if end is None else end - offset
-        if piece.cause and offset >= start and last > 0:
-            pieces.append(piece)
-        elif not piece.cause and first < last and piece.text[first:last]:
-            pieces.append(part_of(piece, first, last))
-        offset += len(piece.text)
+        length = len(with_gaps([piece]))
+        if max(start, 0) < min(end, length):
+            if piece.cause:
+                pieces.append(piece)
+            else:
+                pieces.append(piece.part(max(start, 0), end))
+        start, end = start - length, end - length
     return tuple(pieces)
 
 
-def part_of(piece: Piece, start: int, end: int) -> Piece:
-    origin = piece.origin
-    return Piece(piece.text[start:end], Origin(origin.source, origin.line, origin.column + start))
+def origin_of(text: Text, otherwise: Origin) -> Origin:
+    """Return the earliest place in which all of a text was written, or `otherwise` if no script holds it."""
+    if not text or text[0].place is None:
+        return otherwise
+    first, last = text[0].place, text[-1].place
+    if last is None or not first.shares_word_with(last):
+        return origin_of(text[:1], otherwise)
+    for _ in range(DEPTH):
+        is_one_expansion = first.start == last.start
+        if not (is_one_expansion and first.earlier and last.earlier and first.earlier.shares_word_with(last.earlier)):
+            break
+        first, last = first.earlier, last.earlier
+
+    start, end = first.start, last.end
+    if first.is_literal:
+        start += text[0].skipped
+    if last.is_literal:
+        end = last.start + text[-1].skipped + len(text[-1].text)
+    written, (word_start, word_end) = first.source.text, first.word
+    if _ONLY_QUOTES.fullmatch(written, word_start, start) and _ONLY_QUOTES.fullmatch(written, end, word_end):
+        start, end = first.word
+    return first.source.origin(start, end)
 
 
-def as_argument(text: Text, origin: Origin) -> Argument:
-    """`origin` is for a word without any piece."""
-    origin = text[0].origin if text else origin
-    if cause := cause_in(text):
-        return Unknown(joined(text), origin, cause, known_start(text))
-    return Argument(joined(text), origin)
+def as_argument(text: Text, otherwise: Origin) -> Argument:
+    """Return a text as a word of a call. It has the origin `otherwise` if no script holds it."""
+    origin, characters, cause = origin_of(text, otherwise), joined(text), cause_in(text)
+    if cause:
+        return Unknown(characters, origin, cause, known_start(text))
+    if "\ufffd" in characters:
+        return Unknown(characters, origin, "bytes that are not UTF-8")
+    return Argument(characters, origin)
 
 
-class Source:
-    """Text to be parsed: a file, or what `eval` and `bash -c` are given."""
-
-    def __init__(self, pieces: Sequence[Piece]) -> None:
-        self._pieces = pieces
-        texts = [_STAND_IN if piece.cause else piece.text for piece in pieces]
-        self._starts = [0, *itertools.accumulate(map(len, texts))]
-        self.text = "".join(texts)
-
-    @classmethod
-    def of_file(cls, text: str, name: str) -> Source:
-        return cls([Piece(f"{line}\n", Origin(name, number)) for number, line in enumerate(text.split("\n"), 1)])
-
-    def _index(self, offset: int) -> int:
-        return min(bisect.bisect_right(self._starts, offset), len(self._pieces)) - 1
-
-    def origin(self, offset: int) -> Origin:
-        index = self._index(offset)
-        piece = self._pieces[index]
-        return piece.origin if piece.cause else part_of(piece, offset - self._starts[index], 0).origin
-
-    def pieces(self, start: int, end: int) -> Text:
-        found = []
-        for index in range(self._index(start), self._index(end - 1) + 1) if start < end else ():
-            piece, offset = self._pieces[index], self._starts[index]
-            found.append(piece if piece.cause else part_of(piece, max(start - offset, 0), end - offset))
-        return tuple(found)
-
-    def written(self, start: int, end: int) -> str:
-        return joined(self.pieces(start, end))
+def with_cause(text: Text, cause: str) -> Text:
+    """Return a text with another cause for each of its unknown pieces."""
+    pieces = []
+    for piece in text:
+        if piece.cause:
+            piece = piece._replace(cause=cause)
+        pieces.append(piece)
+    return tuple(pieces)

@@ -1,114 +1,135 @@
-"""What a script has set so far, and what is left of that once two branches meet."""
+"""What a script has set at one point of its run."""
 
 from __future__ import annotations
 
 import copy
-import os
-import re
+from typing import NamedTuple
 
-from ...problems import Origin
-from .text import Piece, Text, cause_in, joined, known_start, sliced, unknown
+from .text import Piece, Text, cause_in, is_many, joined, known, unknown
+from .tree import Function
 
-# A text, an array, or None for a variable that is surely unset. One that is absent may come from the environment.
-Variable = Text | list[Text] | None
+# `$1` and the other arguments are kept as an array of this name.
+ARGUMENTS = "@"
+SCRIPT_NAME = "0"
+DEFAULT_SEPARATORS = " \t\n"
+
+# A variable's attributes are the letters of `declare`, and two of our own.
+EXPORTED, INTEGER, READ_ONLY, REFERENCE = "x", "i", "r", "n"
+PERHAPS_EXPORTED = "?"
+# It is set for one command only, as in `N=1 command`.
+TEMPORARY = "="
+# These change what an assignment stores, in ways that are not followed.
+NOT_FOLLOWED = frozenset("Aclu")
+
+
+class Variable(NamedTuple):
+    """A variable. One that is unset has no elements, and one that is no array has its value as the first."""
+
+    elements: tuple[Text, ...] = ()
+    is_array: bool = False
+    attributes: frozenset[str] = frozenset()
+    # The script has not set it, so it has whatever the environment gives it.
+    is_inherited: bool = False
+    # The code that has run since it was set, which was not read and is assumed to have left it alone.
+    assumed_past: tuple[str, ...] = ()
+
+    def element(self, index: int) -> Text | None:
+        """Return an element, or None if it is unset. A negative index counts from the end."""
+        if index < 0:
+            passed = self.elements[index:]
+        else:
+            passed = self.elements[: index + 1]
+        for text in passed:
+            if is_many(text):
+                return (unknown(joined(text), cause_in(text)),)
+        if -len(self.elements) <= index < len(self.elements):
+            return self.elements[index]
+        return None
+
+
+INHERITED = Variable(is_inherited=True)
+
+
+def anything(name: str, cause: str) -> Text:
+    """Return an element that stands for any value of a variable, and for any number of further elements."""
+    return (unknown(f"${name}", cause, is_many=True),)
+
+
+class Hidden(NamedTuple):
+    """A variable that a function's `local` hides. It is not sure if only one branch had the `local`."""
+
+    variable: Variable
+    is_sure: bool = True
 
 
 class State:
-    def __init__(self) -> None:
-        self.variables: dict[str, Variable] = {}
-        self.exported: frozenset[str] = frozenset()
-        self.exports_all = False
-        self.arguments: list[Text] | None = None  # `$1` and the others. None: they are those of whoever runs it.
-        self.folder: str | None = ""  # From where the script starts. None: only running could tell.
-        self.ended = ""  # By `exit`, `return` or `break`.
+    """The state of one shell. Its parts are replaced and never changed, except for `variables`."""
+
+    def __init__(self, script_path: str | None) -> None:
+        self.variables = {
+            "IFS": Variable(((Piece(DEFAULT_SEPARATORS),),)),
+            SCRIPT_NAME: Variable(((unknown("$0")._replace(path=script_path),),)),
+        }
+        # Each running function has an entry here, with the innermost last.
+        self.scopes: tuple[dict[str, Hidden], ...] = ()
+        # A function has several definitions if branches differ. None stands for a branch that gave it none.
+        self.functions: dict[str, tuple[Function | None, ...]] = {}
+        self.written: dict[str, Text | None] = {}
+        # These two are None where only running could tell.
+        self.exports_all: bool | None = False
+        self.folder: str | None = ""
+        # It is False after `exit`, `return` or `break`, and in a branch that is surely not taken.
+        self.is_reachable = True
+        # Why no variable can be trusted any more, once the script has done something that is not followed.
+        self.lost_at = ""
+        # The code that has run without being read, and that may have set a variable which the script never names.
+        self.unread_code: tuple[str, ...] = ()
 
     def copy(self) -> State:
         other = copy.copy(self)
         other.variables = dict(self.variables)
         return other
 
-    def set(self, name: str, value: Variable) -> None:
-        self.variables[name] = value
+    def get(self, name: str) -> Variable:
+        """Return a variable as it is stored. `Reading.look_up` is for one whose value is used."""
+        return self.variables.get(name, INHERITED)
+
+    def assign(self, name: str, elements: tuple[Text, ...], cause: str, *, is_array: bool = False) -> None:
+        """Give a variable its elements. `cause` describes the assignment, in case its effect is not followed."""
+        self.note_change(name, cause)
+        old = self.get(name)
+        attributes = old.attributes
+        if attributes & NOT_FOLLOWED:
+            elements = (anything(name, cause),)
         if self.exports_all:
-            self.exported |= {name}
+            attributes |= {EXPORTED}
+        elif self.exports_all is None:
+            attributes |= {PERHAPS_EXPORTED}
+        self.variables[name] = Variable(elements, is_array or old.is_array, attributes)
 
-    def of_child(self, environment: dict[str, Text]) -> State:
-        """That of a shell which this one starts."""
-        child = State()
-        child.variables, child.exported, child.folder = dict(environment), frozenset(environment), self.folder
-        return child
+    def assign_first(self, name: str, value: Text, cause: str) -> None:
+        """Assign as `NAME=value` does, which leaves the later elements of an array as they are."""
+        old = self.get(name).elements
+        later = old[1:]
+        if old and is_many(old[0]):
+            later = (anything(name, cause),)
+        self.assign(name, (value, *later), cause)
 
-    def environment(self) -> dict[str, Text]:
-        values = ((name, self.variables.get(name)) for name in sorted(self.exported))
-        return {name: value for name, value in values if isinstance(value, tuple)}
+    def note_change(self, name: str, cause: str) -> None:
+        """Give up on all variables if the one that is being changed is a reference or is read-only.
 
-    def is_like(self, other: State) -> bool:
-        if self.variables.keys() != other.variables.keys() or not _same(self.arguments, other.arguments):
-            return False
-        return all(_same(value, other.variables[name]) for name, value in self.variables.items())
+        The first changes another variable. The second makes bash abandon some of the commands that follow.
+        """
+        if self.get(name).attributes & {READ_ONLY, REFERENCE}:
+            self.lost_at = cause
 
+    def forget(self, name: str, cause: str) -> None:
+        """Record that a variable has been given an unknown value."""
+        self.assign(name, (anything(name, cause),), cause)
 
-def met(first: State, second: State, origin: Origin, cause: str) -> State:
-    """The state after two ways, of which only running could tell which is taken."""
-    if first.ended or second.ended:
-        ends = [first.ended, second.ended]
-        if "exit" in ends or all(ends):
-            return second if first.ended == "exit" else first
-    state = (second if first.ended else first).copy()
-    for name in first.variables.keys() | second.variables.keys():
-        one, other = (way.variables.get(name, unknown(name, origin)) for way in (first, second))
-        state.variables[name] = _common(one, other, unknown(f"${name}", origin, cause))
-    if not _same(first.arguments, second.arguments):
-        state.arguments = [unknown("$@", origin, cause)]
-    state.exported = first.exported | second.exported
-    state.folder = first.folder if first.folder == second.folder else None
-    return state
-
-
-def _shape(text: Text) -> tuple[str, bool]:
-    return (known_start(text), True) if cause_in(text) else (joined(text), False)
-
-
-def _same(first: Variable, second: Variable) -> bool:
-    if first is second:
-        return True
-    if isinstance(first, list) and isinstance(second, list):
-        return len(first) == len(second) and all(map(_same, first, second))
-    if not isinstance(first, tuple) or not isinstance(second, tuple):
-        return False
-    return _shape(first) == _shape(second) and _with_gaps(first) == _with_gaps(second)
-
-
-def _with_gaps(text: Text) -> str:
-    return re.sub("\0+", "\0", "".join("\0" if piece.cause else piece.text for piece in text))
-
-
-def _common(first: Variable, second: Variable, rest: Text) -> Variable:
-    """The elements or the whole words that both start with, and then something unknown."""
-    if _same(first, second):
-        return first
-    if isinstance(first, list) and isinstance(second, list):
-        shared = 0
-        while shared < min(len(first), len(second)) and _same(first[shared], second[shared]):
-            shared += 1
-        is_open_already = shared > 0 and _shape(first[shared - 1]) == ("", True)
-        return first[:shared] if is_open_already else [*first[:shared], rest]
-    if not isinstance(first, tuple) or not isinstance(second, tuple):
-        return rest
-    starts = [_with_gaps(text) + " " for text in (first, second)]
-    words = re.sub(r"\S*\Z", "", os.path.commonprefix(starts)).rstrip().removesuffix(" \0").rstrip()
-    if not words or words == "\0":
-        return rest
-    return (*_first_characters(first, len(words)), Piece(" ", rest[0].origin), *rest)
-
-
-def _first_characters(text: Text, length: int) -> Text:
-    """Unknown pieces in a row count as one character."""
-    pieces: list[Piece] = []
-    for piece in text:
-        if piece.cause and pieces and pieces[-1].cause:
-            pieces.append(piece)
-        elif length > 0:
-            pieces += [piece] if piece.cause else sliced((piece,), 0, length)
-            length -= 1 if piece.cause else len(piece.text)
-    return tuple(pieces)
+    def separators(self) -> str | None:
+        """Return the characters at which words are split, or None if they are unknown."""
+        value = self.get("IFS").element(0)
+        if value is None:
+            return DEFAULT_SEPARATORS
+        return known(value)

@@ -1,0 +1,96 @@
+"""A command that starts a program. It is recorded as a call, unless it is a flag that has lost its command."""
+
+from __future__ import annotations
+
+import re
+from typing import TYPE_CHECKING
+
+from ...problems import Origin, printable, problem_at
+from ...schema.secret_names import MASK, is_secret_name
+from . import tree
+from .builtin_commands import routine_status
+from .child_scripts import run_child_script
+from .conditions import Status
+from .flow import Way
+from .invocation import Invocation
+from .outputs import note_outputs
+from .script import Call
+from .text import GAP, Text, as_argument, cause_in, joined, known_start, origin_of, with_cause, with_gaps
+from .unread import ENVIRONMENT_HOOK, assume_variables_stay, forget_variables
+
+if TYPE_CHECKING:
+    from .statements import Shell
+
+# A job counts on these to succeed. Any other command may be there to decide something.
+_ROUTINE = ("mkdir", "module", "conda", "ulimit", "umask", "sleep", "touch", "rm", "cp")
+# No program has a name such as `--lr` or `trainer.epochs=`.
+_FLAG = re.compile(r"--\w[\w.-]*|\+*\w+(?:\.\w+)+(?==)")
+_NAME_OF_A_VALUE = re.compile(r"(?:--?(?P<flag>[\w-]+)\Z)|[-+]*(?:[\w-]+\.)*(?P<key>[\w-]+)=")
+
+
+def call_program(invocation: Invocation, first_word: Text, command: tree.SimpleCommand) -> Status:
+    shell, name = invocation.shell, invocation.name
+    if flag := _FLAG.match(known_start(first_word)):
+        _report_stray_flag(invocation, flag[0], first_word, command)
+        return None
+
+    words = [first_word, *invocation.arguments]
+    environment = shell.reading.environment(shell.state)
+    if not run_child_script(invocation, words, environment):
+        _record(shell, [*shell.context.wrappers, *words], environment, command.keyword.origin)
+    note_outputs(shell.expander, name, invocation.arguments, command.redirections)
+    if cause_in(first_word):
+        _allow_for_unknown_command(invocation, first_word, command)
+
+    if name == "exec" and invocation.arguments:
+        shell.jumps.append(Way(shell.copy_of_state(), None, "exit"))
+        shell.state.is_reachable = False
+    if name == "echo":
+        return True
+    if name in _ROUTINE:
+        return routine_status(invocation)
+    return None
+
+
+def _record(shell: Shell, words: list[Text], environment: dict[str, Text], origin: Origin) -> None:
+    arguments = [as_argument(word, origin) for word in _without_secret_causes(words)]
+    exported = {name: as_argument(environment[name], origin) for name in sorted(environment)}
+    shell.reading.calls.append(Call(arguments, origin, exported, shell.state.folder, shell.state.written))
+
+
+def _without_secret_causes(words: list[Text]) -> list[Text]:
+    """Return the words with a plain cause for each unknown secret, since a cause quotes what was written."""
+    masked = list(words)
+    for index, word in enumerate(words):
+        if not cause_in(word):
+            continue
+        own = _NAME_OF_A_VALUE.match(with_gaps(word))
+        previous = None
+        if index:
+            previous = _NAME_OF_A_VALUE.match(with_gaps(words[index - 1]))
+        for name in (own and own["key"], previous and previous["flag"]):
+            if name and is_secret_name(name):
+                masked[index] = with_cause(word, f"the value of {printable(name)}")
+    return masked
+
+
+def _allow_for_unknown_command(invocation: Invocation, first_word: Text, command: tree.SimpleCommand) -> None:
+    """Allow for what a command with an unknown name may do to the variables."""
+    if GAP in command.words[0].text:  # `eval` has been given unknown text, which may be any code.
+        if ENVIRONMENT_HOOK.search(joined(first_word)):
+            assume_variables_stay(invocation)
+        else:
+            forget_variables(invocation)
+    elif invocation.shell.state.functions and "/" not in with_gaps(first_word):  # It may name one of them.
+        assume_variables_stay(invocation)
+
+
+def _report_stray_flag(invocation: Invocation, flag: str, word: Text, command: tree.SimpleCommand) -> None:
+    """Only the flag's name is quoted, as its value may be a secret."""
+    written = command.words[0].text
+    if not written.startswith(flag) and any(map(is_secret_name, re.findall(r"\w+", written))):
+        flag = MASK
+    why = "a line above it lacks its backslash, has a blank after it, or is a comment"
+    message = f"{printable(flag)} would be run as a command, and not passed on: {why}"
+    origin = origin_of(word, invocation.written.origin)
+    invocation.shell.reading.problems.append(problem_at("stray-flag", origin, (), message))

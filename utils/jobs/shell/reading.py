@@ -1,0 +1,96 @@
+"""What all the shells of one script share while it is read: its files, its limits and what has been found."""
+
+from __future__ import annotations
+
+import re
+
+from ...problems import Origin, Problem
+from ...sources.files import Files
+from ...sources.limits import Budget
+from .decoding import decode_script
+from .script import Call
+from .source import Source
+from .text import Text, unknown
+from .variables import EXPORTED, PERHAPS_EXPORTED, REFERENCE, State, Variable, anything
+
+# bash sets these as it runs, whatever a script has put in them.
+_SET_BY_BASH = re.compile(
+    r"_|BASH|BASH(PID|OPTS|_(REMATCH|VERSION|VERSINFO|LINENO|SUBSHELL|COMMAND))|S?RANDOM|SECONDS|EPOCH(SECONDS|REALTIME)"
+    r"|LINENO|OPT(ARG|IND)|REPLY|MAPFILE|PIPESTATUS|FUNCNAME|OLDPWD|DIRSTACK|E?UID|PPID|SHELLOPTS"
+)
+# So many variables take as long to copy as one value of a config takes to read.
+_VARIABLES_PER_VALUE = 20
+
+
+class Reading:
+    """`is_batch` says that Slurm runs the script."""
+
+    def __init__(self, files: Files, path: str) -> None:
+        self.files = files
+        self.path = path
+        self.is_batch = False
+        # The statement that is being read, which is blamed if a limit is reached.
+        self.origin = Origin(path)
+        self.budget = Budget()
+        self.depth = 0
+        self.calls: list[Call] = []
+        self.problems: list[Problem] = []
+        self.defaults: dict[str, None] = {}
+        # For each piece of code that was not read, the variables that it is assumed to leave alone.
+        self._assumed: dict[str, dict[str, None]] = {}
+
+    def open(self, path: str, name: str) -> Source:
+        """Read a script's file, and record what is wrong with its bytes."""
+        self.budget.open_file(Origin(name))
+        text, problems = decode_script(self.files.data(path, name), name)
+        self.budget.spend(0, len(text), Origin(name))
+        self.files.remember_text(path, name, text)
+        self.problems += problems
+        return Source(text, name)
+
+    def pay_for(self, count: int) -> None:
+        """Count work on some variables or elements against the limits."""
+        self.budget.spend(count // _VARIABLES_PER_VALUE, 0, self.origin)
+
+    def look_up(self, state: State, name: str) -> Variable:
+        """Return a variable whose value is about to be used, and record what that value assumes."""
+        variable = state.get(name)
+        if state.lost_at:
+            return Variable((anything(name, state.lost_at),))
+        if REFERENCE in variable.attributes or _SET_BY_BASH.fullmatch(name):
+            return Variable((anything(name, f"${name}"),))
+        self._assume(variable.assumed_past, name)
+        return variable
+
+    def takes_default(self, state: State, name: str) -> bool:
+        """Return whether a variable that the script has not set is taken to be unset, and record it if so."""
+        # Slurm sets its variables, whether or not the directives decide them.
+        if self.is_batch and (name.startswith("SLURM") or name == "CUDA_VISIBLE_DEVICES"):
+            return False
+        self.defaults[name] = None
+        if name.isidentifier():
+            self._assume(state.unread_code, name)
+        return True
+
+    def environment(self, state: State) -> dict[str, Text]:
+        """Return the variables that the script exports to a command."""
+        self.pay_for(len(state.variables))
+        exported = {}
+        for name, variable in state.variables.items():
+            if variable.is_array or not variable.elements:
+                continue
+            if EXPORTED in variable.attributes:
+                exported[name] = self.look_up(state, name).element(0) or ()
+            elif PERHAPS_EXPORTED in variable.attributes:
+                exported[name] = (unknown(f"${name}", f"whether ${name} is exported"),)
+        return exported
+
+    def _assume(self, unread_code: tuple[str, ...], name: str) -> None:
+        for code in unread_code:
+            self._assumed.setdefault(code, {})[f"${name}"] = None
+
+    def assumptions(self) -> list[str]:
+        """Return a sentence for each piece of unread code that a value rests on."""
+        return [
+            f"It is assumed that {code} does not change {', '.join(names)}." for code, names in self._assumed.items()
+        ]

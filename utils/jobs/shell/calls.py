@@ -54,7 +54,7 @@ def call_program(invocation: Invocation, first_word: Text, command: tree.SimpleC
 
 def _record(shell: Shell, words: list[Text], environment: dict[str, Text], origin: Origin) -> None:
     arguments = [as_argument(word, origin) for word in _without_secret_causes(words)]
-    exported = {name: as_argument(environment[name], origin) for name in sorted(environment)}
+    exported = {name: shell.reading.as_exported(name, environment[name], origin) for name in sorted(environment)}
     shell.reading.calls.append(Call(arguments, origin, exported, shell.state.folder, shell.state.written))
 
 

@@ -21,7 +21,6 @@ from .variables import (
     Hidden,
     State,
     Variable,
-    anything,
 )
 
 DECLARATIONS = ("export", "local", "declare", "typeset", "readonly")
@@ -33,8 +32,14 @@ def declare(invocation: Invocation, assignments: dict[int, Assignment]) -> Statu
     state, command = invocation.shell.state, invocation.name
     pairs, operands = split_options(invocation.arguments)
     options = {option for option, _ in pairs}
-    if options & {"-f", "-F", "-p"} or (command == "local" and not state.scopes):
-        return None  # These set no variable.
+    if options & {"-f", "-F", "-p"}:  # These are about functions, or only print.
+        return None
+    if command == "local" and not state.scopes:
+        # It fails outside a function, but only after bash has assigned the arrays among its words.
+        for assignment in assignments.values():
+            if assignment.is_array:
+                state.forget(assignment.name, invocation.written.assignment_cause)
+        return False
     if command == "export" and "-n" in options:
         options = options - {"-n"} | {"+x"}
     elif command == "export":
@@ -62,8 +67,10 @@ def _declare_one(invocation: Invocation, name: str, options: set[str], assignmen
     state, cause = invocation.shell.state, invocation.written.assignment_cause
     is_local = invocation.name in ("local", "declare", "typeset") and bool(state.scopes) and "-g" not in options
     is_hidden = any(name in scope for scope in state.scopes)
-    if ("-g" in options and is_hidden) or TEMPORARY in state.get(name).attributes and not is_local:
-        state.lost_at = cause  # It changes a variable that cannot be seen from here.
+    # After `N=1 f`, an `export N` in the function may outlast it, by rules that differ between versions of bash.
+    may_outlast = TEMPORARY in state.get(name).attributes and bool(options or not is_local)
+    if may_outlast or ("-g" in options and is_hidden):
+        state.lost_at = cause
     if is_local:
         _make_local(state, name, cause)
     if assignment or options - {"-x", "+x", "-r"} or REFERENCE in state.get(name).attributes:
@@ -113,13 +120,13 @@ def _make_local(state: State, name: str, cause: str) -> None:
     local = Variable(attributes=exported)
     if hidden:
         # In one branch it is local already and keeps its value. In the other, the present value gets hidden.
-        local = outer._replace(elements=(anything(name, cause),), is_inherited=False)
+        local = outer.forgotten(name, cause)
         if outer.attributes - exported:
             local = local._replace(attributes=outer.attributes | NOT_FOLLOWED)
         outer = merge_variables(name, hidden.variable, outer, cause)
     elif exported:
         # Until it is set, commands are still given the outer value, and after `N=1 f` it even starts with that.
-        local = local._replace(elements=(anything(name, cause),))
+        local = local.forgotten(name, cause)
     state.scopes = (*state.scopes[:-1], scope | {name: Hidden(outer)})
     state.variables[name] = local
 

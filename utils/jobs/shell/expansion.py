@@ -14,6 +14,7 @@ from .splitting import Part, split_into_words
 from .text import GAP, Piece, Place, Text, cause_in, joined, known, unknown, with_gaps
 from .variables import State
 
+_PLAIN_WORD = re.compile(r"[\w./=:+-]+")
 _LITERAL = re.compile(r"""[^\\'"`$]+""")
 _QUOTED_LITERAL = re.compile(r"""[^\\"`$]+""")
 _DOCUMENT_LITERAL = re.compile(r"""(?:[^\\`$]|\\")+""")
@@ -31,6 +32,9 @@ class Expander:
 
     def words(self, word: Word) -> list[Text]:
         """Return the words that one written word gives to a command."""
+        if _PLAIN_WORD.fullmatch(word.text):  # Most words are plain, and this is much faster.
+            self.reading.budget.spend(1, word.end - word.start, self.reading.origin)
+            return [word.scanner.source.pieces(word.start, word.end, (word.start, word.end))]
         words = split_into_words(self._all_parts(word, _LITERAL), self.state.separators())
         if words is None:
             return [(_unknown(word, word)._replace(is_many=True),)]

@@ -17,7 +17,7 @@ from .paths import path_of
 from .source import InnerSource, Source
 from .text import GAP, Piece, Text, joined
 from .unread import ENVIRONMENT_FILE, assume_variables_stay, forget_variables
-from .variables import ARGUMENTS, Hidden, State, Variable, anything
+from .variables import ARGUMENTS, Hidden, State, Variable
 
 if TYPE_CHECKING:
     from .statements import Shell
@@ -110,7 +110,7 @@ def restore(states: Sequence[State], name: str, temporary: Variable, outer: Vari
         if state.get(name).elements == temporary.elements:
             state.variables[name] = outer
         else:
-            state.variables[name] = outer._replace(elements=(anything(name, cause),), is_inherited=False)
+            state.variables[name] = outer.forgotten(name, cause)
 
 
 def find_script(shell: Shell, name: Text) -> ScriptFile | None:

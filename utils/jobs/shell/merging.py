@@ -8,7 +8,6 @@ import re
 from .text import GAP, Piece, Text, is_many, sliced, unknown
 from .variables import (
     EXPORTED,
-    INHERITED,
     INTEGER,
     NOT_FOLLOWED,
     PERHAPS_EXPORTED,
@@ -92,16 +91,12 @@ def merge_variables(name: str, first: Variable, second: Variable, cause: str) ->
     is_inherited = first.is_inherited and second.is_inherited
     assumed_past = tuple(dict.fromkeys(first.assumed_past + second.assumed_past))
 
-    if first.is_inherited != second.is_inherited:
-        first, second = (_as_if_set(name, variable, cause) for variable in (first, second))
+    if first.is_inherited and not is_inherited:
+        first = first.forgotten(name, cause)
+    if second.is_inherited and not is_inherited:
+        second = second.forgotten(name, cause)
     elements = _merge_elements(name, first.elements, second.elements, cause, is_array=is_array)
     return Variable(elements, is_array, attributes, is_inherited, assumed_past)
-
-
-def _as_if_set(name: str, variable: Variable, cause: str) -> Variable:
-    if variable.is_inherited:
-        return INHERITED._replace(elements=(anything(name, cause),))
-    return variable
 
 
 def _merge_elements(

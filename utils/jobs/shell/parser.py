@@ -16,6 +16,7 @@ _ENDS_A_BLOCK = ("", ")", ";;", ";&", ";;&", "then", "elif", "else", "fi", "do",
 _COMPOUND_STARTS = ("(", "{", "[[", "if", "case", "for", "select", "while", "until")
 # Only these commands may have a word such as `X=(a b)`.
 _TAKE_ARRAYS = ("declare", "typeset", "local", "export", "readonly", "alias", "eval", "let")
+_NAME_BEFORE_SUBSCRIPT = re.compile(r"[A-Za-z_]\w*(?=\[)", re.ASCII)
 _UNARY_TEST = re.compile(r"-[a-hknoprstuvwxzGLNORS]")
 _BINARY_TESTS = ("=", "==", "!=", "=~", "<", ">", "-eq", "-ne", "-lt", "-le", "-gt", "-ge", "-nt", "-ot", "-ef")
 
@@ -161,13 +162,12 @@ class _Parser:
         return self._function(command.keyword)
 
     def _assignment(self) -> Word | None:
-        # The script is matched, and not the token, since a subscript may hold blanks.
         word = self.tokens.current
-        found = ASSIGNMENT.match(self.scanner.text, word.start)
-        if found is None:
+        if name := word.match(_NAME_BEFORE_SUBSCRIPT):  # A subscript may hold blanks, as in `X[i + 1]=a`.
+            end = self.scanner.word_end(self.scanner.closing(name.end()))
+            word = word.between(word.start, max(end, word.end))
+        if not word.match(ASSIGNMENT):
             return None
-        if found.end() > word.end:
-            word = word.between(word.start, self.scanner.word_end(found.end()))
         self.tokens.move_to(word.end)
         return word
 

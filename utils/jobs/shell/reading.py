@@ -7,11 +7,12 @@ import re
 from ...problems import Origin, Problem
 from ...sources.files import Files
 from ...sources.limits import Budget
+from ...sources.nodes import Argument
 from .decoding import decode_script
 from .script import Call
 from .source import Source
-from .text import Text, unknown
-from .variables import EXPORTED, PERHAPS_EXPORTED, REFERENCE, State, Variable, anything
+from .text import Text, as_argument, unknown
+from .variables import EXPORTED, PERHAPS_EXPORTED, REFERENCE, SHELLS_OWN, State, Variable, anything
 
 # bash sets these as it runs, whatever a script has put in them.
 _SET_BY_BASH = re.compile(
@@ -36,6 +37,7 @@ class Reading:
         self.calls: list[Call] = []
         self.problems: list[Problem] = []
         self.defaults: dict[str, None] = {}
+        self._exported: dict[str, tuple[Text, Argument]] = {}
         # For each piece of code that was not read, the variables that it is assumed to leave alone.
         self._assumed: dict[str, dict[str, None]] = {}
 
@@ -77,13 +79,21 @@ class Reading:
         self.pay_for(len(state.variables))
         exported = {}
         for name, variable in state.variables.items():
-            if variable.is_array or not variable.elements:
+            if state.lost_at and name not in SHELLS_OWN:
+                exported[name] = (unknown(f"${name}", state.lost_at),)
+            elif variable.is_array or not variable.elements:
                 continue
-            if EXPORTED in variable.attributes:
+            elif EXPORTED in variable.attributes:
                 exported[name] = self.look_up(state, name).element(0) or ()
             elif PERHAPS_EXPORTED in variable.attributes:
                 exported[name] = (unknown(f"${name}", f"whether ${name} is exported"),)
         return exported
+
+    def as_exported(self, name: str, value: Text, otherwise: Origin) -> Argument:
+        """Return a variable's value for a call. Most calls get the same values as the one before, so they are kept."""
+        if name not in self._exported or self._exported[name][0] is not value:
+            self._exported[name] = value, as_argument(value, otherwise)
+        return self._exported[name][1]
 
     def _assume(self, unread_code: tuple[str, ...], name: str) -> None:
         for code in unread_code:

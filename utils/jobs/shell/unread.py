@@ -2,7 +2,7 @@
 
 Most such code is there to set variables, as a missing `site.conf` is, so they are all unknown after it. Code that
 prepares an environment, such as `~/.bashrc`, is assumed to leave the script's own variables alone. Wherever a value
-rests on that, the script's assumptions say so.
+rests on that, the script's assumptions say so. No such code is taken to leave IFS or the script's arguments changed.
 """
 
 from __future__ import annotations
@@ -10,7 +10,7 @@ from __future__ import annotations
 import re
 
 from .invocation import Invocation
-from .variables import ARGUMENTS, SCRIPT_NAME, Variable, anything
+from .variables import SHELLS_OWN, Variable
 
 # These files belong to the machine that runs the job, so they are not read even if this machine has them too.
 ENVIRONMENT_FILE = re.compile(
@@ -21,8 +21,6 @@ ENVIRONMENT_FILE = re.compile(
 ENVIRONMENT_HOOK = re.compile(
     r"\b(?:conda|(?:micro)?mamba|pixi|pyenv|spack|brew|modulecmd|lmod)\b.*\b(?:shell|hook|init|load)"
 )
-# Without these no later word could be read at all, and code has no reason to leave them changed.
-_KEPT = ("IFS", ARGUMENTS, SCRIPT_NAME)
 
 
 def forget_variables(invocation: Invocation) -> None:
@@ -33,8 +31,8 @@ def forget_variables(invocation: Invocation) -> None:
     for name, variable in state.variables.items():
         if name.startswith("SLURM_"):
             state.variables[name] = _assumed_past(variable, code)
-        elif name not in _KEPT:
-            state.variables[name] = variable._replace(elements=(anything(name, code),), is_inherited=False)
+        elif name not in SHELLS_OWN:
+            state.variables[name] = variable.forgotten(name, code)
 
 
 def assume_variables_stay(invocation: Invocation) -> None:
@@ -42,7 +40,7 @@ def assume_variables_stay(invocation: Invocation) -> None:
     state, code = invocation.shell.state, invocation.description
     invocation.shell.reading.pay_for(len(state.variables))
     for name, variable in state.variables.items():
-        if name not in _KEPT and not name.startswith("SLURM_"):
+        if name not in SHELLS_OWN and not name.startswith("SLURM_"):
             state.variables[name] = _assumed_past(variable, code)
 
 

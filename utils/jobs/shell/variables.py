@@ -11,6 +11,7 @@ from .tree import Function
 # `$1` and the other arguments are kept as an array of this name.
 ARGUMENTS = "@"
 SCRIPT_NAME = "0"
+SHELLS_OWN = (ARGUMENTS, SCRIPT_NAME, "IFS")
 DEFAULT_SEPARATORS = " \t\n"
 
 # A variable's attributes are the letters of `declare`, and two of our own.
@@ -45,6 +46,10 @@ class Variable(NamedTuple):
         if -len(self.elements) <= index < len(self.elements):
             return self.elements[index]
         return None
+
+    def forgotten(self, name: str, cause: str) -> Variable:
+        """Return the variable with an unknown value, and with the attributes that it has."""
+        return Variable((anything(name, cause),), self.is_array, self.attributes)
 
 
 INHERITED = Variable(is_inherited=True)

@@ -20,7 +20,11 @@ from runcard.sources.nodes import Unknown
 BASH = shutil.which("bash")
 TEXTS, NUMBERS, ARRAYS = ["A", "B", "C"], ["N", "M"], ["X", "Y"]
 SHOWN = [*TEXTS, *NUMBERS]
-SHOW = "#!/bin/sh\nprintf '%s\\0' " + " ".join(f'"${{{name}-unset}}"' for name in SHOWN) + " \"$@\"; printf '\\1'\n"
+SHOW = (
+    "#!/bin/sh\nprintf '\\2'; printf '%s\\0' "
+    + " ".join(f'"${{{name}-unset}}"' for name in SHOWN)
+    + " \"$@\"; printf '\\1'\n"
+)
 START = 'A=a; B="b  a/c.d"; C=; N=4; M=7; X=(--x "y z" w); Y=(); set -- p "q r"\n'
 # In a form, each of these letters after a % is replaced by something random of its kind.
 EXPANSIONS = """
@@ -167,9 +171,15 @@ def run_bash(*options):
         env={"PATH": os.path.abspath("bin")},
         stdin=subprocess.DEVNULL,
         capture_output=True,
-        errors="replace",
         timeout=60,
     )
+
+
+def calls_made_by_bash():
+    """Run the script, and yield the variables and the words that each call of `show` was given."""
+    for printed in re.findall("(?s)\2(.*?)\1", run_bash("-f").stdout.decode(errors="replace")):
+        fields = printed.split("\0")[:-1]
+        yield fields[: len(SHOWN)], fields[len(SHOWN) :]
 
 
 def agrees(call, variables, words):
@@ -179,7 +189,7 @@ def agrees(call, variables, words):
         if not isinstance(ours, Unknown) and value != getattr(ours, "text", "unset"):
             return False
     pattern = ""
-    for word in call.words[1:]:
+    for word in call.words[[word.text for word in call.words].index("show") + 1 :]:
         if not isinstance(word, Unknown):
             pattern += re.escape(word.text) + "\0"
         elif word.start:
@@ -200,9 +210,7 @@ def compare_words(seeds):
             calls = read_script("job.sh", "job.sh", Files()).calls
         except ConfigError:
             calls = []
-        for printed in run_bash("-f").stdout.split("\1")[:-1]:
-            fields = printed.split("\0")[:-1]
-            variables, words = fields[: len(SHOWN)], fields[len(SHOWN) :]
+        for variables, words in calls_made_by_bash():
             fitting = [call for call in calls if call.words[0].text == "show" and agrees(call, variables, words)]
             if not fitting:
                 tally.wrong.append((seed, variables, words))
@@ -235,5 +243,5 @@ def bash_refuses(text):
     """At some mistakes in `[[ ]]` bash stops without a word. So it echoes what it reads, and has to reach the end."""
     Path("job.sh").write_text(text + "\n# the end\n")
     # A script may turn extended patterns on as it runs, so the reader always takes them.
-    lines = run_bash("-n", "-v", "-O", "extglob").stderr.splitlines()
+    lines = run_bash("-n", "-v", "-O", "extglob").stderr.decode(errors="replace").splitlines()
     return "# the end" not in lines or any(line.startswith("job.sh: ") and "warning:" not in line for line in lines)

@@ -18,7 +18,7 @@ _STEPS = r"\+\+|--"
 _TOKEN = re.compile(
     rf"{_NAME}\s*(?:{_STEPS})|(?:{_STEPS})\s*{_NAME}|\w+(?:#\w+)?|[<>=!]=|{_ASSIGNS}|\*\*|<<|>>|&&|\|\||\S"
 )
-_CHANGED = re.compile(rf"\b(?P<name>{_NAME})(?:{SUBSCRIPT})?\s*(?:{_ASSIGNS}|{_STEPS})|(?:{_STEPS})\s*(?=({_NAME}))")
+_CHANGED = rf"\b(?P<name>{_NAME})(?:{SUBSCRIPT})?\s*(?:{_ASSIGNS}|{_STEPS})|(?:{_STEPS})\s*(?=({_NAME}))"
 _BITS = 64
 
 
@@ -86,7 +86,7 @@ def evaluate(text: str, variables: Variables, depth: int = 0) -> int:
 
 def names_changed_in(text: str) -> list[str]:
     """Return the variables that an expression may set."""
-    return [found["name"] or found[3] for found in _CHANGED.finditer(text)]
+    return [found["name"] or found[3] for found in re.finditer(_CHANGED, text)]
 
 
 class _Expression:

@@ -25,6 +25,8 @@ if TYPE_CHECKING:
 _ROUTINE = ("mkdir", "module", "conda", "ulimit", "umask", "sleep", "touch", "rm", "cp")
 # No program has a name such as `--lr` or `trainer.epochs=`.
 _FLAG = re.compile(r"--\w[\w.-]*|\+*\w+(?:\.\w+)+(?==)")
+# A script picks one of its functions by an argument or a variable of its own. `$PYTHON` and the like name programs.
+_MAY_NAME_A_FUNCTION = r"[\w-]*\$\{?[a-z_\d@*]+\}?"
 _NAME_OF_A_VALUE = re.compile(r"(?:--?(?P<flag>[\w-]+)\Z)|[-+]*(?:[\w-]+\.)*(?P<key>[\w-]+)=")
 
 
@@ -77,11 +79,11 @@ def _without_secret_causes(words: list[Text]) -> list[Text]:
 def _allow_for_unknown_command(invocation: Invocation, first_word: Text, command: tree.SimpleCommand) -> None:
     """Allow for what a command with an unknown name may do to the variables."""
     if GAP in command.words[0].text:  # `eval` has been given unknown text, which may be any code.
-        if ENVIRONMENT_HOOK.search(joined(first_word)):
+        if re.search(ENVIRONMENT_HOOK, joined(first_word)):
             assume_variables_stay(invocation)
         else:
             forget_variables(invocation)
-    elif invocation.shell.state.functions and "/" not in with_gaps(first_word):  # It may name one of them.
+    elif invocation.shell.state.functions and re.fullmatch(_MAY_NAME_A_FUNCTION, joined(first_word)):
         assume_variables_stay(invocation)
 
 

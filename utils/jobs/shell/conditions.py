@@ -20,9 +20,9 @@ _NUMBER_TESTS: dict[str, Callable[[int, int], bool]] = {
 }
 TEXT_TESTS = ("=", "==", "!=")
 # `[ ]` reads a leading zero as decimal and `[[ ]]` as octal, so such a number is left unknown.
-_NUMBER = re.compile(r"-?(?:0|[1-9][0-9]{0,17})")
+_NUMBER = r"-?(?:0|[1-9][0-9]{0,17})"
 # Extended patterns, classes, `[^a]` and backslashes mean something else to fnmatch.
-_NOT_FOR_FNMATCH = re.compile(r"[@+?*!]\(|\[[:^]|\\")
+_NOT_FOR_FNMATCH = r"[@+?*!]\(|\[[:^]|\\"
 _MOST_STARS = 3
 
 
@@ -43,7 +43,7 @@ def matches(text: str | None, pattern: str | None) -> Status:
     """Return whether a text fits a pattern. Either is None if it is unknown."""
     if pattern == "*":
         return True
-    if text is None or pattern is None or _NOT_FOR_FNMATCH.search(pattern) or pattern.count("*") > _MOST_STARS:
+    if text is None or pattern is None or re.search(_NOT_FOR_FNMATCH, pattern) or pattern.count("*") > _MOST_STARS:
         return None
     return fnmatch.fnmatchcase(text, pattern)
 
@@ -55,7 +55,7 @@ def compare(sign: str, operands: Sequence[str]) -> Status:
     left, right = operands
     if sign in TEXT_TESTS:
         return (left == right) != (sign == "!=")
-    if sign in _NUMBER_TESTS and _NUMBER.fullmatch(left) and _NUMBER.fullmatch(right):
+    if sign in _NUMBER_TESTS and re.fullmatch(_NUMBER, left) and re.fullmatch(_NUMBER, right):
         return _NUMBER_TESTS[sign](int(left), int(right))
     return None
 

@@ -104,7 +104,9 @@ class Expander:
                     return
                 yield from _literal(start, end, word, is_quoted=is_quoted)
             else:
-                end = min(scanner.construct_end(start, is_quoted=is_quoted), stretch.end)
+                end = scanner.construct_end(start, is_quoted=is_quoted)
+                if end > stretch.end:
+                    raise stretch.error("a quote in this word is never closed")
                 yield from self._construct(word.between(start, end), word, is_quoted=is_quoted)
             start = end
 
@@ -118,7 +120,9 @@ class Expander:
             if is_quoted or not word.scanner.text.startswith('"', end):
                 yield from _literal(start, end, word, is_quoted=True)
         elif written[0] == "\\":
-            if GAP in written or (is_quoted and written[1:] not in '$`"\\'):
+            if GAP in written:
+                yield Part(_unknown(construct, word))
+            elif is_quoted and written[1:] not in '$`"\\':
                 yield from _literal(start, end, word, is_quoted=True)
             else:
                 yield Part(_placed(Piece(written[1:]), construct, word), is_quoted=True)
@@ -145,6 +149,11 @@ class Expander:
             literal = _LITERAL
             if is_quoted:
                 literal = _QUOTED_LITERAL
+                if (
+                    "\\}" in replacement.text or "$'" in replacement.text
+                ):  # These two work here, in spite of the quotes.
+                    yield Part(_unknown(construct, word), is_quoted=True)
+                    return
             parts = self._parts(replacement, replacement, literal)
             for part in list(parts) or [Part(Piece(""), is_quoted)]:
                 yield part._replace(piece=_placed(part.piece, construct, word), splits=not part.is_quoted)

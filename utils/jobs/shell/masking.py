@@ -8,7 +8,7 @@ from ...problems import printable
 from ...schema.secret_names import MASK, is_secret_name
 
 # What follows a name when a value is given to it, as in `NAME=x`, `--name x`, `${NAME:-x}` and `"name": "x"`.
-_BEFORE_A_VALUE = re.compile(r"""["']?(?:\+?=|:[-=+?]?|[-+?]|\s+(?=[^\s|;&)]))""")
+_BEFORE_A_VALUE = r"""["']?(?:\+?=|:[-=+?]?|[-+?]|\s+(?=[^\s|;&)]))"""
 
 
 def secret_value_start(written: str) -> int | None:
@@ -16,7 +16,7 @@ def secret_value_start(written: str) -> int | None:
     for run in re.finditer(r"\w[\w-]*", written):
         # A hyphen may be part of the name, as in `--api-key`, or may end it, as in `${API_KEY-x}`.
         for part in re.finditer(r"\w+", run[0][:100]):
-            separator = _BEFORE_A_VALUE.match(written, run.start() + part.end())
+            separator = re.compile(_BEFORE_A_VALUE).match(written, run.start() + part.end())
             if separator and is_secret_name(run[0][: part.end()]):
                 return separator.end()
     return None

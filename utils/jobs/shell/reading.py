@@ -2,9 +2,7 @@
 
 from __future__ import annotations
 
-import re
-
-from ...problems import Origin, Problem
+from ...problems import Origin, Problem, counted
 from ...sources.files import Files
 from ...sources.limits import Budget
 from ...sources.nodes import Argument
@@ -15,12 +13,14 @@ from .text import Text, as_argument, unknown
 from .variables import EXPORTED, PERHAPS_EXPORTED, REFERENCE, SHELLS_OWN, State, Variable, anything
 
 # bash sets these as it runs, whatever a script has put in them.
-_SET_BY_BASH = re.compile(
-    r"_|BASH|BASH(PID|OPTS|_(REMATCH|VERSION|VERSINFO|LINENO|SUBSHELL|COMMAND))|S?RANDOM|SECONDS|EPOCH(SECONDS|REALTIME)"
-    r"|LINENO|OPT(ARG|IND)|REPLY|MAPFILE|PIPESTATUS|FUNCNAME|OLDPWD|DIRSTACK|E?UID|PPID|SHELLOPTS"
-)
+_SET_BY_BASH = {
+    "_", "BASH", "BASHOPTS", "BASHPID", "BASH_COMMAND", "BASH_LINENO", "BASH_REMATCH", "BASH_SUBSHELL", "BASH_VERSINFO",
+    "BASH_VERSION", "DIRSTACK", "EPOCHREALTIME", "EPOCHSECONDS", "EUID", "FUNCNAME", "LINENO", "MAPFILE", "OLDPWD",
+    "OPTARG", "OPTIND", "PIPESTATUS", "PPID", "RANDOM", "REPLY", "SECONDS", "SHELLOPTS", "SRANDOM", "UID",
+}  # fmt: skip
 # So many variables take as long to copy as one value of a config takes to read.
 _VARIABLES_PER_VALUE = 20
+_MOST_NAMES = 6
 
 
 class Reading:
@@ -59,7 +59,7 @@ class Reading:
         variable = state.get(name)
         if state.lost_at:
             return Variable((anything(name, state.lost_at),))
-        if REFERENCE in variable.attributes or _SET_BY_BASH.fullmatch(name):
+        if REFERENCE in variable.attributes or name in _SET_BY_BASH:
             return Variable((anything(name, f"${name}"),))
         self._assume(variable.assumed_past, name)
         return variable
@@ -101,6 +101,12 @@ class Reading:
 
     def assumptions(self) -> list[str]:
         """Return a sentence for each piece of unread code that a value rests on."""
-        return [
-            f"It is assumed that {code} does not change {', '.join(names)}." for code, names in self._assumed.items()
-        ]
+        sentences = []
+        for code, names in self._assumed.items():
+            listed = list(names)
+            if len(listed) > _MOST_NAMES:
+                listed[_MOST_NAMES:] = [counted(len(listed) - _MOST_NAMES, "other variable")]
+            if len(listed) > 1:
+                listed[-2:] = [" or ".join(listed[-2:])]
+            sentences.append(f"It is assumed that {code} does not change {', '.join(listed)}.")
+        return sentences

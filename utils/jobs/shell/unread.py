@@ -18,9 +18,7 @@ ENVIRONMENT_FILE = re.compile(
     r"|spack/setup-env\.sh)$|^/etc/|/etc/profile"
 )
 # These tools print the code that activates them or one of their environments.
-ENVIRONMENT_HOOK = re.compile(
-    r"\b(?:conda|(?:micro)?mamba|pixi|pyenv|spack|brew|modulecmd|lmod)\b.*\b(?:shell|hook|init|load)"
-)
+ENVIRONMENT_HOOK = r"\b(?:conda|(?:micro)?mamba|pixi|pyenv|spack|brew|modulecmd|lmod)\b.*\b(?:shell|hook|init|load)"
 
 
 def forget_variables(invocation: Invocation) -> None:

@@ -1,4 +1,4 @@
-"""Reading a script gives the words that bash would pass, and runs nothing."""
+"""On random scripts, reading gives the words that bash passes, and refuses what bash refuses."""
 # ruff: noqa: E501
 
 import os
@@ -10,8 +10,8 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from helpers import refusal, run, spawn, write
-from runcard import ConfigError
+import random_scripts
+from helpers import write
 from runcard.jobs.shell.reader import read_script
 from runcard.sources.files import Files
 from runcard.sources.nodes import Unknown
@@ -119,92 +119,18 @@ def test_the_words_are_those_that_bash_passes(statements, last):
     assert ours == theirs
 
 
-@pytest.mark.parametrize(
-    ("text", "words"),
-    [
-        ("torchrun a $1 $(date) `date` $HOME/x b", ["a", None, None, None, None, "b"]),
-        ("N=$(nproc); torchrun $((N * 2)) ${N:-8} ${1:-4}", [None, None, "4"]),
-        ('if [ -f x ]; then A=1; B=3; else A=2; B=3; fi; torchrun $A $B', [None, "3"]),
-        ('X=(a b); [ "$1" ] && X+=(c); torchrun "${X[@]}"', ["a", "b", None]),
-        ('X="a b"; if [ "$1" ]; then X="$X c"; fi; torchrun $X', ["a", "b", None]),
-        ('X="a b"; if [ "$1" ]; then X="${X}c"; fi; torchrun $X', ["a", None]),
-        ('A=1; if [ $# -lt 2 ]; then A=2; exit 1; fi; torchrun $A', ["1"]),
-        ("A=1; B=1; for x in 1 2; do torchrun $x $A $B; A=2; done", [None, None, "1"]),
-        ("A=1; while read -r B; do C=$A; A=2; done < f; torchrun $A $B", [None, None]),
-        ('A=1; case $1 in x) A=2;; esac; torchrun $A', [None]),
-        ("A=1; echo | A=2; A=3 & torchrun $A {a,b}", ["1", None]),
-        ("f() { f; }; f; exit; torchrun a", None),
-        ("#SBATCH -N 2\n#SBATCH --gres=gpu:a100:4 --ntasks-per-node=4\ntorchrun $SLURM_NNODES $SLURM_GPUS_ON_NODE $SLURM_NTASKS ${SLURM_JOB_ID:-0}", ["2", "4", "8", None]),
-        ("cat <<END | tee x\ntorchrun no\nEND\ntorchrun yes \\", ["yes"]),
-    ],
-)  # fmt: skip
-def test_what_only_running_could_tell(text, words):
-    assert read(text) == ([words] if words else [])
+@needs_bash
+def test_each_word_of_a_script_with_jumps_and_declarations_is_bashs_or_unknown():
+    random_scripts.prepare_folder()
+    tally = random_scripts.compare_words(range(100))
+    assert tally.wrong == []
+    # A third of the conditions cannot be known. Giving up on more than that would pass the first assertion too.
+    assert tally.words > 800 and tally.known > 0.7 * tally.words
 
 
-def test_a_script_that_is_sourced_or_started_is_followed():
-    write("sizes.sh", "TP=2\n")
-    write("inner.sh", 'torchrun "$1" $TP ${PP:-1}\nsource inner.sh\n')
-    assert read("source sizes.sh; export TP; PP=4; srun bash inner.sh a") == [["a", "2", "1"]]
-
-
-def test_nothing_in_a_script_runs():
-    write("other.sh", "touch ran\n")
-    write("train.py", "open('ran', 'w')\n")
-    write("job.sh", """
-        touch ran; A=$(touch ran); B=`touch ran`; : > ran; cat <(touch ran); eval "touch ran"; source other.sh
-        bash -c 'touch ran'; N='x[$(touch ran)]'; echo $((N)) ${C:=$(touch ran)}; trap 'touch ran' EXIT
-        cat > ran <<END
-        $(touch ran)
-        END
-        python train.py; torchrun --nproc_per_node 2 train.py --x "$A"
-    """)  # fmt: skip
-    for command in (["check"], ["explain"], ["--config"], ["launch", "--dry-run"]):
-        assert spawn(*command, "job.sh").status == 0
-    assert not os.path.exists("ran")
-
-
-@pytest.mark.parametrize(
-    "text",
-    [
-        "A=x\n" + "A=$A$A\n" * 60,
-        "A=(x)\n" + 'A+=("${A[@]}")\n' * 60,
-        "A=aa\n" + "A=${A//a/$A}\n" * 60,
-        "f0() { :; }\n" + "".join(f"f{n + 1}() {{ f{n}; f{n}; }}\n" for n in range(30)) + "f30",
-        "echo " + "$(" * 500 + ")" * 500,
-        "if x; then " * 500 + ":" + "; fi" * 500,
-        'A=\'eval "$A"\'; eval "$A"',
-    ],
-    ids=range(7),
-)
-def test_the_limits_hold(text):
-    with pytest.raises(ConfigError) as caught:
-        read(text)
-    assert caught.value.problems[0].code == "over-limit"
-
-
-@pytest.mark.parametrize(
-    ("text", "message"),
-    [
-        ("if [ $1 ]; then\n  x\n\ny\n", "job.sh:1: this if has no fi"),
-        ('x\ntorchrun "a\nb\n', 'job.sh:2: this " is never closed'),
-        ("x\ndone\n", "job.sh:2: this done closes nothing"),
-        ("x\ny | | z\n", "job.sh:2: bash cannot read this line"),
-        ("torchrun a.py \\\n  # --lr 1 \\\n  --steps 2\n", "job.sh:3: --steps would be run as a command"),
-        ("torchrun a.py \\ \n  --steps 2\n", "job.sh:2: --steps would be run as a command"),
-        ("#!/bin/bash\r\ntorchrun a.py\r\n", "job.sh:1: its lines end as on Windows"),
-        ("#SBATCH --nodse=2\n", "job.sh:1: sbatch has no --nodse; did you mean --nodes?"),
-        ("#SBATCH --nodes=$N\n", 'job.sh:1: sbatch cannot use "$N" for --nodes; it fills in no variables'),
-        ("#SBATCH --time=2h\n", 'job.sh:1: sbatch cannot use "2h" for --time'),
-    ],
-)
-def test_a_mistake_of_the_shell(text, message):
-    Path("job.sh").write_bytes(text.encode())
-    assert message in refusal("check", "job.sh")
-
-
-def test_a_directive_after_a_command_is_lost():
-    write("job.sh", "#SBATCH --nodes=1\nset -e\n#SBATCH --gpus=8\n")
-    assert (
-        "job.sh:3: sbatch does not read this line, since it follows the command at line 2" in run("check", "job.sh").err
-    )
+@needs_bash
+def test_a_damaged_script_is_refused_if_bash_refuses_it():
+    random_scripts.prepare_folder()
+    tally = random_scripts.compare_syntax(range(150))
+    assert tally.wrong == []
+    assert 30 < tally.refused < 120

@@ -37,7 +37,7 @@ def _command_and_words(argv: list[str]) -> tuple[str, list[str]]:
         hint = did_you_mean(OTHER_NAMES.get(name, name), COMMANDS) or f"; the commands are {', '.join(COMMANDS)}"
         raise refusal("usage", f"{name}: unknown command{hint}")
     if name not in ("check", "diff"):  # Those take files of their own.
-        argv = with_leading_files(argv, needs_suffix=name == "explain")
+        argv = with_leading_files(argv, needs_suffix=name in ("explain", "rules"))  # Those take a path or an id first.
     return name, argv
 
 
@@ -50,7 +50,8 @@ def _run(argv: list[str]) -> int:
         if request.options.help:
             from .help import show_help
 
-            show_help(command_parser(name, request.line.options)[1], with_own_keys(*request.file_layers()))
+            loader = request.file_layers()
+            show_help(command_parser(name, request.line.options)[1], with_own_keys(loader.system, loader.stack))
         status: int = command_module(name).run(request)
         sys.stdout.flush()
     except BrokenPipeError:

@@ -77,7 +77,7 @@ class Reading:
     def environment(self, state: State) -> dict[str, Text]:
         """Return the variables that the script exports to a command."""
         self.pay_for(len(state.variables))
-        exported = {}
+        exported: dict[str, Text] = {}
         for name, variable in state.variables.items():
             if state.lost_at and name not in SHELLS_OWN:
                 exported[name] = (unknown(f"${name}", state.lost_at),)

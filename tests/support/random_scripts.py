@@ -39,11 +39,12 @@ CONDITIONS = [
     *["[[ -n $%T && $%N != 4 ]]", "[[ -z $%T || ( -d no && $%N -lt 9 ) ]]", '[ "$%N" = 4 -o "$%T" = a ]', "true"],
 ]
 SIMPLE = {
-    "words": ["%T=%W", "%T+=%W", '%T="$%T %P"', "%N=%D", "%N=$((%E))", "%X=(%W %W)", "%X+=(%W)", "%X[1]=%W", "unset %T",
-              ": $((%E))", "(( %E ))", 'let "%E"', "shift", "set -- %W %W", "%S", "%S", "%S", "%T=%W %S",
+    "words": ["%T=%W", "%T+=%W", '%T="$%T %P"', "%N=%D", "%N=$((%E))", "%X=(%W %W)", "%X+=(%W)", "%X[1]=%W",
+              "unset %T", ": $((%E))", "(( %E ))", 'let "%E"', "shift", "set -- %W %W", "%S", "%S", "%S", "%T=%W %S",
               "eval '%T=$%T%P'", 'eval "%N=$%N"', "read -r %T <<< %P", "printf -v %T %%s %P",
               "bash -euo pipefail -c 'show %L \"${%T:-%P}\" \"$@\"' _ %W"],
-    "IFS": ["IFS=,", "IFS=:", "IFS=", "IFS=$'\\n\\t'", "unset IFS", "OLD=${IFS- }; IFS=/; %S; IFS=$OLD", '%T="${%X[*]}"',
+    "IFS": ["IFS=,", "IFS=:", "IFS=", "IFS=$'\\n\\t'", "unset IFS",
+            "OLD=${IFS- }; IFS=/; %S; IFS=$OLD", '%T="${%X[*]}"',
             "%T=${%X[@]}", "IFS=, %S"],
     "declarations": ["export %T", "export %T=%W %T=$%T", "export %N=%D %N=$%N", "export -n %T", "declare %T=%W",
                      "declare -x %T", "declare +x %T", "declare -i %N", "declare -i %N=%N+1", "%N+=1", "typeset %T+=%W",

@@ -20,6 +20,7 @@ BRANCHES = r"""
     X=(a "$U"); [ "$1" ] && X=(a $U); show ${#X[@]} => ?
     X=($U); X=a; [ "$1" ] && X=b; show "${X[@]}" => ?
     [ "$1" ] && A=1; [ "$1" ] || unset B; show "${A:-x}" "${B:-x}" ${C:-x} => ?|?|x
+    if [ "$1" ]; then :; else unset A; fi; [ "$1" ] && unset B; show "${A:-x}" "${B:-x}" => ?|?
     [ "$1" ] && export A; show ${A:-x} => x
     A=1; if [ $# -lt 2 ]; then A=2; exit 1; fi; show $A => 1
     A=1; [ -d yes ] && A=2 && show $A; [ -d no ] || { A=3; false; } || show $A => 2 // 3
@@ -35,7 +36,7 @@ BRANCHES = r"""
     ([ -d yes ] && exit 1; true) || show a; (exit; show b); show c => a // c
     (cd yes) 2>/dev/null; time { A=1; }; time -p show $A; time; ! ; { B=2; } >x; show $B => 1 // 2
     ((show a) ); show $((: b) ) => a // ?
-    exec >x; exec 2>&1; command -v show; exit 0; show a =>
+    command -v show; command; exec >x; exec 2>&1; show b; exit 0; show a => b
     f() { f; }; exit; show a =>
     shopt -u nocasematch; shopt -s extglob; A=a; show $A; shopt -s nocasematch; show $A b => a // ?|b
     A=a; [ -d yes ] || shopt -s lastpipe; show $A => ?

@@ -250,6 +250,52 @@ def test_the_limits_hold(text, monkeypatch):
     assert caught.value.problems[0].code == "over-limit"
 
 
+MANY_VARIABLES = "".join(f"A{number}=1\n" for number in range(200))
+MANY_ELEMENTS = "X=(" + "a " * 200 + ")\n"
+
+
+@pytest.mark.parametrize(
+    ("start", "line"),
+    [
+        (MANY_VARIABLES, "show"),
+        (MANY_VARIABLES, "(:)"),
+        (MANY_VARIABLES, ". absent"),
+        (MANY_VARIABLES, ". ~/.bashrc"),
+        (MANY_ELEMENTS, "X[0]=a"),
+        (MANY_ELEMENTS, "X+=()"),
+        ("A=" + "''" * 200 + "\n", "A+="),
+        ("".join(f": >{number}\n" for number in range(200)), ": >0"),
+        ("".join(f": >{number}\n" for number in range(200)), "(:)"),
+        ("".join(f"f{number}() {{ :; }}\n" for number in range(200)), "f() { :; }"),
+        ("A='" + "a " * 200 + "'\n", ": $A"),
+    ],
+    ids=range(11),
+)
+def test_work_that_grows_with_the_script_counts_against_the_limits(start, line, monkeypatch):
+    spent = []
+    monkeypatch.setattr(limits.Budget, "spend", lambda budget, values, characters, origin: spent.append(values))
+
+    def cost(text):
+        spent.clear()
+        read(text)
+        return sum(spent)
+
+    assert cost(start + line) - cost(start) >= cost(line) + 9
+
+
+def test_a_limit_is_blamed_on_the_statement_that_reaches_it(monkeypatch):
+    monkeypatch.setattr(limits, "CHARACTERS", 100)
+    with pytest.raises(ConfigError, match="job.sh:3: more than"):
+        read("A=0123456789\n\nB=$A$A$A$A$A$A$A$A\n")
+
+
+@pytest.mark.parametrize(("opener", "closer"), [("$(", ")"), ("${A:-", "}"), ("{ ", "\n}")])
+def test_nesting_is_refused_from_the_same_depth_on_as_in_a_config(opener, closer):
+    assert read(f"if false; then {opener * 99}:{closer * 99}; fi").problems == []
+    with pytest.raises(ConfigError, match="nested more than 100 levels deep"):
+        read(f"if false; then {opener * 100}:{closer * 100}; fi")
+
+
 def test_what_is_long_but_not_deep_is_read():
     assert shown("{ : ${A:-$(:)}; }\n" * 150 + "true && " * 150 + "show $((" + "1+" * 150 + "0))") == "150"
     assert shown("show $((" + "-" * 150 + "1))") == "?"

@@ -166,6 +166,11 @@ def test_the_nodes_tasks_and_gpus_that_directives_decide(directives, expected):
     assert shown(batch(directives, "show $SLURM_NNODES $SLURM_NTASKS $SLURM_GPUS_ON_NODE")) == expected
 
 
+def test_a_number_of_nodes_that_is_given_keeps_its_place():
+    assert slurm.with_implied(read(batch("-N 2¶-n 2")).directives)["nodes"].origin.line == 2
+    assert slurm.with_implied(read(batch("-N 1-4¶-n 2")).directives)["nodes"].text == "1-4"
+
+
 def test_the_other_variables_of_a_batch_script():
     words = (
         "$SLURM_JOB_NAME $SLURM_CPUS_PER_TASK $SLURM_PROCID $SLURM_NODEID ${SLURM_JOB_ID:-0} ${CUDA_VISIBLE_DEVICES:-0}"

@@ -49,6 +49,7 @@ PARAMETERS = r"""
     N=1; M=1; A=$(:); : ${A:-$((N == 1))}; show $N $M => 1|1
     X=(); Y=("" ""); Z=(""); show "${X[@]:+a}" ${X[@]+"${X[@]}"} "${X[@]:-b}" "${Y[@]+c}" "${Z[@]:-d}" "${Y[@]:+e}" => b|c|d|?
     A=abc; unset B; X=(a bc); set -- a b c; show ${#A} ${#B} ${#X[@]} ${#X[1]} $# ${#} ${#@} ${#U} ${#U[@]} => 3|0|2|2|3|3|3|?|?
+    X=(a b); show ${X[@]%a} ${X[@]} => b|a|b
     A=a; X=(a); show ${#A:-x} ${#X[@]:1} => ?|?
     A=aBc; B=ABC; show ${A^^} ${A,,} ${A^} ${B,} ${A^^b} => ABC|abc|ABc|aBC|?
     A=abcde; show ${A:1} ${A:1:2} ${A: -2} "${A: -9}" ${A: -5:1} ${A:1:-1} "${A:1:0}" "${A:4:-1}" ${A:U} ${A:1:U} => bcde|bc|de||a|bcd|||?|?
@@ -83,6 +84,7 @@ ASSIGNMENTS = r"""
     N=1; N=2 eval 'show $N'; show $N => 2 // 1
     A=1; read -r -p "$U" A <<< x; B=1; read -raB <<< x; C=1; printf -v C x; N=1; printf N; show $A $B $C $N => ?|?|?|1
     A=1; B=1; C=1; N=1; mapfile -t -n 1 A <<< x; getopts N B -N; readarray C <<< x; show $A $B $C $N => ?|?|?|1
+    A=1; B=1; read -raB A <<< x; N=1; read -p <<< x; show $N "$A" => 1|?
     A=1; X=(a); read -r 'X[0]' <<< b; show $A $X; read -r "$U" <<< x; show $A => 1|? // ?
     set a b c; shift; show $@; shift 2; show $# ; set -- a; shift 2 || show $1; shift && show z => b|c // 0 // a // z
     set -- a $U; shift; show "$@" z; shift; show "$1"; set -- a b; shift "$U"; show "$1" => ?|z // ? // ?
@@ -100,6 +102,7 @@ ARITHMETIC = r"""
     A=1; show $((0 && (1 && A++))) $(( (0 && 1) + A++ )) $A => 0|1|2
     A=1; B=1; C=1; N=1; X=(1); ((A += U)); ((U && --B)); : $((C = $U)); ((X[0]++, N == 1)); show $A $B $C $N $X => ?|?|?|1|?
     A=B+1; B=2; unset C; E=; show $((A * 2)) $((C + E + 1)) => 6|1
+    A=1; show $((A)) $((A =)) $((-)) $((0 / 5)) $((-6 / 3)) $((6 / 1)) => 1|?|?|0|-2|6
     A=A; show $((A)) => ?
     show $((1/0)) $((2**-1)) $((1 +)) $((1 2)) $((09)) $((1_0)) $((1 ? 2)) $((1.5)) $((1 = 2)) $((٣)) => ?|?|?|?|?|?|?|?|?|?
     ((0)) || show a; ((2)) && show b; let 1 0 || show c; let 0 1 || show no; let 1 U || show d; ((U)) && show e => a // b // c // d // e

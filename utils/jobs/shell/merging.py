@@ -91,11 +91,9 @@ def merge_variables(name: str, first: Variable, second: Variable, cause: str) ->
     is_inherited = first.is_inherited and second.is_inherited
     assumed_past = tuple(dict.fromkeys(first.assumed_past + second.assumed_past))
 
-    if first.is_inherited and not is_inherited:
-        first = first.forgotten(name, cause)
-    if second.is_inherited and not is_inherited:
-        second = second.forgotten(name, cause)
     elements = _merge_elements(name, first.elements, second.elements, cause, is_array=is_array)
+    if first.is_inherited != second.is_inherited and not elements:  # One branch has unset it.
+        elements = (anything(name, cause),)
     return Variable(elements, is_array, attributes, is_inherited, assumed_past)
 
 

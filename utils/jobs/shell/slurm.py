@@ -189,7 +189,7 @@ def count_in(value: Argument | None) -> int | None:
     """Return the number in `8`, or in a request for GPUs such as `h100:8`. It is None for anything else."""
     if value is None or isinstance(value, Unknown):
         return None
-    if found := re.fullmatch(r"(?:[A-Za-z0-9_.-]*[A-Za-z][\w.-]*:)?([1-9]\d{0,6})", value.text, re.ASCII):
+    if found := re.fullmatch(r"(?:[\w.-]+:)?([1-9]\d{0,6})", value.text, re.ASCII):
         return int(found[1])
     return None
 
@@ -218,7 +218,8 @@ def with_implied(directives: Mapping[str, Argument]) -> dict[str, Argument]:
         return options
     tasks, tasks_per_node = count_in(options.get("ntasks")), count_in(options.get("ntasks-per-node"))
     if "nodes" in options:
-        if tasks and tasks < (count_in(options["nodes"]) or 0):  # sbatch asks for no more nodes than tasks.
+        asked = count_in(options["nodes"])
+        if tasks and asked and tasks < asked:  # sbatch asks for no more nodes than tasks.
             options["nodes"] = options["ntasks"]
     elif options.keys().isdisjoint(("nodelist", "nodefile")):
         if tasks and tasks_per_node:

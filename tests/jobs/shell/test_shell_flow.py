@@ -114,6 +114,9 @@ FUNCTIONS = r"""
     N=1; f() { unset N; show $N; }; N=2 f => ?
     f() { declare -x N; }; N=2 f; show $N => ?
     M=1; f() { local N=3; }; N=2 f; show $M => 1
+    f() { local N; readonly N; }; N=2 f; show $N => ?
+    N=1; f() { local N; g; }; g() { local M; h; }; h() { local A; unset M; }; f; show $N => ?
+    N=1; f() { [ -d yes ] && local M; unset M; }; f; show $N => 1
     M=1; N=2 declare N; show $M => ?
     N=1; X=(a); local N=2 X=(b) || show $N "${X[@]}" => 1|?
 """

@@ -102,6 +102,13 @@ def test_what_bash_takes_is_read(text):
     assert shown(text[0]) == "a"
 
 
+@pytest.mark.parametrize(("text", "covered"), [("x 'a b", "'"), ("X=(a; b)", ";"), ("x $(y", "("), ("ab &&\n", "&")])
+def test_a_syntax_error_covers_its_cause(text, covered):
+    with pytest.raises(ConfigError) as caught:
+        read(text)
+    assert marked(caught.value.problems[0].origin) == covered
+
+
 def test_a_script_in_another_language_has_no_syntax_error():
     script = read("#!/usr/bin/env python3\n#SBATCH -N 2\nprint(1)\n")
     assert list(script.directives) == ["nodes"] and script.problems == []

@@ -56,6 +56,7 @@ def test_what_only_later_releases_take_is_no_problem():
         ("--hold=1", "invalid-value", (15, 16), "--hold takes no value"),
         ("--mem=1 --mem-per-gpu=1", "invalid-value", (30, 31), "sbatch takes only one of --mem and --mem-per-gpu"),
         ("-J my long run¶-N 1", "unexpected-argument", (14, 18), 'sbatch cannot use "long", which is no option; write'),
+        ("x¶-J a", "unexpected-argument", (8, 9), 'sbatch cannot use "x", which is no option; write'),
         ("x -J 'a", "bad-syntax", (13, 15), "this quote is never closed"),
     ],
 )  # fmt: skip
@@ -69,6 +70,7 @@ def test_problems_come_in_the_order_of_their_lines_with_their_fixes():
     first, second, third = read(batch("--nodse=2¶-J 'a¶--nodse='2'")).problems
     assert first.fixes == ((Span("job.sh", 2, 8, 2, 15), "--nodes"),)
     assert (second.origin.line, third.fixes) == (3, ())
+    assert [problem.origin.line for problem in read(batch("a b¶c")).problems] == [2, 3]
     (problem,) = read(batch("--mem=1¶--mem-per-cpu=1")).problems
     assert [span.line for span in problem.related] == [2]
 

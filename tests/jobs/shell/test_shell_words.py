@@ -14,6 +14,7 @@ QUOTES = r"""
     show a#b #c => a#b
     show {a,b} {1..2} {a} "{a,b}" \{a,b} x => ?|?|{a}|{a,b}|{a,b}|x
     A={a,b}; show $A => {a,b}
+    X=(<(:) a); show ${X[1]} => a
     show <(:) --x=<(:) >(:) '<(a)' "<(a)" => ?|?|?|<(a)|<(a)
     show *.json "${U:-'"'}" "${U:-\}}" "${U:-$'a'}" "${U:-'a'}" => *.json|?|?|?|'a'
     E=; show $E "$E" ${E}a "$E$E" "\¶" b => |a|||b

@@ -116,15 +116,15 @@ def _make_local(state: State, name: str, cause: str) -> None:
         return
     if READ_ONLY in outer.attributes:
         state.lost_at = cause
-    exported = outer.attributes & {EXPORTED, PERHAPS_EXPORTED}
-    local = Variable(attributes=exported)
+    handed_down = outer.attributes & {EXPORTED, PERHAPS_EXPORTED, TEMPORARY}
+    local = Variable(attributes=handed_down)
     if hidden:
         # In one branch it is local already and keeps its value. In the other, the present value gets hidden.
         local = outer.forgotten(name, cause)
-        if outer.attributes - exported:
+        if outer.attributes - handed_down:
             local = local._replace(attributes=outer.attributes | NOT_FOLLOWED)
         outer = merge_variables(name, hidden.variable, outer, cause)
-    elif exported:
+    elif handed_down:
         # Until it is set, commands are still given the outer value, and after `N=1 f` it even starts with that.
         local = local.forgotten(name, cause)
     state.scopes = (*state.scopes[:-1], scope | {name: Hidden(outer)})

@@ -73,8 +73,6 @@ def marked(origin):
         [ -d x ] && exit¶notes ( => 2: bash cannot read this line, since ( cannot stand here
         if true; then exit; fi¶x¶notes ( => 3: bash cannot read this line, since ( cannot stand here
         exit; notes ( => 1: bash cannot read this line, since ( cannot stand here
-        #!/usr/bin/env -S bash -e¶fi => 2: this fi closes nothing
-        #! /bin/sh¶fi => 2: this fi closes nothing
     """),
 )
 def test_a_syntax_error(text, message):
@@ -109,10 +107,11 @@ def test_a_syntax_error_covers_its_cause(text, covered):
     assert marked(caught.value.problems[0].origin) == covered
 
 
-def test_a_script_in_another_language_has_no_syntax_error():
-    script = read("#!/usr/bin/env python3\n#SBATCH -N 2\nprint(1)\n")
-    assert list(script.directives) == ["nodes"] and script.problems == []
-    assert script.assumptions == ["job.sh:1 names python3, but the script was read as far as bash could read it."]
+def test_a_script_for_another_shell_is_said_to_be_read_as_bash():
+    script = read("#!/usr/bin/env zsh\nshow a\n")
+    assert script.assumptions == ["job.sh:1 names zsh, but the script was read as bash would read it."]
+    for first_line in ("#!/usr/bin/env -S bash -e", "#! /bin/sh"):
+        assert read(f"{first_line}\nshow a\n").assumptions == []
 
 
 @pytest.mark.parametrize(

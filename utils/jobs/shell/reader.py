@@ -33,15 +33,14 @@ def read_script(path: str, name: str, files: Files) -> Script:
         error = shell.run_source(source).error
     except RecursionError:
         raise LimitError("nested too deeply to be read", Origin(name)) from None
+    if error:
+        raise error
 
     assumptions = reading.assumptions()
     interpreter = _INTERPRETER.match(source.text)
     if interpreter and interpreter["name"] not in ("bash", "sh"):
-        # What bash would refuse may be right in another language.
         language = printable(interpreter["name"])
-        assumptions.append(f"{Origin(name, 1)} names {language}, but the script was read as far as bash could read it.")
-    elif error:
-        raise error
+        assumptions.append(f"{Origin(name, 1)} names {language}, but the script was read as bash would read it.")
     found = dict.fromkeys(map(blocking, [*problems, *reading.problems]))
     return Script(reading.calls, directives, list(found), reading.defaults, assumptions)
 

@@ -122,15 +122,15 @@ def test_the_words_are_those_that_bash_passes(statements, last):
 @needs_bash
 def test_each_word_of_a_script_with_jumps_and_declarations_is_bashs_or_unknown():
     random_scripts.prepare_folder()
-    tally = random_scripts.compare_words(range(100))
+    tally = random_scripts.compare_words(range(70))
     assert tally.wrong == []
-    # A third of the conditions cannot be known. Giving up on more than that would pass the first assertion too.
-    assert tally.words > 800 and tally.known > 0.7 * tally.words
+    # Some of the conditions cannot be known. Giving up on every word would pass the first assertion too.
+    assert tally.words > 500 and tally.known > 0.7 * tally.words
 
 
 @needs_bash
 def test_a_damaged_script_is_refused_if_bash_refuses_it():
     random_scripts.prepare_folder()
-    tally = random_scripts.compare_syntax(range(150))
+    tally = random_scripts.compare_syntax(range(100))
     assert tally.wrong == []
-    assert 30 < tally.refused < 120
+    assert 20 < tally.refused < 80

@@ -30,8 +30,6 @@ setup(
         "tqdm>=4.60",
         "tomli-w>=1",
         "pathspec>=0.12",
-        "tree-sitter>=0.25",
-        "tree-sitter-bash>=0.25",
         "tomli>=2; python_version < '3.11'",
     ],
     extras_require={

@@ -46,6 +46,8 @@ def files():
         ("python own.py --config llm.yaml --layers $1", "partial", ["--layers was left out: job.sh:1 depends on $1"]),
         ("python own.py --deepspeed_config ds.json --lr 1", "partial", ["some flags were not checked: --lr may be own.py's own"]),
         (f"python own.py {FLAGS}", "partial", ["mistakes in its flags are only warnings: own.py only seems to take the flags of trainer; --schema says that it does"]),
+        ("N=2\nsource ~/.bashrc\ntrl sft --config sft.yaml --nproc_per_node $N", "partial", ["its reading rests on a guess: it is assumed that `source ~/.bashrc` at job.sh:2 does not change $N"]),
+        ("source ~/.bashrc\nN=2\ntrl sft --config sft.yaml --nproc_per_node $N", "full", []),
         ("python prepare.py --in a\npython tidy.py\ntrl sft --config sft.yaml --nproc_per_node 2", "partial", [UNREAD.format("prepare.py (job.sh:1)")]),
     ],
 )  # fmt: skip

@@ -79,7 +79,7 @@ def test_a_problem_of_two_values_has_a_related_span():
     (problem,) = problems_in("a.yaml", "model:\n  attention: {heads: 20}\nexecution:\n  tensor_parallel: 8\n")
     assert (problem.code, problem.rule, problem.severity) == (
         "heads-not-divided",
-        "llm/heads-not-divided",
+        "llm/tensor-parallel-divides-heads",
         Severity.ERROR,
     )
     assert (problem.span, problem.related) == (Span("a.yaml", 4, 19, 4, 20), [Span("a.yaml", 2, 21, 2, 23)])

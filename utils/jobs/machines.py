@@ -28,7 +28,7 @@ def machines_of(command: Command, directives: Options) -> Machines:
         copies_per_node = max(copies.value // used_nodes.value, 1)
     visible = _visible_gpus(command)
     gpus = visible or _requested_gpus(step, "srun", used_nodes, copies_per_node)
-    gpus = gpus or _requested_gpus(job, "#SBATCH", nodes, _tasks_per_node(job, nodes, copies_per_node))
+    gpus = gpus or _requested_gpus(job, "#SBATCH", nodes, _tasks_per_node(job, copies_per_node))
     return Machines(
         nodes=nodes or used_nodes,
         gpus=gpus,
@@ -83,19 +83,11 @@ def _picks_nodes(step: Options, nodes: Fact | None, copies: Fact | None) -> bool
     return bool((copies.value or 0) < (nodes.value or 0))
 
 
-def _tasks_per_node(job: Options, nodes: Fact | None, copies_per_node: int | None) -> int | None:
+def _tasks_per_node(job: Options, copies_per_node: int | None) -> int | None:
     """Return how many tasks sbatch sets a node up for, or None if it may divide them in any way."""
-    per_node = slurm.count_in(job.get("ntasks-per-node"))
-    if "ntasks" not in job:
-        return per_node or copies_per_node or 1
-    tasks = slurm.count_in(job["ntasks"])
-    if tasks is None or nodes is None or not nodes.value:
-        return None
-    if nodes.value == 1:
-        return tasks
-    if tasks == nodes.value * (per_node or 1):  # Each node then has as many as it may have, or its one task.
-        return per_node or 1
-    return None
+    if "ntasks" in job:
+        return slurm.tasks_of_each_node(job)
+    return slurm.count_in(job.get("ntasks-per-node")) or copies_per_node or 1
 
 
 def _visible_gpus(command: Command) -> Fact | None:

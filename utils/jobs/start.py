@@ -64,6 +64,8 @@ class Start:
         self.checks_settings = any(layer.entries for layer in stack.layers[layers_below:])
         self.checks_settings |= any(not config.why_not for config in other_configs)
         self._note_unread(flags)
+        if job.script.assumptions:
+            self.not_checked["its reading rests on a guess"] = "; ".join(job.script.assumptions)
 
         launchers_config = self._load_launchers_config()
         self.linked = [config for config in (launchers_config, *other_configs) if config]

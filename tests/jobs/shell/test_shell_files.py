@@ -112,8 +112,8 @@ def test_code_that_prepares_an_environment_is_said_to_leave_the_variables_alone(
     script = read(f"N=8; M=1; export A=1; UNUSED=1\n{command}\nM=2; show $N $M ${{B:-4}} $1")
     assert [brief(word) for word in script.calls[-1].words] == ["show", "8", "2", "4", "?"]
     (assumption,) = script.assumptions
-    assert assumption.startswith("It is assumed that `") and assumption.endswith(
-        "` at job.sh:2 does not change $N or $A."
+    assert assumption.startswith("it is assumed that `") and assumption.endswith(
+        "` at job.sh:2 does not change $N or $A"
     )
 
 
@@ -133,7 +133,7 @@ def test_code_that_prepares_an_environment_is_said_to_leave_the_variables_alone(
     """),
 )
 def test_an_assumption_is_said_only_where_a_value_rests_on_it(text, expected):
-    assert read(text).assumptions == [f"It is assumed that {expected}."] * bool(expected)
+    assert read(text).assumptions == [f"it is assumed that {expected}"] * bool(expected)
 
 
 @pytest.mark.parametrize(

@@ -109,7 +109,7 @@ def test_a_syntax_error_covers_its_cause(text, covered):
 
 def test_a_script_for_another_shell_is_said_to_be_read_as_bash():
     script = read("#!/usr/bin/env zsh\nshow a\n")
-    assert script.assumptions == ["job.sh:1 names zsh, but the script was read as bash would read it."]
+    assert script.assumptions == ["job.sh:1 names zsh, but the script was read as bash would read it"]
     for first_line in ("#!/usr/bin/env -S bash -e", "#! /bin/sh"):
         assert read(f"{first_line}\nshow a\n").assumptions == []
 

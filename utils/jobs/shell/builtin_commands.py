@@ -10,7 +10,7 @@ from .conditions import Status, decide_test
 from .declarations import unset
 from .flow import Way
 from .inner_code import evaluate_text, source_file
-from .invocation import Invocation, split_options
+from .invocation import ShellInvocation, split_options
 from .paths import path_of
 from .text import GAP, Piece, Text, cause_in, is_many, joined, known, with_gaps
 from .unread import forget_variables
@@ -20,7 +20,7 @@ from .variables import ARGUMENTS, Variable, anything
 _OPTIONS_NOT_FOLLOWED = ("nocasematch", "lastpipe", "localvar_inherit")
 
 
-def _test(invocation: Invocation) -> Status:
+def _test(invocation: ShellInvocation) -> Status:
     words = invocation.arguments
     if any(cause_in(word) or is_many(word) for word in words):
         return None
@@ -30,7 +30,7 @@ def _test(invocation: Invocation) -> Status:
     return decide_test(texts)
 
 
-def _cd(invocation: Invocation) -> Status:
+def _cd(invocation: ShellInvocation) -> Status:
     state = invocation.shell.state
     _, operands = split_options(invocation.arguments)
     # Without a folder, or with `-` or `+1`, these go to one that they have remembered.
@@ -43,14 +43,14 @@ def _cd(invocation: Invocation) -> Status:
     return routine_status(invocation)
 
 
-def routine_status(invocation: Invocation) -> Status:
+def routine_status(invocation: ShellInvocation) -> Status:
     """Return the status of a command such as `cd`, which a job counts on unless the script tests for its failure."""
     if invocation.shell.context.is_tested:
         return None
     return True
 
 
-def _set(invocation: Invocation) -> Status:
+def _set(invocation: ShellInvocation) -> Status:
     state = invocation.shell.state
     options, operands = split_options(invocation.arguments, "o")
     for option, value in options:
@@ -63,14 +63,14 @@ def _set(invocation: Invocation) -> Status:
     return True
 
 
-def _shopt(invocation: Invocation) -> Status:
+def _shopt(invocation: ShellInvocation) -> Status:
     options, operands = split_options(invocation.arguments)
     if "-s" in dict(options) and any(joined(word) in _OPTIONS_NOT_FOLLOWED for word in operands):
         invocation.shell.state.lost_at = invocation.description
     return None
 
 
-def _count_in(invocation: Invocation) -> int | None:
+def _count_in(invocation: ShellInvocation) -> int | None:
     """Return the number that `shift`, `break` or `continue` is given, or None if it is unknown."""
     if not invocation.arguments:
         return 1
@@ -80,7 +80,7 @@ def _count_in(invocation: Invocation) -> int | None:
     return None
 
 
-def _shift(invocation: Invocation) -> Status:
+def _shift(invocation: ShellInvocation) -> Status:
     state, count = invocation.shell.state, _count_in(invocation)
     arguments = state.get(ARGUMENTS)
     if arguments.is_inherited:
@@ -94,7 +94,7 @@ def _shift(invocation: Invocation) -> Status:
     return True
 
 
-def _leave(invocation: Invocation) -> Status:
+def _leave(invocation: ShellInvocation) -> Status:
     """Run `exit` or `return`."""
     shell = invocation.shell
     if invocation.name == "return" and not shell.context.can_return:
@@ -107,7 +107,7 @@ def _leave(invocation: Invocation) -> Status:
     return None
 
 
-def _leave_loop(invocation: Invocation) -> Status:
+def _leave_loop(invocation: ShellInvocation) -> Status:
     """Run `break` or `continue`, which do nothing outside a loop."""
     shell, count = invocation.shell, _count_in(invocation)
     loops = shell.context.loops
@@ -123,7 +123,7 @@ def _leave_loop(invocation: Invocation) -> Status:
     return None
 
 
-def _let(invocation: Invocation) -> Status:
+def _let(invocation: ShellInvocation) -> Status:
     status = None
     for word in invocation.arguments:
         result = invocation.shell.expander.calculate(word, invocation.written)
@@ -133,27 +133,27 @@ def _let(invocation: Invocation) -> Status:
     return status
 
 
-def _read(invocation: Invocation) -> Status:
+def _read(invocation: ShellInvocation) -> Status:
     options, names = split_options(invocation.arguments, "adinNptu")
     names += [value for option, value in options if option == "-a"]
     return _forget_named(invocation, names)
 
 
-def _mapfile(invocation: Invocation) -> Status:
+def _mapfile(invocation: ShellInvocation) -> Status:
     return _forget_named(invocation, split_options(invocation.arguments, "dnOsuCc")[1])
 
 
-def _getopts(invocation: Invocation) -> Status:
+def _getopts(invocation: ShellInvocation) -> Status:
     return _forget_named(invocation, invocation.arguments[1:2])
 
 
-def _printf(invocation: Invocation) -> Status:
+def _printf(invocation: ShellInvocation) -> Status:
     options, _ = split_options(invocation.arguments, "v")
     _forget_named(invocation, [value for option, value in options if option == "-v"])
     return True
 
 
-def _forget_named(invocation: Invocation, names: list[Text]) -> Status:
+def _forget_named(invocation: ShellInvocation, names: list[Text]) -> Status:
     for word in names:
         name = with_gaps(word).partition("[")[0]
         if GAP in name:
@@ -163,7 +163,7 @@ def _forget_named(invocation: Invocation, names: list[Text]) -> Status:
     return None
 
 
-BUILTINS: dict[str, Callable[[Invocation], Status]] = {
+BUILTINS: dict[str, Callable[[ShellInvocation], Status]] = {
     ":": lambda invocation: True,
     "true": lambda invocation: True,
     "false": lambda invocation: False,

@@ -12,7 +12,7 @@ from .builtin_commands import routine_status
 from .child_scripts import run_child_script
 from .conditions import Status
 from .flow import Way
-from .invocation import Invocation
+from .invocation import ShellInvocation
 from .outputs import note_outputs
 from .script import Call
 from .text import GAP, Text, as_argument, cause_in, joined, known_start, origin_of, with_cause, with_gaps
@@ -30,7 +30,7 @@ _MAY_NAME_A_FUNCTION = r"[\w-]*\$\{?[a-z_\d@*]+\}?"
 _NAME_OF_A_VALUE = re.compile(r"(?:--?(?P<flag>[\w-]+)\Z)|[-+]*(?:[\w-]+\.)*(?P<key>[\w-]+)=")
 
 
-def call_program(invocation: Invocation, first_word: Text, command: tree.SimpleCommand) -> Status:
+def call_program(invocation: ShellInvocation, first_word: Text, command: tree.SimpleCommand) -> Status:
     shell, name = invocation.shell, invocation.name
     if flag := _FLAG.match(known_start(first_word)):
         _report_stray_flag(invocation, flag[0], first_word, command)
@@ -76,7 +76,7 @@ def _without_secret_causes(words: list[Text]) -> list[Text]:
     return masked
 
 
-def _allow_for_unknown_command(invocation: Invocation, first_word: Text, command: tree.SimpleCommand) -> None:
+def _allow_for_unknown_command(invocation: ShellInvocation, first_word: Text, command: tree.SimpleCommand) -> None:
     """Allow for what a command with an unknown name may do to the variables."""
     if GAP in command.words[0].text:  # `eval` has been given unknown text, which may be any code.
         if re.search(ENVIRONMENT_HOOK, joined(first_word)):
@@ -87,7 +87,7 @@ def _allow_for_unknown_command(invocation: Invocation, first_word: Text, command
         assume_variables_stay(invocation)
 
 
-def _report_stray_flag(invocation: Invocation, flag: str, word: Text, command: tree.SimpleCommand) -> None:
+def _report_stray_flag(invocation: ShellInvocation, flag: str, word: Text, command: tree.SimpleCommand) -> None:
     """Only the flag's name is quoted, as its value may be a secret."""
     written = command.words[0].text
     if not written.startswith(flag) and any(map(is_secret_name, re.findall(r"\w+", written))):

@@ -11,7 +11,7 @@ from ...sources.files import SCRIPT_SUFFIXES
 from . import slurm
 from .flow import Context
 from .inner_code import ScriptFile, find_script, run_inner_source
-from .invocation import Invocation, split_options
+from .invocation import ShellInvocation, split_options
 from .source import InnerSource
 from .text import Text, as_argument, joined, known, sliced, unknown, with_gaps
 from .variables import ARGUMENTS, EXPORTED, State, Variable
@@ -24,7 +24,7 @@ _START_A_FILE = ("srun", "mpirun", "exec", "nohup", "time", "env")
 _FILTER_VARIABLES = ("docker", "podman", "sudo", "--cleanenv", "--containall")
 
 
-def run_child_script(invocation: Invocation, words: list[Text], environment: dict[str, Text]) -> bool:
+def run_child_script(invocation: ShellInvocation, words: list[Text], environment: dict[str, Text]) -> bool:
     """Read the script that a command starts, and return whether it starts one that can be read."""
     start = _start_of_child(words)
     if start is None:
@@ -83,7 +83,7 @@ def _options_of_shell(words: list[Text]) -> tuple[list[str], list[Text]]:
     return [option for option, _ in options], operands
 
 
-def _handed_on(environment: dict[str, Text], wrappers: list[Text], invocation: Invocation) -> dict[str, Text]:
+def _handed_on(environment: dict[str, Text], wrappers: list[Text], invocation: ShellInvocation) -> dict[str, Text]:
     """Return the variables that reach a script through the commands that wrap it."""
     texts = [with_gaps(word) for word in wrappers]
     changed = set(re.findall(r"(\w+)=", " ".join(texts)))

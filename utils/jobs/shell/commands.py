@@ -13,7 +13,7 @@ from .conditions import Status
 from .declarations import DECLARATIONS, declare
 from .flow import Way
 from .inner_code import call_function, restore
-from .invocation import Invocation
+from .invocation import ShellInvocation
 from .outputs import note_redirections
 from .scanner import ASSIGNMENT
 from .text import Text, known, known_start
@@ -40,7 +40,7 @@ def run_command(shell: Shell, command: tree.SimpleCommand) -> Status:
     outer_variables = _set_for_one_command(shell, command)
     temporary = {name: shell.state.get(name) for name in outer_variables}
     written = command.words[0].between(command.words[0].start, command.words[-1].end)
-    invocation = Invocation(shell, known(words[0]) or "", words[1:], written)
+    invocation = ShellInvocation(shell, known(words[0]) or "", words[1:], written)
     ways = []
     definitions = shell.state.functions.get(invocation.name, (None,))
     before = shell.state
@@ -103,7 +103,7 @@ def _set_for_one_command(shell: Shell, command: tree.SimpleCommand) -> dict[str,
 
 
 def _run_plainly(
-    invocation: Invocation, command: tree.SimpleCommand, first_word: Text, declared: dict[int, Assignment]
+    invocation: ShellInvocation, command: tree.SimpleCommand, first_word: Text, declared: dict[int, Assignment]
 ) -> Status:
     """Run a command that is no function."""
     # These two pass over a function of the same name. With an option, `command` only tells what a name is.

@@ -6,7 +6,7 @@ import re
 
 from .assignments import Assignment, assign
 from .conditions import Status
-from .invocation import Invocation, split_options
+from .invocation import ShellInvocation, split_options
 from .merging import merge_variables
 from .text import GAP, known_start, sliced, with_gaps
 from .unread import forget_variables
@@ -27,7 +27,7 @@ DECLARATIONS = ("export", "local", "declare", "typeset", "readonly")
 _DECLARED = re.compile(r"(?P<name>[A-Za-z_]\w*)(?:(?P<index>\[.*)|(?P<operator>\+?=)|\Z)", re.ASCII | re.DOTALL)
 
 
-def declare(invocation: Invocation, assignments: dict[int, Assignment]) -> Status:
+def declare(invocation: ShellInvocation, assignments: dict[int, Assignment]) -> Status:
     """Run a declaration. `assignments` holds those of its arguments that were written as such, by their index."""
     state, command = invocation.shell.state, invocation.name
     pairs, operands = split_options(invocation.arguments)
@@ -63,7 +63,7 @@ def declare(invocation: Invocation, assignments: dict[int, Assignment]) -> Statu
     return True
 
 
-def _declare_one(invocation: Invocation, name: str, options: set[str], assignment: Assignment | None) -> None:
+def _declare_one(invocation: ShellInvocation, name: str, options: set[str], assignment: Assignment | None) -> None:
     state, cause = invocation.shell.state, invocation.written.assignment_cause
     is_local = invocation.name in ("local", "declare", "typeset") and bool(state.scopes) and "-g" not in options
     is_hidden = any(name in scope for scope in state.scopes)
@@ -131,7 +131,7 @@ def _make_local(state: State, name: str, cause: str) -> None:
     state.variables[name] = local
 
 
-def unset(invocation: Invocation) -> Status:
+def unset(invocation: ShellInvocation) -> Status:
     state = invocation.shell.state
     pairs, operands = split_options(invocation.arguments)
     for word in operands:

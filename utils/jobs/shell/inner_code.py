@@ -11,7 +11,7 @@ from ...sources.limits import LimitError
 from . import tree
 from .conditions import Status
 from .flow import Way
-from .invocation import Invocation
+from .invocation import ShellInvocation
 from .merging import merge_variables
 from .paths import path_of
 from .source import InnerSource, Source
@@ -31,7 +31,7 @@ class ScriptFile(NamedTuple):
     identity: str
 
 
-def call_function(invocation: Invocation, function: tree.Function) -> Status:
+def call_function(invocation: ShellInvocation, function: tree.Function) -> Status:
     shell = invocation.shell
     if function in shell.context.running:  # It calls itself, and only running could tell how often.
         forget_variables(invocation)
@@ -59,7 +59,7 @@ def _leave_scope(state: State, cause: str) -> None:
     state.scopes = state.scopes[:-1]
 
 
-def evaluate_text(invocation: Invocation) -> Status:
+def evaluate_text(invocation: ShellInvocation) -> Status:
     """Run `eval`."""
     pieces: list[Piece] = []
     for word in invocation.arguments:
@@ -67,7 +67,7 @@ def evaluate_text(invocation: Invocation) -> Status:
     return run_inner_source(invocation, invocation.shell, InnerSource(tuple(pieces), invocation.written.origin))
 
 
-def run_inner_source(invocation: Invocation, shell: Shell, source: Source) -> Status:
+def run_inner_source(invocation: ShellInvocation, shell: Shell, source: Source) -> Status:
     """Run a text within the script. A syntax error there does not stop the script, but it is a problem."""
     status, error = shell.run_source(source)
     if error is None:
@@ -78,7 +78,7 @@ def run_inner_source(invocation: Invocation, shell: Shell, source: Source) -> St
     return None
 
 
-def source_file(invocation: Invocation) -> Status:
+def source_file(invocation: ShellInvocation) -> Status:
     """Run `source` or `.`."""
     if not invocation.arguments:
         return False

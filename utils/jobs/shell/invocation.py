@@ -14,7 +14,7 @@ if TYPE_CHECKING:
     from .statements import Shell
 
 
-class Invocation(NamedTuple):
+class ShellInvocation(NamedTuple):
     """`arguments` are the words after the command's name, and `written` is the whole command."""
 
     shell: Shell

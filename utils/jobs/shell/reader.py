@@ -40,7 +40,7 @@ def read_script(path: str, name: str, files: Files) -> Script:
     interpreter = _INTERPRETER.match(source.text)
     if interpreter and interpreter["name"] not in ("bash", "sh"):
         language = printable(interpreter["name"])
-        assumptions.append(f"{Origin(name, 1)} names {language}, but the script was read as bash would read it.")
+        assumptions.append(f"{Origin(name, 1)} names {language}, but the script was read as bash would read it")
     found = dict.fromkeys(map(blocking, [*problems, *reading.problems]))
     return Script(reading.calls, directives, list(found), reading.defaults, assumptions)
 

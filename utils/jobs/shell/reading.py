@@ -108,5 +108,5 @@ class Reading:
                 listed[_MOST_NAMES:] = [counted(len(listed) - _MOST_NAMES, "other variable")]
             if len(listed) > 1:
                 listed[-2:] = [" or ".join(listed[-2:])]
-            sentences.append(f"It is assumed that {code} does not change {', '.join(listed)}.")
+            sentences.append(f"it is assumed that {code} does not change {', '.join(listed)}")
         return sentences

@@ -30,7 +30,7 @@ class Script(NamedTuple):
 
     `directives` are the options of its `#SBATCH` lines, by their long names.
     `defaults` are the variables that it leaves to the environment, and that were taken to be unset there.
-    `assumptions` say, in whole sentences, where a value rests on a guess about code that was not read.
+    `assumptions` say where a value rests on a guess about code that was not read.
     """
 
     calls: Sequence[Call]

@@ -253,16 +253,23 @@ def _gpus_of_first_node(options: Mapping[str, Argument]) -> tuple[str, int | Non
     """Return the option that decides the GPUs of the node on which the script runs, and their number."""
     if request := gpus_of_a_node(options):
         return request
-    nodes, tasks = count_in(options.get("nodes")), count_in(options.get("ntasks"))
-    if nodes == 1 and "gpus" in options:
+    if count_in(options.get("nodes")) == 1 and "gpus" in options:
         return "gpus", count_in(options["gpus"])
-    gpus_per_task = count_in(options.get("gpus-per-task"))
-    if not (nodes and tasks and gpus_per_task):
-        return "", None
-    # Slurm may spread tasks unevenly. Beside --ntasks, --ntasks-per-node is only the most that a node gets.
-    if nodes == 1 or tasks == nodes * (count_in(options.get("ntasks-per-node")) or 1):
-        return "gpus-per-task", gpus_per_task * tasks // nodes
+    gpus_per_task, tasks = count_in(options.get("gpus-per-task")), tasks_of_each_node(options)
+    if gpus_per_task and tasks:
+        return "gpus-per-task", gpus_per_task * tasks
     return "", None
+
+
+def tasks_of_each_node(options: Mapping[str, Argument]) -> int | None:
+    """Return how many of the --ntasks a node gets, or None if Slurm may spread them unevenly."""
+    nodes, tasks = count_in(options.get("nodes")), count_in(options.get("ntasks"))
+    if not (nodes and tasks):
+        return None
+    # Beside --ntasks, --ntasks-per-node is only the most that a node gets.
+    if nodes == 1 or tasks == nodes * (count_in(options.get("ntasks-per-node")) or 1):
+        return tasks // nodes
+    return None
 
 
 def variables_changed_by(step: Mapping[str, Argument], outer: Mapping[str, str | None]) -> list[str]:

@@ -9,7 +9,7 @@ from __future__ import annotations
 
 import re
 
-from .invocation import Invocation
+from .invocation import ShellInvocation
 from .variables import SHELLS_OWN, Variable
 
 # These files belong to the machine that runs the job, so they are not read even if this machine has them too.
@@ -21,7 +21,7 @@ ENVIRONMENT_FILE = re.compile(
 ENVIRONMENT_HOOK = r"\b(?:conda|(?:micro)?mamba|pixi|pyenv|spack|brew|modulecmd|lmod)\b.*\b(?:shell|hook|init|load)"
 
 
-def forget_variables(invocation: Invocation) -> None:
+def forget_variables(invocation: ShellInvocation) -> None:
     """Make all the variables unknown, except Slurm's, which describe the job and are assumed to stay."""
     state, code = invocation.shell.state, invocation.description
     invocation.shell.reading.pay_for(len(state.variables))
@@ -33,7 +33,7 @@ def forget_variables(invocation: Invocation) -> None:
             state.variables[name] = variable.forgotten(name, code)
 
 
-def assume_variables_stay(invocation: Invocation) -> None:
+def assume_variables_stay(invocation: ShellInvocation) -> None:
     """Keep all the variables, and mark those of the script as resting on an assumption."""
     state, code = invocation.shell.state, invocation.description
     invocation.shell.reading.pay_for(len(state.variables))

@@ -1,8 +1,9 @@
 """Every example in the README and the manual runs.
 
-A page's blocks run in order, in one empty folder. A block whose first line is a comment with a file name is saved as
-that file. Other `python` blocks are run, as doctests if they have prompts. In a `console` block each `$` line is run
-and its output compared, with `...` standing for anything. `sh` blocks set up a machine, and are left to .ci/run.
+A page's blocks run in order, in one empty folder. A block whose first line, after any `#!`, is a comment with a file
+name is saved as that file. Other `python` blocks are run, as doctests if they have prompts. In a `console` block each
+`$` line is run and its output compared, with `...` standing for anything. `sh` blocks set up a machine, and are left to
+.ci/run.
 """
 
 import doctest
@@ -52,7 +53,7 @@ def test_examples(page, shell):
     if "import torch" in text and not shutil.which("torchrun"):
         pytest.skip("this page's example needs PyTorch")
     for language, body in BLOCK.findall(text):
-        if name := re.match(r"# ([\w./-]+\.\w+)\n", body):
+        if name := re.match(r"(?:#!.*\n)?# ([\w./-]+\.\w+)\n", body):
             write(name[1], body)
         elif language == "python":
             script = write("_example.txt" if ">>>" in body else "_example.py", body)

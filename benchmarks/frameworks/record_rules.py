@@ -2,8 +2,8 @@
 
     python benchmarks/frameworks/record_rules.py megatron [PART_OF_A_NAME ...] [--again] [--no-judge]
 
-A line that is there is kept and judged anew; a rule without one gets a generated pair. It ends with what is left for a
-person. tests/support/rule_examples.py describes the format, and small files to start from may be put in
+A line that is there is kept and judged anew; a rule without one gets a generated pair. It ends with what is left to
+write. tests/support/rule_examples.py describes the format, and small files to start from may be put in
 tests/fixtures/rules/bases/SYSTEM/. Remove `generated` from a line that you edit.
 
 A rule without a name is recorded as `unnamed-HASH`, and printed with the place that refuses it. Its line is renamed on
@@ -121,7 +121,7 @@ def generate(search, judges, rule_id):
 
 
 def doubts_about(rule, line):
-    """Yield what a person has to look at in a line."""
+    """Yield what has to be looked at in a line."""
     yield from examples.faults_of(line)
     if "verdicts" not in line:
         return

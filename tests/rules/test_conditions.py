@@ -51,7 +51,7 @@ def test_its_words(view):
 def test_ignoring_one_rule_keeps_the_others_of_its_code():
     text = "model_name_or_path: m\ndataset_name: d\nbf16: true\nfp16: true\nload_in_8bit: true\nload_in_4bit: true\nuse_peft: true\n"
     first, second = (broken.split()[1] for broken in rules_broken("a.yaml", text))
-    assert f"[settings-conflict] [{first}]\n" in run("check", "a.yaml").err
+    assert f"[{first}] [settings-conflict]\n" in run("check", "a.yaml").err
     assert rules_broken("a.yaml", text, "--ignore", first) == [f"error {second}"]
     assert rules_broken("a.yaml", text, "--ignore", "settings-conflict") == []
     assert rules_broken("a.yaml", text.replace("true\n", f"true  # runcard: ignore[{second}]\n")) == [f"error {first}"]

@@ -27,7 +27,8 @@ joined, and any other value is replaced.
 The folders in `COMMON_FILES` are copied beside every input, so `dense` names a model and `zero3.json` a linked file.
 
 Only benchmarks/frameworks/record_rules.py writes `verdicts` and `generated`. A verdict is "accepted", "unknown", or
-"refused in " and the place in the framework that raised. `generated` marks a pair that no person chose.
+"refused in " and the place in the framework that raised. `generated` marks a pair that its search found. The others
+are model-written.
 """
 
 import contextlib

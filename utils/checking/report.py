@@ -145,9 +145,9 @@ def as_lines(files: Iterable[CheckedFile]) -> Iterator[Problem]:
 
 
 def _labels(problem: Problem) -> str:
-    """Return a problem's code, and its rule's id if that says more. `--ignore` takes either."""
+    """Return the rule's id, if that says more, and then the code. Programs expect a line to end in its code."""
     if problem.rule and not problem.rule.endswith(f"/{problem.code}"):
-        return f"[{printable(problem.code)}] [{printable(problem.rule, 200)}]"
+        return f"[{printable(problem.rule, 200)}] [{printable(problem.code)}]"
     return f"[{printable(problem.code)}]"
 
 

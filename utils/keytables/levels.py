@@ -19,6 +19,11 @@ KeyGroups = tuple[Group, ...]
 _DEEPEST = 5
 
 
+@functools.cache
+def _shared_union(*types: Type) -> Type:
+    return union(types)
+
+
 class Match(NamedTuple):
     """A key with its forms in the release. If the release lacks it, they are the newest that there are."""
 
@@ -29,9 +34,9 @@ class Match(NamedTuple):
     @property
     def type(self) -> Type:
         """The type that takes whatever one of the forms takes."""
-        if len(self.forms) == 1:  # Nearly every key has one form, and needs no new union.
+        if len(self.forms) == 1:  # Nearly every key has one form, and needs no union.
             return self.forms[0].type
-        return union(form.type for form in self.forms)
+        return _shared_union(*[form.type for form in self.forms])
 
     @property
     def takes_boolean(self) -> bool:

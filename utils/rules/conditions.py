@@ -98,6 +98,8 @@ class Condition:
         self.holds = self._truth(self._root)
 
     def _truth(self, node: ast.expr) -> bool | None:
+        if isinstance(node, ast.Name):
+            return bool(self._term(node))
         if isinstance(node, ast.BoolOp):
             return self._joined(node.values, decisive=isinstance(node.op, ast.Or))
         if isinstance(node, ast.UnaryOp):

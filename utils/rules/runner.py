@@ -19,9 +19,9 @@ class Values:
         """Return the value of a key. Raise DoubtfulError or UnknownError if a rule cannot judge it."""
         raise NotImplementedError
 
-    def is_concerned_by(self, rule: Rule) -> bool:
-        """Return False if the rule cannot be broken here, so that it need not run."""
-        return True
+    def relevant(self, rules: Iterable[Rule]) -> Iterable[Rule]:
+        """Leave out the rules that cannot be broken here, so that they need not run."""
+        return rules
 
     def release(self, package: str) -> Release:
         """Return the release of a package that these values are checked against."""
@@ -30,7 +30,7 @@ class Values:
 
 def run_rules(system: str, rules: Iterable[Rule], values: Values, not_checked: dict[str, str]) -> Iterator[Problem]:
     """Yield the problems that a system's rules find. A rule that lacks a value is noted in `not_checked`."""
-    for rule in filter(values.is_concerned_by, rules):
+    for rule in values.relevant(rules):
         try:
             if rule.reads_on_demand:
                 problems = rule.check(values)

@@ -2,8 +2,7 @@
 
 from __future__ import annotations
 
-import functools
-from collections.abc import Set
+from collections.abc import Iterable
 from dataclasses import MISSING
 from typing import Any
 
@@ -95,11 +94,8 @@ class KeyView(Values):
     def is_release(self, package: str, span: str) -> bool:
         return is_within(self.release(package).label, span)
 
-    @functools.cached_property
-    def _names_that_are_set(self) -> Set[str]:
-        return self.entries.keys() | self._derived.keys()
-
-    def is_concerned_by(self, rule: Rule) -> bool:
-        if self._names_that_are_set.isdisjoint(rule.reads) and not rule.runs_always:
-            return False
-        return not rule.releases or self.is_release(*rule.releases.split())
+    def relevant(self, rules: Iterable[Rule]) -> Iterable[Rule]:
+        """A rule runs if it reads a value that is set or derived, and if the release has that rule."""
+        names = self.entries.keys() | self._derived.keys()
+        reading = [rule for rule in rules if rule.runs_always or not names.isdisjoint(rule.reads)]
+        return [rule for rule in reading if not rule.releases or self.is_release(*rule.releases.split())]

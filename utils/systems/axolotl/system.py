@@ -2,12 +2,13 @@
 
 from __future__ import annotations
 
+import functools
 from collections.abc import Sequence
 from typing import TYPE_CHECKING, Any
 
 from ...keytables.keyset import Successor
 from ...keytables.levels import KeyGroups, Level
-from ...keytables.table import Group
+from ...keytables.table import Group, KeyTable
 from ...sources.nodes import Items, Scalar, Table
 from ..base import Ladder, Launch, Nodes
 from ..registry import register
@@ -25,6 +26,12 @@ _TRAINERS_KEYS = {
     "max_length": "sequence_len",
     "fsdp": "fsdp_config",
 }
+
+
+@functools.cache
+def _plugins_in(table: KeyTable) -> dict[str, Group]:
+    """Return the keys that each plugin adds, by the plugin's folder."""
+    return {name.removeprefix(_PLUGIN): group for name, group in table.groups.items() if name.startswith(_PLUGIN)}
 
 
 class AxolotlSettings(Settings):
@@ -48,22 +55,18 @@ class _Axolotl(BuiltOnTrainer):
         "unsloth_lora_o": Successor("axolotl", "write lora_o_kernel"),
     }
 
-    def _plugins(self) -> dict[str, Group]:
-        groups = self.table().groups
-        return {name.removeprefix(_PLUGIN): group for name, group in groups.items() if name.startswith(_PLUGIN)}
-
     def all_key_groups(self) -> list[KeyGroups]:
-        return [(group,) for group in (self.table().groups["Root"], *self._plugins().values())]
+        return [(group,) for group in (self.table().groups["Root"], *_plugins_in(self.table()).values())]
 
     def key_groups_for(self, file: Table) -> list[KeyGroups]:
         listed = file.entries.get("plugins")
         names = [item.text for item in listed.items if isinstance(item, Scalar)] if isinstance(listed, Items) else []
         folders = {name.removeprefix("axolotl.integrations.").partition(".")[0] for name in names}
-        used = [group for folder, group in self._plugins().items() if folder in folders] if folders else []
+        used = [group for folder, group in _plugins_in(self.table()).items() if folder in folders] if folders else []
         return [(group,) for group in (self.table().groups["Root"], *used)]
 
     def why_unused(self, key: str, root: Level) -> str:
-        for folder, group in self._plugins().items():
+        for folder, group in _plugins_in(self.table()).items():
             if key in group.names:
                 return f"is ignored unless plugins lists that of axolotl.integrations.{folder}"
         return ""

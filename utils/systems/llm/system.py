@@ -15,7 +15,7 @@ from ..model_files import with_model_files
 from ..model_shape import shape_keys
 from ..other_names import other_names
 from ..registry import register
-from .config import LLMConfig
+from .config import LLMConfig, axes_of
 from .rules import RULES
 
 _AXIS_KEYS = {axis: f"execution.{axis}_parallel" for axis in Layout._fields}
@@ -73,8 +73,6 @@ class _LLM(System):
 
     def overrides(self, config: LLMConfig, layout: Layout) -> dict[str, object]:
         run = config.execution
-        from .job import axes_of
-
         sizes: dict[str, object] = {_AXIS_KEYS[axis]: getattr(layout, axis) for axis in axes_of(config)}
         own = Stages(layout.pipeline, run.first_stage_layers, run.last_stage_layers, run.virtual_stages)
         return sizes | _stage_overrides(own, config.model.layers)

@@ -33,6 +33,14 @@ if TYPE_CHECKING:
     from ..context import JobFacts
 
 
+@functools.cache
+def _table_path(package: str, module_path: str) -> str:
+    """A table lies beside its system's module, unless it is that of another bundled system."""
+    if package in bundled_packages():
+        return os.path.join(bundled_packages()[package].folder, f"{package}.keys")
+    return os.path.join(os.path.dirname(module_path), f"{package}.keys")
+
+
 class TableSystem(System, KeySet):
     """A system whose config is the keys that were written, read against its tables."""
 
@@ -78,10 +86,7 @@ class TableSystem(System, KeySet):
         return other
 
     def table_path(self, package: str) -> str:
-        """A table lies beside its system's module, unless it is that of another bundled system."""
-        if package in bundled_packages():
-            return os.path.join(bundled_packages()[package].folder, f"{package}.keys")
-        return os.path.join(os.path.dirname(sys.modules[type(self).__module__].__file__ or ""), f"{package}.keys")
+        return _table_path(package, sys.modules[type(self).__module__].__file__ or "")
 
     def is_own_flag(self, flag: Flag, invocation: Invocation) -> bool:
         """Return whether a flag of a program that has flags of its own too is meant for this framework."""

@@ -189,3 +189,22 @@ def test_the_same_for_the_other_formats_and_systems():
     for name in ("sarus_dpo.yaml", "ktransformers.yaml"):
         assert codes(write("a.yaml", f"extends: {ROOT / 'configs' / name}")) == ["needs-runcard"]
     assert codes(write("a.yaml", f"extends: {BASE}\nmodel.layers: ${{model.attention.heads}}")) == []
+
+
+@pytest.mark.parametrize(
+    ("model", "defaults"),
+    [
+        ("{family: gpt_neox}", "layers hidden_size embedding.vocab_size"),
+        ("{family: gpt2}", "layers hidden_size embedding.vocab_size sequence_length"),
+        ("{family: gpt2, embedding: {positions: 2048}}", "layers hidden_size embedding.vocab_size"),
+        ("{family: llama}", "layers hidden_size embedding.vocab_size mlp_size tie_embeddings attention.kv_heads"),
+        (
+            "{family: llama, attention: {kv_heads: 2}}",
+            "layers hidden_size embedding.vocab_size attention.heads mlp_size tie_embeddings",
+        ),
+    ],
+)
+def test_a_count_rests_on_the_defaults_that_size_its_family(model, defaults):
+    file = write("a.yaml", f"model: {model}")
+    (explained,) = json.loads(output("explain", "parameters", "--config", file, "--format", "json"))
+    assert list(explained["rests_on"]["defaults"]) == [f"model.{key}" for key in defaults.split()]

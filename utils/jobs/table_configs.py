@@ -42,7 +42,7 @@ class TableConfig:
         if self._job and self._job.devices.value is not None and not system.starts_own_processes:
             count, origin = self._job.devices.value, self._job.devices.origin
             devices = Value(count, description=f"the processes ({count}, {origin})")
-            self._context = self._context._replace(devices=devices, devices_origin=origin)
+            self._context = self._context._replace(devices=devices)
         self._prepare_layers()
 
     def _prepare_layers(self) -> None:
@@ -69,7 +69,7 @@ class TableConfig:
         text = node.text if isinstance(node, Scalar) else ""
         if text.isascii() and text.isdigit() and len(text) < 10 and 0 < int(text) <= _MOST_DEVICES:
             devices = Value(int(text), description=f"devices ({int(text)}, {node.origin})")
-            self._context = self._context._replace(devices=devices, devices_origin=node.origin)
+            self._context = self._context._replace(devices=devices)
         else:
             message = f'"{printable(text)}" is not a whole number from 1 to {_MOST_DEVICES}'
             self._stack.problems.append(problem_at("invalid-value", node.origin, (DEVICES,), message))

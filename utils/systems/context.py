@@ -6,7 +6,7 @@ import enum
 from collections.abc import Mapping, Sequence
 from typing import TYPE_CHECKING, NamedTuple
 
-from ..problems import DEFAULT, Origin
+from ..problems import Origin
 
 if TYPE_CHECKING:
     from ..problems import Problem
@@ -73,7 +73,6 @@ class JobContext(NamedTuple):
     """All that is known of a job beside its main config's own keys."""
 
     devices: Value | None = None
-    devices_origin: Origin = DEFAULT
     model_file: Table | None = None  # A config.json that was given beside the config.
     job: JobFacts | None = None  # None if no script starts it.
     linked: Sequence[LinkedConfig] = ()

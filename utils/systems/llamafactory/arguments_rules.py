@@ -3,11 +3,12 @@
 from __future__ import annotations
 
 from ...rules.rule import from_source
-from ...rules.vocabulary import among_choices, excludes, ignored, needs, requires
+from ...rules.vocabulary import among_choices, excludes, ignored, needs, refused, requires
 
 QUANTIZED = "given(quantization_bit)"
 VALIDATES = "val_size > 0.000001"
 _LORA = "finetuning_type == 'lora'"
+_ONE_FOR_EACH = "there must be one probability for each dataset"
 
 RULES = [
     *from_source(
@@ -24,11 +25,13 @@ RULES = [
             "val-size-needs-dataset": needs(VALIDATES, "dataset"),
             "val-size-excludes-eval-dataset": excludes(VALIDATES, "eval_dataset"),
             "interleave-probs-exclude-concat": excludes("given(interleave_probs)", "mix_strategy == 'concat'"),
-            "interleave-probs-match-datasets": needs(
-                "given(interleave_probs) and dataset", "probabilities == datasets"
+            "interleave-probs-match-datasets": refused(
+                "given(interleave_probs) and dataset and probabilities != datasets", _ONE_FOR_EACH, "needs-setting"
             ),
-            "interleave-probs-match-eval-datasets": needs(
-                "given(interleave_probs) and eval_dataset", "probabilities == evaluation_datasets"
+            "interleave-probs-match-eval-datasets": refused(
+                "given(interleave_probs) and eval_dataset and probabilities != evaluation_datasets",
+                _ONE_FOR_EACH,
+                "needs-setting",
             ),
             "streaming-needs-whole-val-size": needs(f"streaming and {VALIDATES}", "val_size >= 1"),
             "streaming-excludes-max-samples": excludes("streaming", "given(max_samples)"),

@@ -5,7 +5,7 @@ from __future__ import annotations
 import math
 from collections.abc import Callable, Iterator
 
-from ...problems import Problem, amended
+from ...problems import Problem
 from ...rules.checks import broken, small
 from ...rules.rule import Rule, UnknownError, Value
 from ...rules.vocabulary import by, custom
@@ -73,7 +73,7 @@ def _as_many_as_given(view: View) -> Iterator[Problem]:
     if view.context.devices and view[DEVICES] != view.given_devices().value:
         own = view.value(DEVICES)
         given = view.given_devices()
-        yield amended(broken(f"{given} is not what the file says: {own}", own), origin=view.context.devices_origin)
+        yield broken(f"{given} is not what the file says: {own}", own)
 
 
 DEVICES_AGREE = custom(

@@ -6,6 +6,7 @@ import re
 
 import pytest
 import rule_examples as examples
+from snapshots import assert_as_kept
 
 from helpers import WITH_TABLES
 from runcard.systems.registry import system_names
@@ -59,6 +60,21 @@ def test_lines_have_only_the_documented_fields(system):
 def test_every_rule_fires_on_breaks_and_not_on_holds(system):
     examples.copy_common_files()
     assert [f"{line['rule']}: {fault}" for line in LINES[system] for fault in examples.faults_of(line)] == []
+
+
+@each_system
+def test_what_the_rules_say_is_as_kept(system):
+    """A rule that starts to fire on another rule's input shows here too."""
+    examples.copy_common_files()
+    said = []
+    for line in LINES[system]:
+        for problem in examples.problems_of(examples.input_of(line, "breaks")):
+            if problem["rule"] == line["rule"]:
+                said.append(f"{problem['rule']} {problem['severity']}: {problem['message']}")
+            else:
+                said.append(f"  also {problem['rule']}")
+    assert [text for text in said if re.search(r"\{[\w.-]+\}", text)] == []  # Each key has been filled in.
+    assert_as_kept(f"rules/{system}.txt", said)
 
 
 @each_system

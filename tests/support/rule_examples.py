@@ -187,14 +187,19 @@ def json_of(*arguments):
     return json.loads(out.getvalue())
 
 
-def problems_of(fields):
-    """Check an input in the working folder, which has the common files, and return its problems as JSON has them."""
+def options_of(fields):
+    """Return the words that a command gets after an input's file."""
     options = [f"--release={package}={label}" for package, label in releases_of(fields).items()]
     for option in ("schema", "devices"):
         if fields.get(option):
             options += [f"--{option}", str(fields[option])]
+    return [*options, *fields.get("options", ())]
+
+
+def problems_of(fields):
+    """Check an input in the working folder, which has the common files, and return its problems as JSON has them."""
     with written(fields) as name:
-        report = json_of("check", fields.get("check", name), *options, *fields.get("options", ()))
+        report = json_of("check", fields.get("check", name), *options_of(fields))
     return [problem for file in report["files"] for problem in file["problems"]]
 
 

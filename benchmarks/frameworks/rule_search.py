@@ -18,7 +18,7 @@ import rule_examples as examples
 from runcard.keytables.releases import is_within
 from runcard.rules.conditions import Condition
 from runcard.rules.rule import DoubtfulError, UnknownError
-from runcard.rules.vocabulary import breaking_condition, custom
+from runcard.rules.vocabulary import custom
 
 UNSET = object()  # As a change, it removes the key.
 AS_IN_BASE = object()  # It takes back an earlier change.
@@ -251,7 +251,7 @@ class Search:
     def _mends(self, state, rule_id):
         """Yield inputs on which the rule no longer fires. What a rule needs is tried before what sets it off."""
         rule = self.rules[rule_id]
-        condition = breaking_condition(rule)
+        condition = rule.breaks_when
         computed_with = " ".join(name for name in rule.reads if name not in _NAME.findall(condition))
         if "each." not in condition:
             mended = (one for one in self._moves(state, rule, computed_with) if not one.fires(rule_id))
@@ -301,7 +301,7 @@ class Search:
         changes = {}
         if self.system.name not in ("accelerate", "vllm"):  # Their files say how many devices there are.
             changes["devices"] = USUAL_DEVICES
-        ways = list(itertools.islice(alternatives(ast.parse(breaking_condition(rule), mode="eval").body), 6))
+        ways = list(itertools.islice(alternatives(ast.parse(rule.breaks_when, mode="eval").body), 6))
         with contextlib.suppress(OutOfChecksError):
             bases = [self.state(base, one, changes) for one in self._releases_for(rule) for base in self.bases]
             starts = [(base, terms) for terms in ways for base in bases]

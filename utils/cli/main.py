@@ -14,11 +14,14 @@ from .request import Request
 from .words import names_a_config, with_leading_files
 
 _INTERRUPTED = 130
+_OBJECTS_BETWEEN_COLLECTIONS = 20_000
 
 
 def main(argv: Sequence[str] | None = None) -> int:
-    if argv is None:  # The process is ours, so the collector need never search what has been imported.
+    if argv is None:
+        # The process is ours and is short, so the collector may run seldom, and pass over what has been imported.
         gc.freeze()
+        gc.set_threshold(_OBJECTS_BETWEEN_COLLECTIONS)
     replace_closed_streams()
     if hasattr(sys.stdout, "reconfigure"):
         sys.stdout.reconfigure(encoding="utf-8", errors="backslashreplace")  # YAML is UTF-8 in any locale.

@@ -105,22 +105,22 @@ class Reader:
         return value
 
     def _key(self, node: Node, match: Match, place: Place, parent: Table) -> Any:
-        path = ".".join(place.path)
+        path, type_ = ".".join(place.path), match.type
         if not match.is_in_release:
             from .unknown_keys import not_in_release
 
             self.problems.append(not_in_release(self.keys, match, node, place.written))
-        if (twin := self.entries.get(path)) and self.entries[path].value != self._trial(node, match.type, place)[0]:
+        if (twin := self.entries.get(path)) and self.entries[path].value != self._trial(node, type_, place)[0]:
             message = f"is another name for {twin.written}, which {twin.node.origin} sets too"
             self.problems.append(problem_at("duplicate-key", node.origin, place.written, message))
         if isinstance(node, Table) and (level := self.keys.chosen_level(place.path, parent)):
             value = self._section(node, level, place)
         else:
             before = len(self.problems)
-            value = self._value(node, match.type, place)
+            value = self._value(node, type_, place)
             if path in self.doubtful and len(self.problems) == before + 1:
                 value = self._in_other_releases(node, match, place, value)
-        self.entries[path] = Entry(spelt_as_listed(value, match.type), ".".join(place.written), node)
+        self.entries[path] = Entry(spelt_as_listed(value, type_), ".".join(place.written), node)
         return value
 
     def _trial(self, node: Node, type_: Type, place: Place) -> tuple[Any, bool]:

@@ -69,6 +69,7 @@ def listed(labels: Iterable[str]) -> str:
     return last
 
 
+@functools.cache
 def is_within(label: str, span: str) -> bool:
     """A span is `0.20..`, `..0.19` or `0.18..0.19`, with both of its ends."""
     first, _, last = span.partition("..")

@@ -33,7 +33,8 @@ class Rule(NamedTuple):
 
     With `reads_on_demand`, `check` gets the config's view and asks it for values, so that a value which is not known
     only stops the rule if the answer depends on it. Such a rule runs if a key in `reads` is set or if it `runs_always`.
-    `releases` limits a rule to a package's releases, as in `package 1.16..`.
+    `releases` limits a rule to a package's releases, as in `package 1.16..`. `breaks_when` is a condition that every
+    config which breaks the rule meets, from which examples of the rule are solved.
     """
 
     code: str
@@ -47,6 +48,7 @@ class Rule(NamedTuple):
     runs_always: bool = False
     reads_on_demand: bool = False
     name: str = ""
+    breaks_when: str = "True"
 
     def id_in(self, system: str) -> str:
         return f"{system}/{self.name or self.code}"

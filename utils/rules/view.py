@@ -39,16 +39,16 @@ class KeyView(Values):
         return self.value(name).value
 
     def value(self, name: str) -> Value:
+        if name in self._values:
+            return self._values[name]
         if name.startswith(f"{EACH}."):
             return self.own(self.element + name.removeprefix(EACH))
-        if name not in self._values:
-            self._values[name] = self._find(name)
-        return self._values[name]
-
-    def _find(self, name: str) -> Value:
         if derive := self._derived.get(name):
-            return derive(self)
-        return self._underived(name)
+            value = derive(self)
+        else:
+            value = self._underived(name)
+        self._values[name] = value
+        return value
 
     def _underived(self, name: str) -> Value:
         return self.own(name)

@@ -7,7 +7,6 @@ from __future__ import annotations
 
 import re
 from collections.abc import Callable, Iterable, Iterator, Sequence
-from dataclasses import dataclass
 from typing import Any
 
 from ..keytables.types import choices_in
@@ -22,26 +21,8 @@ _SYNTAX = frozenset({"and", "or", "not", "in", "is", "given", "len", "None", "Tr
 _TEXT_OR_NAME = re.compile(r"'[^']*'|(?<![\w.])([A-Za-z_][\w.]*)")
 
 
-@dataclass(frozen=True)
-class _ConditionalCheck:
-    """A check together with a condition that every config which breaks it meets."""
-
-    check: Check
-    condition: str
-
-    def __call__(self, view: KeyView) -> Iterable[Problem]:
-        return self.check(view)
-
-
-def breaking_condition(rule: Rule) -> str:
-    """Return a condition that every config which breaks the rule meets. Examples of the rule are solved from it."""
-    if isinstance(rule.check, _ConditionalCheck):
-        return rule.check.condition
-    return "True"
-
-
 def _rule(code: str, summary: str, check: Check, reads: Sequence[str], condition: str, **options: Any) -> Rule:
-    return Rule(code, summary, _ConditionalCheck(check, condition), reads, reads_on_demand=True, **options)
+    return Rule(code, summary, check, reads, reads_on_demand=True, breaks_when=condition, **options)
 
 
 def _keys(*conditions: str) -> tuple[str, ...]:
@@ -175,8 +156,7 @@ def for_each(key: str, rule: Rule) -> Rule:
             view.element = f"{key}.{index}"
             yield from rule.check(view)
 
-    of_all = _ConditionalCheck(check, breaking_condition(rule))
-    return rule._replace(summary=f"In `{key}`: {rule.summary}", check=of_all, reads=(key, *rule.reads))
+    return rule._replace(summary=f"In `{key}`: {rule.summary}", check=check, reads=(key, *rule.reads))
 
 
 def among_choices(key: str, unless: str = "False", *, users_add: bool = False, **options: Any) -> Rule:

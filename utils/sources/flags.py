@@ -69,9 +69,12 @@ class FlagNames:
         self.section = section
         self.others = others
         self.allow_unknown = allow_unknown
-        self._prefixed = next((field for field in section.fields.values() if field.flag_prefix), None)
         self._suggestions = 0
         self.scope: KeyPath = ()  # The path of the sub-command that has been named.
+
+    @functools.cached_property
+    def _prefixed(self) -> Field | None:
+        return next((field for field in self.section.fields.values() if field.flag_prefix), None)
 
     def match(self, typed: str, word: str = "") -> list[Target]:
         """The fields that a flag may name: by full path, by alias, else the shallowest that end with it.

@@ -150,14 +150,6 @@ class LLMConfig(Part):
         return parameters_of(self.model)
 
 
-def axes_of(config: LLMConfig) -> tuple[str, ...]:
-    """Return the axes along which a layout may divide this config's work."""
-    axes = ("data", "tensor", "pipeline", "context")
-    if config.model.experts:
-        return (*axes, "expert")
-    return axes
-
-
 def splits_sequence(switch: bool | None, tensor: int, *, trains_experts: bool) -> bool:
     """Whether sequence parallelism is in effect."""
     if switch is None:

@@ -21,7 +21,7 @@ def job_of(config: keys.LLMConfig) -> Job:
     job = Job(
         _shape(config),
         layout,
-        keys.axes_of(config),
+        axes_of(config),
         micro_batch=run.micro_batch_size,
         sequence=model.sequence_length,
         bytes=4 if model.precision is Precision.float32 else 2,
@@ -37,6 +37,12 @@ def job_of(config: keys.LLMConfig) -> Job:
     micro_batches = (given.global_batch_size or 0) // (run.micro_batch_size * layout.data)
     training = _training(given, model.family)._replace(splits_sequence=splits)
     return job._replace(training=training, micro_batches=max(micro_batches, 1))
+
+
+def axes_of(config: keys.LLMConfig) -> tuple[str, ...]:
+    if config.model.experts:
+        return Layout._fields
+    return ("data", "tensor", "pipeline", "context")
 
 
 def _shape(config: keys.LLMConfig) -> Shape:

@@ -15,7 +15,7 @@ from ..model_files import with_model_files
 from ..model_shape import shape_keys
 from ..other_names import other_names
 from ..registry import register
-from .config import LLMConfig, axes_of
+from .config import LLMConfig
 from .rules import RULES
 
 _AXIS_KEYS = {axis: f"execution.{axis}_parallel" for axis in Layout._fields}
@@ -73,7 +73,9 @@ class _LLM(System):
 
     def overrides(self, config: LLMConfig, layout: Layout) -> dict[str, object]:
         run = config.execution
-        sizes: dict[str, object] = {_AXIS_KEYS[axis]: getattr(layout, axis) for axis in axes_of(config)}
+        sizes: dict[str, object] = dict(zip(_AXIS_KEYS.values(), layout, strict=True))
+        if not config.model.experts:
+            del sizes[_AXIS_KEYS["expert"]]
         own = Stages(layout.pipeline, run.first_stage_layers, run.last_stage_layers, run.virtual_stages)
         return sizes | _stage_overrides(own, config.model.layers)
 

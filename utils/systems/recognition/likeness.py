@@ -99,8 +99,10 @@ def _has_tables(system: System) -> TypeGuard[TableSystem]:
 
 
 def _unknown_to_tables(system: TableSystem, keys: Iterable[str]) -> list[str]:
-    groups = system.whole_level().groups
-    return [key for key in keys if not any(group.name_of(key) for group in groups) and not system.is_retired(key)]
+    unknown = list(keys)
+    for group in system.whole_level().groups:
+        unknown = [key for key in unknown if not group.name_of(key)]
+    return [key for key in unknown if not system.is_retired(key)]
 
 
 def _tallies_in_tables(system: TableSystem, files: Sequence[Table], guesses: int) -> list[Tally]:

@@ -73,9 +73,14 @@ class _LLM(System):
 
     def overrides(self, config: LLMConfig, layout: Layout) -> dict[str, object]:
         run = config.execution
-        sizes: dict[str, object] = dict(zip(_AXIS_KEYS.values(), layout, strict=True))
-        if not config.model.experts:
-            del sizes[_AXIS_KEYS["expert"]]
+        sizes: dict[str, object] = {
+            "execution.data_parallel": layout.data,
+            "execution.tensor_parallel": layout.tensor,
+            "execution.pipeline_parallel": layout.pipeline,
+            "execution.context_parallel": layout.context,
+        }
+        if config.model.experts:
+            sizes["execution.expert_parallel"] = layout.expert
         own = Stages(layout.pipeline, run.first_stage_layers, run.last_stage_layers, run.virtual_stages)
         return sizes | _stage_overrides(own, config.model.layers)
 

@@ -57,7 +57,7 @@ def test_pasted_toml_gets_its_cause():
 
 
 def test_toml_has_no_null():
-    assert dump(load(Model), format="toml") == "width = 8\ninner = 32\n"
+    assert dump(load(Model), format="toml") == 'width = 8\ninner = 32\n# runcard: {"null": ["mlp"]}\n'
     config = load(Run, {"seed": None, "extra": [None]})
     assert reloaded(config) == config
 

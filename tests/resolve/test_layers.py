@@ -132,9 +132,9 @@ def test_a_literal_field_chooses_a_variant():
     assert dump(config) == "x:\n  type: lin\n  steps: 2\n"
 
 
-def test_a_dump_names_a_variant_only_where_needed():
-    assert "type" not in dump(Run(optimizer=SGD()))
-    assert "optimizer:\n  type: Lion\n" in dump(Run(optimizer=Lion()))
+def test_a_dump_of_changes_names_a_variant_only_where_needed():
+    assert "type" not in dump(Run(optimizer=SGD(momentum=0.5)), changed=True)
+    assert "optimizer:\n  type: Lion\n" in dump(Run(optimizer=Lion()), changed=True)
 
 
 @pytest.mark.parametrize("changed", [False, True])

@@ -8,7 +8,7 @@ from collections.abc import Sequence
 
 from ..problems import did_you_mean, refusal
 from ..systems.base import with_own_keys
-from .commands import COMMANDS, OTHER_NAMES, command_module, command_parser
+from .commands import COMMANDS, OTHER_NAMES, command_module, command_options, command_parser
 from .output import discard_output, exit_on_problems, note, replace_closed_streams
 from .request import Request
 from .words import names_a_config, with_leading_files
@@ -43,7 +43,10 @@ def _command_and_words(argv: list[str]) -> tuple[str, list[str]]:
         hint = did_you_mean(OTHER_NAMES.get(name, name), COMMANDS) or f"; the commands are {', '.join(COMMANDS)}"
         raise refusal("usage", f"{name}: unknown command{hint}")
     if name not in ("check", "diff"):  # Those take files of their own.
-        argv = with_leading_files(argv, needs_suffix=name in ("explain", "rules"))  # Those take a path or an id first.
+        # An option that gives way may be a field's flag, whose value may be a file or a list of them.
+        options = [option for option in command_options(name) if not option.gives_way and option.name != "--config"]
+        takes_a_word = name in ("explain", "rules")  # A path or an id, which may have a slash.
+        argv = with_leading_files(argv, options, needs_suffix=takes_a_word)
     return name, argv
 
 

@@ -10,7 +10,6 @@ from ..jobs.loading import Loader
 from ..resolve.pipeline import Policy
 from ..schema.sections import is_union
 from ..sources.command_line import CommandLine, Option, unexpected
-from ..sources.files import Files
 from ..sources.flag_reader import FlagReader
 from ..sources.flags import FlagNames, flag_layers, picks_a_section
 from ..sources.stack import Stack
@@ -59,8 +58,9 @@ def parse_command_line(
         line = CommandLine(with_bindings_as_flags(words) if GIN_BINDINGS in ours else words, ours)
         options = option_values(line, (*CONFIG_OPTIONS, GIN_FILE, PRINT_CONFIG))
         policy = Policy(allow_unknown or options.allow_unknown)
-        loader = Loader(system, Files(options.search_paths))
+        loader = Loader(system)
         stack = loader.stack
+        stack.files.search_in(options.search_paths)
         note_examples(options.config, stack.files)
         loader.add_given(options.config, options.preset, env_prefix)
         reader = FlagReader(

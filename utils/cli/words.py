@@ -25,14 +25,21 @@ def names_a_config(word: str) -> bool:
     return _has_a_suffix(word) or "/" in word or os.path.isfile(os.path.join(word, "config.json"))
 
 
-def with_leading_files(words: Sequence[str], *, needs_suffix: bool = False) -> list[str]:
-    """`base.yaml --layers 4` as `--config=base.yaml --layers 4`."""
+def with_leading_files(words: Sequence[str], options: Sequence[Option], *, needs_suffix: bool = False) -> list[str]:
+    """`base.yaml --layers 4` as `--config=base.yaml --layers 4`. These options may come before a file."""
     is_file = _has_a_suffix if needs_suffix else names_a_config
     result = list(words)
+    by_name = {name.replace("_", "-"): option for option in options for name in option.names}
+    is_a_value = False
     for index, word in enumerate(words):
-        if word.startswith("-"):
+        name, equals, _ = word.partition("=")
+        if is_a_value:
+            is_a_value = False
+        elif option := by_name.get(name.replace("_", "-")):
+            is_a_value = not (option.is_switch or equals)
+        elif word.startswith("-"):
             break
-        if is_file(word) and not ("=" in word and not os.path.exists(word)):
+        elif is_file(word) and not (equals and not os.path.exists(word)):
             result[index] = f"--config={word}"
     return result
 

@@ -32,6 +32,7 @@ class ParserLayers:
         self.names = {dest: dest.rpartition(".")[2] for dest in classes}  # A sub-command's has dots.
         self.root = side_by_side({self.names[dest]: cls for dest, cls in classes.items()})
         self.stack = Stack(self.root, dialect=_DIALECT)
+        self.stack.files.has_examples = False
         self._defaults: list[Table] = []
         self._flags: list[tuple[KeyPath, Node]] = []
         self._tree: Table | None = None

@@ -39,6 +39,8 @@ class Loader:
     ) -> None:
         self.system = system
         self.stack = Stack(system.schema(), files, system.dialect, self._read_other_format)
+        if files is None:
+            self.stack.files.has_examples = bool(system.name)
         self.start: Start | None = None
         self._job = job
         self._is_system_named = is_system_named
@@ -76,6 +78,9 @@ class Loader:
 
     def add_values(self, values: Mapping[str, Any], source: str) -> None:
         """Add values by their dotted paths. `source` is what messages give as their origin."""
+        if not isinstance(values, Mapping):
+            message = f'{source} takes a mapping by dotted path, as in {{"steps": 3}}, not {type(values).__name__}'
+            raise refusal("usage", f"{message}; parse takes the words of a command line")
         self.stack.layers += layers_of((str(key), node_of(value, Origin(source))) for key, value in values.items())
 
     def with_layers(self, layers: Iterable[Table] = ()) -> Loader:

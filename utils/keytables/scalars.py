@@ -137,7 +137,8 @@ def _refused(node: Scalar, type_: Type, value: Any) -> Outcome:
 def _bounded(node: Scalar, value: Any, type_: Type) -> Outcome:
     """Return a value that fits its type, with a problem if it breaks a bound of every option that it fits."""
     fitting = [option for option in type_.options if _fits_option(value, option)]
-    if type(value) is float and not any(option.kind in ("float", "any", "literal") for option in fitting):
+    is_whole = type(value) is float and not any(option.kind in ("float", "any", "literal") for option in fitting)
+    if is_whole and abs(value) < 10 ** (MOST_DIGITS - 1):  # With more digits, a dump of it would not load.
         value = int(value)
     if type(value) is float and math.isnan(value) and "any" not in type_.kinds:
         return _refused(node, type_, value)

@@ -23,6 +23,7 @@ def dump(config: Any, format: str, contents: Contents = EVERYTHING) -> Dump:
             f'{root.name} cannot be written as "{format}"; use {", ".join(FORMATS[:-1])} or {FORMATS[-1]}',
         )
     style = Style(contents.changed, lambda text: _escaped(text, root), format != "yaml", format != "toml")
+    style = style._replace(pins=contents == EVERYTHING and _defaults_may_change(root))
     if contents.inputs:
         flattener = Flattener(style._replace(changed=False))
         data = _inputs(config, trees, flattener)
@@ -31,13 +32,29 @@ def dump(config: Any, format: str, contents: Contents = EVERYTHING) -> Dump:
     if root_of(config) is not root and TAG in data and TAG not in root_of(config).fields:
         data = {RESERVED_TAG: data.pop(TAG), **data}  # Only that key names a subclass of the root.
     if not (contents.inputs or flattener.has_secrets or (trees and trees.variables)):
-        return Dump(as_text(data, format))
+        return Dump(_with_pins(data, flattener, format))
     from ..resolve.secrets import Secrets
 
     secrets = Secrets(root_of(config), trees, config)
     exposed: list[KeyPath] = []
-    text = as_text(secrets.saved(data, (), exposed), format)
+    text = _with_pins(secrets.saved(data, (), exposed), flattener, format)
     return Dump(text, tuple(exposed), secrets.hidden_in)
+
+
+def _defaults_may_change(root: Section) -> bool:
+    """runcard's own classes keep theirs for good, and another framework's file has no room for a marker."""
+    return root.dialect.names_variants and root.cls.__module__.partition(".")[0] != __name__.partition(".")[0]
+
+
+def _with_pins(data: Any, flattener: Flattener, format: str) -> str:
+    if not flattener.whole and not flattener.null:
+        return as_text(data, format)
+    from ..sources.pins import KEY, Pins
+
+    pins = Pins(flattener.whole, flattener.null)
+    if format == "json":
+        return as_text({**data, KEY: pins.data()}, format)
+    return as_text(data, format) + pins.comment()
 
 
 def _values(config: Any, root: Section, style: Style) -> tuple[Flattener, Any]:

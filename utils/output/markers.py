@@ -38,6 +38,23 @@ def needs_tag(data: Data, section: Section, type_: Type, under: Any) -> bool:
     return _chosen_by_keys(data, type_, under) != [section]
 
 
+def could_change(data: Data, section: Section, type_: Type) -> bool:
+    """Whether another default, or one more variant, could make these keys choose another class than this one."""
+    if not type_.sections or not section.dialect.names_variants:
+        return False
+    has_rivals = type_.has_variants or any(declared.has_subclasses() for declared in type_.sections)
+    if not has_rivals and (section.is_dict or not type_.dicts()):
+        return False
+    return not (type_.has_variants and any(_tells_apart(section, name, type_) for name in data))
+
+
+def _tells_apart(section: Section, name: str, type_: Type) -> bool:
+    """A Literal of one value names its variant, if each of the others has that field with another value."""
+    fields = [variant.fields.get(name) for variant in dict.fromkeys((section, *type_.sections))]
+    choices = [tuple(field.type.choices) for field in fields if field and field.type.kind == "literal"]
+    return len(set(choices)) == len(fields) and all(len(own) == 1 for own in choices)
+
+
 def reads_as_a_section(data: Data, type_: Type, under: Any) -> bool:
     """For a dict in a field that may hold a section too."""
     return bool(type_.sections) and not isinstance(under, Mapping) and bool(_chosen_by_keys(data, type_, under))

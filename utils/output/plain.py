@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Iterator, Mapping
 from dataclasses import MISSING
 from typing import Any, NamedTuple
 
@@ -10,11 +10,11 @@ from ..problems import ConfigError, KeyPath, problem_at
 from ..resolve.inputs import AsWritten
 from ..resolve.objects import COLLECTIONS, alike, unknown_keys
 from ..resolve.provenance import INPUTS
-from ..resolve.readable import in_stable_order, written_fields
+from ..resolve.readable import in_stable_order, readable, written_fields
 from ..resolve.recipes import Recipe
 from ..schema.fields import Field
-from ..schema.paths import REPLACE, RESERVED_TAG
-from ..schema.scalars import BUILT_IN, ScalarType, written
+from ..schema.paths import REMOVE, REPLACE, RESERVED_TAG, UNQUOTED
+from ..schema.scalars import BUILT_IN, MOST_DIGITS, ScalarType, written
 from ..schema.secret_names import is_secret_name
 from ..schema.sections import Section, section_for
 from ..schema.types import ANY, ANY_DICT, ANY_LIST, Refused, Type
@@ -24,6 +24,8 @@ from . import markers
 from .markers import Data
 from .underneath import fields_under, is_default, preset_under, section_under, under_field
 
+_TOO_LARGE = 10**MOST_DIGITS
+
 
 class Style(NamedTuple):
     """How a dump is to be written."""
@@ -32,6 +34,7 @@ class Style(NamedTuple):
     escape: Callable[[str], str] = str  # It is applied to each text.
     has_text_keys: bool = False
     has_null: bool = True  # If not, a null that is the default is left out.
+    pins: bool = False  # It has to load as the same object whatever the defaults are by then.
     forced: frozenset[KeyPath] = frozenset()  # Fields that are written though they have their defaults.
     reverted: frozenset[KeyPath] = frozenset()  # Fields that are written as their hook was given them, or left out.
 
@@ -59,6 +62,9 @@ class Flattener:
         self.unwritable: dict[KeyPath, Unwritable] = {}  # Fields that were left out, and are not their defaults.
         self.is_exact = True  # Every value is one that its type could give.
         self.has_secrets = False
+        self.whole: list[str] = []  # The paths of what has to replace a default, and not merge with it.
+        self.null: list[str] = []  # The paths of the nulls that the format made it leave out.
+        self._from_defaults: list[KeyPath] = []  # The dicts with an entry that only their default can give.
 
     def value(self, value: Any, place: Place) -> Any:
         type_ = place.type
@@ -74,6 +80,8 @@ class Flattener:
             single = written(value, type_)
         except Refused:
             return self._collection(value, place)
+        if type(single) is int and abs(single) >= _TOO_LARGE:
+            raise Unwritable(place.path, f"a number of over {MOST_DIGITS} digits")
         self.is_exact = self.is_exact and _is_of(value, type_)
         if isinstance(single, str):
             return self.style.escape(single)
@@ -143,6 +151,9 @@ class Flattener:
                 if not alike(item, under.get(key, MISSING)):
                     raise
                 self.is_exact = False  # The default should bring this entry back.
+                self._from_defaults.append(place.path)
+        if not data.keys().isdisjoint((REPLACE, REMOVE, UNQUOTED)):  # An entry of that name may be read as a marker.
+            self.is_exact = False
         if replaces or markers.reads_as_a_section(data, place.type, place.under):
             data = {REPLACE: True, **data}
         if self.style.has_text_keys:
@@ -178,7 +189,8 @@ class Flattener:
         if section not in type_.sections:
             named = variant_named(type_, tag_of(section, type_))
             self.is_exact = self.is_exact and named is not None and named.section is section
-        if preset or markers.needs_tag(data, section, type_, under):
+        is_pinned = self.style.pins and bool(place.path) and markers.could_change(data, section, type_)
+        if preset or is_pinned or markers.needs_tag(data, section, type_, under):
             return markers.tagged(data, section, type_, preset)
         return data
 
@@ -202,6 +214,8 @@ class Flattener:
             self.hooked.append((place.path, section, value))
             if inputs := INPUTS.recall(value):
                 given = inputs.given
+                if self.style.pins:
+                    given = _with_defaults(given, section)
             values |= {name: item for name, item in given.items() if section.fields[name].is_input_only}
         return values, given
 
@@ -227,6 +241,8 @@ class Flattener:
         if place.path in self.style.reverted and not field.transparent:
             return self._as_given(field, place)
         if self._goes_without_saying(value, place):
+            if self.style.pins:
+                self.null.append(".".join(place.path))
             return MISSING
         try:
             plain = self._encoded(field, value, place)
@@ -238,14 +254,31 @@ class Flattener:
         is_unchanged_section = plain == {} and section_under(value, place.type) is _section_of_default(field, place)
         if self.style.changed and is_unchanged_section and section_under(value, place.type):
             return MISSING
+        if self.style.pins and self._would_merge(value, plain, field, place):
+            self.whole.append(".".join(place.path))
         return plain
+
+    def _would_merge(self, value: Any, plain: Any, field: Field, place: Place) -> bool:
+        """Whether another default could add keys to a field's value. A section that names every field leaves none."""
+        if not isinstance(plain, dict) or REPLACE in plain or field.transparent:
+            return False
+        if any(path[: len(place.path)] == place.path for path in self._from_defaults):
+            return False
+        section = section_under(value, place.type)
+        if section is None:
+            return bool(plain) and isinstance(value, Mapping) and bool(place.type.dicts())
+        return any(own.is_optional and name not in plain for name, own in section.fields.items())
 
     def _goes_without_saying(self, value: Any, place: Place) -> bool:
         if value is None and place.under is None and not self.style.has_null:
             return True
         if not self.style.changed or any(path[: len(place.path)] == place.path for path in self.style.forced):
             return False
-        return is_default(value, place.under, place.type)
+        return is_default(value, place.under, place.type) and not self._holds_a_reference(place)
+
+    def _holds_a_reference(self, place: Place) -> bool:
+        """Such a default gives another value than it looks like, once it is loaded."""
+        return any(self.style.escape(text) != text for text in _texts_in(readable(place.under, place.type)))
 
     def _encoded(self, field: Field, value: Any, place: Place) -> Any:
         if field.encode is None:
@@ -263,6 +296,20 @@ class Flattener:
             return self.value(place.given, place._replace(given=MISSING))
         except Unwritable:
             return MISSING
+
+
+def _with_defaults(given: dict[str, Any], section: Section) -> dict[str, Any]:
+    """Return what a hook was given, with the plain defaults that its class applied by itself."""
+    defaults = {name: field.default for name, field in section.fields.items() if field.settled}
+    return {name: value for name, value in defaults.items() if value is not MISSING} | given
+
+
+def _texts_in(data: Any) -> Iterator[str]:
+    if isinstance(data, str):
+        yield data
+    elif isinstance(data, (dict, list)):
+        for item in data.values() if isinstance(data, dict) else data:
+            yield from _texts_in(item)
 
 
 def _section_of_default(field: Field, place: Place) -> Section | None:

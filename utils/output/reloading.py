@@ -21,6 +21,7 @@ from ..schema.adapters import is_section
 from ..schema.sections import Section, section_for
 from ..schema.types import Type
 from ..sources.nodes import Table
+from ..sources.pins import Pins, apply_pins
 from ..sources.stack import Stack
 from .plain import Flattener, Place, Style
 from .underneath import default_under
@@ -110,6 +111,7 @@ class Reloader:
     def _load(self, flattener: Flattener, data: Any) -> Trial:
         layer = node_of(data, _DUMP)
         assert isinstance(layer, Table)
+        apply_pins(layer, Pins(flattener.whole))
         stack = Stack(self.root, dialect=self.root.dialect)
         stack.layers.append(layer)
         with warnings.catch_warnings():

@@ -48,6 +48,7 @@ class Workspace:
         self._releases: dict[str, str] = {}
         self._is_online = False
         self.given = self._given_system(schema)
+        self.files.has_examples = self.given is None or bool(self.given.name)
         if self.project:
             for package, version in self.project.settings.releases.items():
                 self._name_release(package, version, self.project.origin(f"releases.{package}"))

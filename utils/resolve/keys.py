@@ -99,6 +99,8 @@ def why_unknown(key: str, node: Node, table: Table, type_: Type) -> str | None:
     owners = [section, *(inner for part in section.parts for inner in part.type.sections)]
     if any(key in owner.computed or isinstance(getattr(owner.cls, key, None), property) for owner in owners):
         return "is computed, and cannot be set"
+    if key in section.unannotated():
+        return f"unknown key; {section.name}.{key} has no annotation, so it is no field"
     if section.markers and not section.fields:
         return "unknown key: it belongs to a side project, and --allow-unknown keeps it unchecked"
     subclasses = [inner for declared in type_.sections for inner in declared.subclasses()]

@@ -295,6 +295,7 @@ class Merger:
         else:
             table = Table({}, new.origin)
             table.replaces = old is not None
+            table.default_factory = getattr(old, "default_factory", None)
         matcher = Matcher(table.entries, key_type)
         for listed in markers.removed:
             self._remove(table, matcher.key(listed.text), listed.origin, path)

@@ -126,9 +126,9 @@ class SectionMerger:
 
     def _section(self, old: Node | None, new: Table, choice: Choice, type_: Type, path: KeyPath) -> Table:
         table = self._continued(old, choice, type_, new.origin, path)
-        if REPLACE in new.entries and choice.section.is_dict:  # A TypedDict may leave keys out.
-            table.entries, table.replaces = {}, True
-            new = Table(Markers(new).entries, new.origin)
+        if REPLACE in new.entries and Markers(new).replaces:  # Every field starts from its own default again.
+            table.entries, table.replaces, table.recipe = {}, True, None
+            new = Table({key: node for key, node in new.entries.items() if key != REPLACE}, new.origin)
         if table.origin is DEFAULT:
             table.origin = new.origin
         if choice.is_named:

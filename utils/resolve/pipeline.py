@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from typing import Any, NamedTuple
 
 from ..problems import DEFAULT, ConfigError, Problem, Severity, amended, has_errors, origins_of, problem_at
@@ -11,6 +11,7 @@ from ..sources.limits import DEPTH, LimitError
 from ..sources.nodes import Table
 from ..sources.stack import Stack
 from .build import Builder, Unbuilt, failed
+from .lookup import reach
 from .merge import Merged, merge
 from .provenance import INPUTS, READ_VARIABLES, TREES
 from .recipes import snapshot
@@ -82,7 +83,7 @@ def validated(built: Built, stack: Stack, policy: Policy, of_the_job: Sequence[P
     read = _in_reading_order([*stack.problems, *merged.problems, *built.problems], stack)
     kept, ignored = apply_policy(read, policy, stack.files)
     trees = trees._replace(dropped=tuple(found.path for found in merged.problems if found.code == "unknown-key"))
-    rules = list(constructor_problems(config, trees))
+    rules = [*constructor_problems(config, trees), *_doubtful_endings(config, stack)]
     if stack.complete and stack.dialect.validates:
         rules += validate(config, trees, merged.broken)
     rules += of_the_job
@@ -93,6 +94,14 @@ def validated(built: Built, stack: Stack, policy: Policy, of_the_job: Sequence[P
     return Resolved(
         config, trees, without_secrets([*kept, *kept_rules], trees), without_secrets([*ignored, *ignored_rules], trees)
     )
+
+
+def _doubtful_endings(config: Any, stack: Stack) -> Iterator[Problem]:
+    """Warn of a flag that fits a second field of this config. One in a section that is off was surely not meant."""
+    for ending in (ending for layer in stack.layers for ending in layer.endings):
+        if others := [f"--{path}" for path in ending.others if not reach(config, path)[1]]:
+            message = f"sets {ending.taken}, though it is the ending of {' and '.join(others)} too; write the one meant"
+            yield problem_at("ambiguous-flag", ending.origin, (), message, severity=Severity.WARNING)
 
 
 def merge_stack(stack: Stack) -> tuple[Trees, Merged]:

@@ -89,14 +89,24 @@ class Watcher:
         self._running: dict[int, tuple[FrameType, dict[str, Any]]] = {}
 
     def call(self, factory: Callable[[], Any]) -> Any:
-        if sys.getprofile() is not None:  # A real profiler cannot be put back afterwards.
-            return factory()
-        sys.setprofile(self._on_event)
+        is_profiled, tracer = sys.getprofile() is not None, sys.gettrace()
+        if is_profiled:  # A profiler cannot be put back afterwards, and a debugger's tracer can.
+            sys.settrace(self._on_trace)
+        else:
+            sys.setprofile(self._on_event)
         try:
             return factory()
         finally:
-            sys.setprofile(None)
+            if is_profiled:
+                sys.settrace(tracer)
+            else:
+                sys.setprofile(None)
             self._running.clear()
+
+    def _on_trace(self, frame: FrameType, event: str, argument: Any) -> Any:
+        """A tracer only hears of a function's return if it answers the call with a tracer."""
+        self._on_event(frame, event, argument)
+        return self._on_trace if frame.f_code.co_name == "__init__" else None
 
     @property
     def calls(self) -> list[Call]:

@@ -52,6 +52,9 @@ from .objects import node_of
 from .readable import inline
 from .result import Variable
 
+# A shell's default, replacement or trimmed ending: `${name-default}`, `${name/old/new}`, `${name%.txt}`.
+_SHELL_EXPANSION = r"\$\{\w+[-+%/,][^ ]*\}"
+
 
 def without_references(merged: Merged, stack: Stack) -> Merged:
     resolver = _Resolver(merged.tree, stack)
@@ -91,6 +94,7 @@ class _Resolver:
         self.active: dict[KeyPath, Origin] = {}  # The references that are being resolved, outermost first.
         self.done: dict[tuple[KeyPath, Scalar, Type], Node] = {}  # What each reference gave.
         self.targets: dict[KeyPath, Node] = {}  # What each path that was referred to holds.
+        self.types: dict[KeyPath, Type] = {}  # Of the fields that hold those references.
         self.opened: dict[PythonValue, Node] = {}
 
     def resolved(self, place: _Place) -> Node:
@@ -121,7 +125,7 @@ class _Resolver:
             raise self._cycle(path)
         if len(self.active) >= DEPTH:
             raise LimitError(f"references lead through more than {DEPTH} others", node.origin)
-        self.active[path] = node.origin
+        self.active[path], self.types[path] = node.origin, place.type
         try:
             self.done[key] = self._in_place(self._meaning(node), node, place)
         except _Unresolved:
@@ -141,7 +145,10 @@ class _Resolver:
             return found
         # A variable that is the whole value is read like a flag's word, so it may be a list.
         style = {"variable": WORD, "arithmetic": PLAIN}.get(meaning, node.style)
-        return Expanded(self._substitute(node.text, node.origin), style, node.origin)
+        text = self._substitute(node.text, node.origin)
+        if meaning == "arithmetic" and text == node.text:
+            style = node.style
+        return Expanded(text, style, node.origin)
 
     def _in_place(self, found: Node, reference: Scalar, place: _Place) -> Node:
         """What was found, as if it had been written in the reference's place, under the later layers."""
@@ -188,9 +195,7 @@ class _Resolver:
         if not isinstance(found, Scalar) or (isinstance(found, Object) and not found.text):
             raise self._refuse(f"{match[0]} is not a single value, so it cannot be part of a text")
         if is_blank(found):
-            self._report(
-                "doubtful-reference", f'{match[0]} is null, so the text gets the word "null"', severity=Severity.WARNING
-            )
+            self._warn(f'{match[0]} is null, so the text gets the word "null"')
         return found.text
 
     def _variable(self, name: str, default: str | None, origin: Origin) -> str:
@@ -203,9 +208,30 @@ class _Resolver:
         return self._substitute(default.strip(), origin)
 
     def _arithmetic(self, written: str) -> str:
+        """A field of text may hold a shell's `${name%.txt}`. There, what cannot be calculated stays as it is."""
+        type_ = self.types[self._here()]
+        takes_text = type_.takes_text or any(option.item(0).takes_text for option in type_.only("list"))
+        may_be_the_shells = re.fullmatch(_SHELL_EXPANSION, written) is not None
+        try:
+            result = self._calculated(written)
+        except Refused as refusal:
+            if not takes_text and "any" not in type_.kinds:
+                raise self._refuse(f"{printable(written)} {refusal}") from None
+            if not may_be_the_shells:
+                self._warn(f"{printable(written)} {refusal}, so it stays as text")
+            return written
+        if takes_text and may_be_the_shells and not type_.only("int", "float"):
+            advice = f"put spaces around the sign if that is meant, or write {ESCAPE} to leave it to a shell"
+            self._warn(f"{printable(written)} is arithmetic here, and gives {result}; {advice}")
+        return result
+
+    def _calculated(self, written: str) -> str:
+        """Raises Refused."""
         from .arithmetic import calculate
 
         def number_at(path: str) -> float:
+            if reason := self._why_unreachable(path):
+                raise Refused(f"needs {printable(path)}, which {reason}")
             found = self._target(path)
             value = by_its_look(found) if isinstance(found, Scalar) else None
             if isinstance(value, (int, float)) and not isinstance(value, bool):
@@ -216,10 +242,19 @@ class _Resolver:
                 shown = "not a single value"
             raise Refused(f"needs a number, and {printable(path)} is {shown}")
 
-        try:
-            return number_text(calculate(written[2:-1], number_at))
-        except Refused as refusal:
-            raise self._refuse(f"{printable(written)} {refusal}") from None
+        return number_text(calculate(written[2:-1], number_at))
+
+    def _why_unreachable(self, name: str) -> str:
+        """Return why an operand has no value, or an empty string if it has one."""
+        path = self._absolute(name)
+        if path is None:
+            return "leads above the top of the config"
+        place, left = walk(self.top, path, self._child)
+        if left:
+            return self._why_not(place, list(left))
+        if place.path == self._here():
+            return "is this field itself, so the reference is a cycle"
+        return ""
 
     def _here(self) -> KeyPath:
         return next(reversed(self.active))
@@ -353,7 +388,7 @@ class _Resolver:
 
     def _warn_if_doubtful(self, match: re.Match[str]) -> None:
         if len(self.problems) < MOST_SUGGESTIONS and (hint := self._doubt(match)):
-            self._report("doubtful-reference", f"{printable(match[0])} {hint}", severity=Severity.WARNING)
+            self._warn(f"{printable(match[0])} {hint}")
 
     def _doubt(self, match: re.Match[str]) -> str | None:
         """What a `${...}` that stays as text may have been meant as. No shell variable has a dot, and few are small."""
@@ -390,6 +425,9 @@ class _Resolver:
         """A problem with the reference that is being resolved."""
         path, origin = next(reversed(self.active.items()))
         self.problems.append(problem_at(code, origin, path, message, severity=severity))
+
+    def _warn(self, message: str) -> None:
+        self._report("doubtful-reference", message, severity=Severity.WARNING)
 
     def _refuse(self, message: str, code: str = "bad-reference") -> _Unresolved:
         self._report(code, message)

@@ -26,8 +26,10 @@ def is_one_step(a: Origin, b: Origin) -> bool:
 def switch_problem(old: Table, choice: Choice, origin: Origin, path: KeyPath) -> Problem | None:
     """For a switch that the user may not have meant, or that drops what an earlier layer set."""
     assert old.section
-    if old.section is choice.section or old.origin is DEFAULT or not choice.section.dialect.names_variants:
+    if old.section is choice.section or not choice.section.dialect.names_variants:
         return None
+    if old.origin is DEFAULT:
+        return _switch_from_default(old.section, choice, origin, path)
     kept = kept_entries(old, choice.section)
     dropped = {key: node.origin for key, node in old.entries.items() if key not in kept and is_set(node)}
     only_grows = old.section.fields.keys() <= choice.section.fields.keys() and not old.named_at
@@ -42,3 +44,11 @@ def switch_problem(old: Table, choice: Choice, origin: Origin, path: KeyPath) ->
         message += "; name the variant if that is meant"
     problem = problem_at("variant-switched", origin, path, message, severity=Severity.WARNING)
     return amended(problem, other_origins=tuple(dict.fromkeys([earlier, *dropped.values()])))
+
+
+def _switch_from_default(default: Section, choice: Choice, origin: Origin, path: KeyPath) -> Problem | None:
+    """A file shows its keys together. A flag alone may have been meant for the variant that is the default."""
+    if choice.is_named or not origin.is_flag:
+        return None
+    message = f"switches from {default.name} (default) to {choice.section.name}; name the variant if that is meant"
+    return problem_at("variant-switched", origin, path, message, severity=Severity.WARNING)

@@ -81,6 +81,9 @@ def validate(config: Any, trees: Trees, broken: Collection[KeyPath]) -> Iterator
     for path, section, value in sections_within(config, trees.root.type):
         for problem in _problems_of(value, section, path, broken, trees.dialect):
             yield locate(problem, value, path, trees.written)
+        if not section.fields and (names := section.unannotated()):
+            message = f"{section.name} has no fields, since a field needs an annotation; give one to {', '.join(names)}"
+            yield problem_at("no-fields", None, path, message, severity=Severity.WARNING)
         if sys.flags.optimize:
             from .raised import skipped_assertions
 

@@ -52,6 +52,7 @@ class Field:
         self.default = declared.default
         self.factory = declared.factory
         self.is_input_only = declared.is_input_only
+        self.is_optional = declared.is_optional
         self.required = self.default is MISSING and self.factory is None and not declared.is_optional
         self.secret = is_secret_name(self.name) and _may_hold_text(type_)
         if declared.metadata:

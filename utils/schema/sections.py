@@ -114,6 +114,15 @@ class Section:
         found = [(field, self.adapter.value(instance, field.name)) for field in stored]
         return [(field, value) for field, value in found if value is not MISSING]
 
+    def unannotated(self) -> list[str]:
+        """Return the names in a dataclass's body that have a plain value and no annotation, and so are no fields."""
+        declared = getattr(self.cls, "__dataclass_fields__", None)
+        if declared is None:
+            return []
+        plain = [name for name, value in vars(self.cls).items() if type(value) in (*BUILT_IN, list, tuple, dict)]
+        not_settings = {*declared, "moved_keys", "retired_keys"}
+        return [name for name in plain if name not in not_settings and not (name.startswith("_") or name.isupper())]
+
     def descends_from(self, other: Section) -> bool:
         """A TypedDict refuses `issubclass`."""
         return other.cls in self.cls.__mro__

@@ -9,6 +9,7 @@ from collections.abc import Iterable, Mapping
 from ..problems import ConfigError, Origin
 from .limits import Budget
 from .locate import bundled_folder, find, locate
+from .nodes import Table
 from .text import as_text, read_bytes
 from .yaml_reader import Document, read_yaml
 
@@ -27,14 +28,19 @@ class Files:
     in place of what is on the disk, as an editor's unsaved buffers do.
     """
 
+    has_examples = True  # A name that is not found may be that of a bundled example. Those are for our own systems.
+
     def __init__(self, search_paths: Iterable[str] = (), overlay: Mapping[str, str] | None = None) -> None:
         self._overlay = {os.path.realpath(path): text for path, text in (overlay or {}).items()}
-        self.search_paths = [folder for listed in search_paths for folder in listed.split(",")]
+        self.search_in(search_paths)
         self.paths: dict[str, str] = {}  # Of each file that was read, by the name that messages call it.
         self._texts: dict[str, str] = {}
         self._lines: dict[str, list[str]] = {}
         self._places: dict[str, tuple[str, str] | ConfigError] = {}
         self._documents: dict[tuple[str, str], Document | ConfigError] = {}
+
+    def search_in(self, search_paths: Iterable[str]) -> None:
+        self.search_paths = [folder for listed in search_paths for folder in listed.split(",")]
 
     def is_overlaid(self, path: str) -> bool:
         return bool(self._overlay) and "\0" not in path and os.path.realpath(path) in self._overlay
@@ -82,7 +88,7 @@ class Files:
             self._places[name] = (name, name)
         if name not in self._places:
             try:
-                self._places[name] = self._searched(name) or locate(name)
+                self._places[name] = self._searched(name) or locate(name, has_examples=self.has_examples)
             except ConfigError as error:
                 self._places[name] = error
         place = self._places[name]
@@ -106,6 +112,8 @@ class Files:
 
     def is_example(self, name: str) -> bool:
         """Whether a name is only found among the bundled configs."""
+        if not self.has_examples:
+            return False
         is_bundled = not os.path.isabs(name) and find(name) == os.path.join(bundled_folder(), name)
         return is_bundled and not self._searched(name) and not self.is_overlaid(name)
 
@@ -134,6 +142,12 @@ class Files:
         except ConfigError as error:
             self._documents[path, name] = error
             raise
+        if isinstance(document.root, Table) and ("# runcard: {" in text or "_runcard_" in text):
+            from .pins import apply_pins, take_pins
+
+            pins = take_pins(document.root, text)
+            apply_pins(document.root, pins)
+            document.schema = pins.schema
         self._documents[path, name] = document
         return document
 

@@ -13,11 +13,13 @@ from ..schema.sections import Section, subclass_named
 from ..schema.types import ANY
 from .files import SUFFIXES
 from .limits import DEPTH, too_deep
-from .nodes import WORD, Items, Node, Object, Scalar, Table, layers_of
+from .nodes import WORD, Ending, Items, Node, Object, Scalar, Table, layers_of
 
 
 class Flag:
     """One field flag: where it leads, the words of its value, and the node that they make."""
+
+    ending: Ending | None = None
 
     def __init__(self, typed: str, target: Target, words: list[str], node: Node | None = None) -> None:
         self.target = target
@@ -41,7 +43,10 @@ def flag_layers(flags: Iterable[Flag]) -> list[Table]:
     ordered: list[Flag] = []
     for flag in flags:
         ordered.insert(_place_of(flag, ordered) if picks_a_section(flag) else len(ordered), flag)
-    return layers_of((flag.key, flag.node) for flag in ordered)
+    layers = layers_of((flag.key, flag.node) for flag in ordered)
+    if layers:
+        layers[0].endings = tuple(flag.ending for flag in ordered if flag.ending)
+    return layers
 
 
 def picks_a_section(flag: Flag) -> bool:
@@ -130,9 +135,21 @@ class FlagNames:
     def flag(self, typed: str, target: Target, words: list[str]) -> Flag:
         """Raises a ConfigError if the value is in a notation of its own, and breaks it."""
         if not self.prefixed_field(typed):
-            return Flag(typed, target, words)
+            flag = Flag(typed, target, words)
+            flag.ending = self.ending(typed, target)
+            return flag
         value = target.type.python.parse(words[0], Origin(typed))
         return Flag(typed, target, words, Object(value, words[0], Origin(typed), verbatim=True))
+
+    def ending(self, typed: str, target: Target) -> Ending | None:
+        """Return the deeper fields that a flag could have meant, unless it is a full path or an alias."""
+        parts = typed.lstrip("-").removeprefix(".").split(".")
+        if len(parts) >= len(target.path) - len(self.scope) or self._aliased(typed.lstrip("-")):
+            return None
+        others = {".".join(other.path): None for other in self._endings(parts) if len(other.path) > len(target.path)}
+        if not others:
+            return None
+        return Ending(Origin(typed), ".".join(target.path), list(others))
 
     def unmatched(self, typed: str, targets: list[Target]) -> Target | Problem:
         """The problem of a flag that names several fields, or none. If unknown ones are allowed, its own path."""
@@ -149,6 +166,11 @@ class FlagNames:
         target = follow(self.section.type, name.split("."))
         if target and target.field and not target.field.on_command_line:
             return "; this field is set in files only"
+        *above, last = name.replace("-", "_").split(".")
+        parent = follow(self.section.type, above)
+        for section in parent.type.sections if parent else ():
+            if last in section.unannotated():
+                return f"; {section.name}.{last} has no annotation, so it is no field"
         if self._prefixed:
             return f"; a binding is set with --{self._prefixed.flag_prefix}.{name}=VALUE"
         self._suggestions += 1

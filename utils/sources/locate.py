@@ -20,11 +20,17 @@ def bundled_folder() -> str:
     return os.path.join(os.path.dirname(_PACKAGE), "configs")
 
 
-def find(name: str) -> str | None:
+def _folders(has_examples: bool) -> list[str]:
+    if has_examples:
+        return ["configs", bundled_folder()]
+    return ["configs"]
+
+
+def find(name: str, *, has_examples: bool = True) -> str | None:
     """A name as given, else in ./configs/, else among the bundled configs."""
     if name == STANDARD_INPUT or os.path.exists(name):
         return name
-    paths = [os.path.expanduser(name), os.path.join("configs", name), os.path.join(bundled_folder(), name)]
+    paths = [os.path.expanduser(name), *(os.path.join(folder, name) for folder in _folders(has_examples))]
     return next((path for path in paths if name and os.path.exists(path)), None)
 
 
@@ -55,15 +61,15 @@ def similar_file(name: str, folders: Iterable[str]) -> str | None:
     return os.path.join(parent, similar) if similar else None
 
 
-def locate(name: str) -> tuple[str, str]:
+def locate(name: str, *, has_examples: bool = True) -> tuple[str, str]:
     """The file that a name stands for, and what messages call it. A model stands for its config.json."""
     if name.startswith("hf://"):
         from .hub import download_config
 
         return download_config(name), name
-    path = find(name)
+    path = find(name, has_examples=has_examples)
     if path is None:
-        message = not_found(name, ["", "configs", bundled_folder()])
+        message = not_found(name, ["", *_folders(has_examples)])
         if _may_be_a_model(name):
             message += f"; for a model on the Hugging Face Hub, write hf://{name}"
         raise refusal("unreadable-file", message, Origin(printable(name, 300) or '""'))

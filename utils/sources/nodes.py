@@ -119,6 +119,15 @@ class Appended(Items):
     __slots__ = ()
 
 
+class Ending:
+    """A flag that was taken for the shallowest of several fields. `others` are the paths of the rest."""
+
+    def __init__(self, origin: Origin, taken: str, others: list[str]) -> None:
+        self.origin = origin
+        self.taken = taken
+        self.others = others
+
+
 class Table:
     """A mapping. `section` is the class that it stands for, once that is known. Merging sets the other attributes."""
 
@@ -128,6 +137,7 @@ class Table:
     preset = ""  # The name of the preset that it started from.
     named_at: Origin | None = None  # Where a layer named its variant.
     replaces = False  # A layer dropped all that was below it.
+    endings: tuple[Ending, ...] = ()  # Of a layer of flags: those whose name is the ending of several paths.
     removed: tuple[str, ...] = ()  # The keys that layers dropped from it.
 
     def __init__(self, entries: dict[str, Node], origin: Origin, section: Section | None = None) -> None:

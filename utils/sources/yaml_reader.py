@@ -32,6 +32,8 @@ class Duplicate(NamedTuple):
 class Document:
     """A file's root (None if it is empty), its duplicate keys, and its size with aliases expanded."""
 
+    schema = ""  # The class that the file says it was written for.
+
     def __init__(self, root: Node | None, duplicates: list[Duplicate], values: int, characters: int) -> None:
         self.root = root
         self.duplicates = duplicates

@@ -5,6 +5,7 @@ The lists here and the files in saved/ may grow. Nothing in them may change or g
 
 import inspect
 import json
+import re
 from dataclasses import dataclass
 from datetime import timedelta
 from pathlib import Path
@@ -20,11 +21,17 @@ from runcard.cli.commands import COMMANDS, command_parser
 from runcard.systems import SYSTEMS, system_class
 
 SAVED = Path(__file__).parent / "saved"
-PARSING = "allow_unknown=False, env_prefix=None, check_world_size=True"
+GROUPS = "config_dir=None, default_config=None"
+PARSING = f"allow_unknown=False, env_prefix=None, check_world_size=True, {GROUPS}"
 SIGNATURES = {
     "parse": f"cls, argv=None, *, {PARSING}",
     "parse_known": f"cls, argv=None, *, parser, {PARSING}",
-    "load": "cls, *files, overrides=None, preset=None, allow_unknown=False, env_prefix=None",
+    "run": f"function, argv=None, *, {PARSING}",
+    "load": f"cls, *files, overrides=None, preset=None, allow_unknown=False, env_prefix=None, {GROUPS}",
+    "replace": "config, overrides",
+    "check_resume": "saved_file, config",
+    "ref": "text",
+    "Partial": "function=None, /, **keywords",
     "dump": "config, *, format='yaml', changed=False, inputs=False",
     "to_dict": "config, *, flat=False",
     "register_type": "cls, *, read, write=<class 'str'>",
@@ -32,7 +39,7 @@ SIGNATURES = {
     "diff": "a, b",
     "check": "*paths, schema=None, ignore=(), strict=False",
     "field": "default=MISSING, *, default_factory=None, help=None, alias=None, cmd=None, ge=None, gt=None, le=None, "
-    "lt=None, renamed_from=None, secret=None, metadata=None, **options",
+    "lt=None, renamed_from=None, secret=None, resume=None, metadata=None, **options",
     "flag": "default=False, alias=None, **options",
     "Problem": "message, fields=(), *, origin=None, warning=False, code='custom-rule'",
     "ConfigError": "problems",
@@ -57,7 +64,7 @@ OPTIONS = {
     "diff": "--preset-b --format",
     "plan": "--devices --devices-per-node --device-memory --gpu --all --format",
     "sweep": "--vary --zip --output --format --changed --inputs",
-    "launch": "--dry-run --output --job-name --devices-per-node "
+    "launch": "--dry-run --output --jobs --job-name --devices-per-node "
     "--slurm --partition --time --account --sbatch --setup --no-gpus",
     "schema": "--output",
     "completion": "--prog",
@@ -87,7 +94,7 @@ def test_names_and_signatures():
 
 def test_options():
     common = {"-h", "--help", "--config", "--preset", "--allow-unknown", "--gin_search_paths", "--schema", "--ignore"}
-    common |= {"--gin_file", "--gin_bindings", "--release", "--online", "--job", "--no-code"}
+    common |= {"--gin_file", "--gin_bindings", "--release", "--online", "--job", "--no-code", "--config-dir"}
     found = {name: set(options_of(command_parser(name)[1])) for name in ["", *COMMANDS]}
     assert found == {name: common | set(own.split()) for name, own in OPTIONS.items()}
 
@@ -102,7 +109,10 @@ def test_a_saved_file_loads_whole(path):
     else:
         read = json.loads if format == "json" else yaml.safe_load
         assert flat(read(text)).items() <= flat(read(out)).items()
-        assert {line for line in text.splitlines() if line.startswith("#")} <= set(out.splitlines())
+        for name, value in re.findall(r"(?m)^# (\w+): (\d+)", text):
+            assert run("--config", path, "--get", name).out == f"{value}\n"
+        comments = {line for line in text.splitlines() if line.startswith("#") and not line.startswith("# ipus:")}
+        assert comments <= set(out.splitlines())
 
 
 def test_every_system_has_a_saved_file():

@@ -9,8 +9,10 @@ __all__ = [
     "Choice",
     "Config",
     "ConfigError",
+    "Partial",
     "Problem",
     "check",
+    "check_resume",
     "diff",
     "dump",
     "explain",
@@ -19,27 +21,48 @@ __all__ = [
     "load",
     "parse",
     "parse_known",
+    "ref",
     "register_type",
+    "replace",
+    "run",
     "to_dict",
 ]
 
 if TYPE_CHECKING:
     from .compat.argument_parser import ArgumentParser
+    from .schema.partial import Partial
 else:
 
     def __getattr__(name: str) -> Any:
-        """simple-parsing is only imported for a program that uses its parser."""
-        if name != "ArgumentParser":
-            raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
-        from .compat.argument_parser import ArgumentParser
+        """These two are only imported for a program that uses them."""
+        if name == "ArgumentParser":
+            from .compat.argument_parser import ArgumentParser
 
-        return ArgumentParser
+            return ArgumentParser
+        if name == "Partial":
+            from .schema.partial import Partial
+
+            return Partial
+        raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
 
 
 if __name__ != "utils":
-    from .api import check, diff, dump, explain, load, parse, parse_known, register_type, to_dict
+    from .api import (
+        check,
+        check_resume,
+        diff,
+        dump,
+        explain,
+        load,
+        parse,
+        parse_known,
+        register_type,
+        replace,
+        run,
+        to_dict,
+    )
     from .problems import ConfigError, Problem
-    from .schema.declare import Choice, field, flag
+    from .schema.declare import Choice, field, flag, ref
     from .systems.config import Config
 else:
     # Graphcore's programs import this folder as `utils`. They get the `runcard` modules, so that one copy runs.

@@ -8,83 +8,144 @@ from typing import TYPE_CHECKING, Any, TypeVar, overload
 
 from .jobs.loading import Loader
 from .output.contents import Contents
-from .problems import refusal
-from .resolve.pipeline import Policy, merge_stack
+from .problems import ConfigError, refusal
+from .resolve.pipeline import Policy, accepted, merge_stack
 from .resolve.provenance import TREES
 from .resolve.result import Resolved
-from .systems.config import Config, File, Loading, dump_of, warn
+from .systems.base import File, main_program
+from .systems.config import Config, Loading, dump_of, warn
 from .systems.registry import system_of
 
 if TYPE_CHECKING:
     import argparse
 
+    from typing_extensions import TypedDict, TypeForm, Unpack
+
     from .checking.report import Report
     from .output.diff import Differences
     from .output.explain import Explanation
 
-__all__ = ["Config", "check", "diff", "dump", "explain", "load", "parse", "parse_known", "register_type", "to_dict"]
+__all__ = [
+    "Config", "check", "check_resume", "diff", "dump", "explain", "load", "parse", "parse_known", "register_type",
+    "replace", "run", "to_dict",
+]  # fmt: skip
 
 T = TypeVar("T")
 
+if TYPE_CHECKING:
+    U = TypeVar("U")
+    V = TypeVar("V")
+    W = TypeVar("W")
+    X = TypeVar("X")
+
+    class _Options(TypedDict, total=False):
+        allow_unknown: bool
+        env_prefix: str | None
+        config_dir: File | None
+        default_config: File | None
+
+    class _LoadOptions(_Options, total=False):
+        overrides: Mapping[str, Any] | None
+        preset: str | None
+
+    class _ParseOptions(_Options, total=False):
+        check_world_size: bool
+
 
 @overload
-def load(
-    cls: type[T],
-    *files: File | Mapping[str, Any],
-    overrides: Mapping[str, Any] | None = ...,
-    preset: str | None = ...,
-    allow_unknown: bool = ...,
-    env_prefix: str | None = ...,
-) -> T: ...
+def load(cls: type[T], *files: File | Mapping[str, Any], **options: Unpack[_LoadOptions]) -> T: ...
 @overload
-def load(cls: tuple[type, ...], *files: File | Mapping[str, Any], **options: Any) -> tuple[Any, ...]: ...
-def load(  # type: ignore[misc]
+def load(
+    cls: tuple[type[T], type[U]], *files: File | Mapping[str, Any], **options: Unpack[_LoadOptions]
+) -> tuple[T, U]: ...
+@overload
+def load(
+    cls: tuple[type[T], type[U], type[V]], *files: File | Mapping[str, Any], **options: Unpack[_LoadOptions]
+) -> tuple[T, U, V]: ...
+@overload
+def load(
+    cls: tuple[type[T], type[U], type[V], type[W]], *files: File | Mapping[str, Any], **options: Unpack[_LoadOptions]
+) -> tuple[T, U, V, W]: ...
+@overload
+def load(
+    cls: tuple[type[T], type[U], type[V], type[W], type[X]],
+    *files: File | Mapping[str, Any],
+    **options: Unpack[_LoadOptions],
+) -> tuple[T, U, V, W, X]: ...
+@overload
+def load(
+    cls: tuple[type, ...] | Callable[..., object], *files: File | Mapping[str, Any], **options: Unpack[_LoadOptions]
+) -> Any: ...
+def load(
     cls: Any,
     *files: File | Mapping[str, Any],
     overrides: Mapping[str, Any] | None = None,
     preset: str | None = None,
     allow_unknown: bool = False,
     env_prefix: str | None = None,
+    config_dir: File | None = None,
+    default_config: File | None = None,
 ) -> Any:
     """Make a config from files in order, variables that start with `env_prefix`, and overrides by dotted path.
 
     A mapping may stand in place of a file. A tuple of classes gives a tuple, from keys that are all on one level.
     It never reads the command line, and raises a ConfigError with every problem.
-    Warnings go through the `warnings` module.
+    Warnings go through the `warnings` module. `config_dir` and `default_config` are as for `parse`.
     """
-    loader = Loader(system_of(cls))
+    loader = Loader(system_of(cls).with_config_dir(config_dir, default_config, main_program()))
+    loader.add_defaults()
     loader.add_given(files, preset, env_prefix)
     loader.add_values(overrides or {}, "overrides")
     return _warned(loader.resolve(Policy(allow_unknown)))
 
 
 @overload
-def parse(
-    cls: type[T],
-    argv: Sequence[str] | None = ...,
-    *,
-    allow_unknown: bool = ...,
-    env_prefix: str | None = ...,
-    check_world_size: bool = ...,
-) -> T: ...
+def parse(cls: type[T], argv: Sequence[str] | None = ..., **options: Unpack[_ParseOptions]) -> T: ...
 @overload
-def parse(cls: Any, argv: Sequence[str] | None = ..., **options: Any) -> Any: ...
-def parse(  # type: ignore[misc]
+def parse(
+    cls: tuple[type[T], type[U]], argv: Sequence[str] | None = ..., **options: Unpack[_ParseOptions]
+) -> tuple[T, U]: ...
+@overload
+def parse(
+    cls: tuple[type[T], type[U], type[V]], argv: Sequence[str] | None = ..., **options: Unpack[_ParseOptions]
+) -> tuple[T, U, V]: ...
+@overload
+def parse(
+    cls: tuple[type[T], type[U], type[V], type[W]], argv: Sequence[str] | None = ..., **options: Unpack[_ParseOptions]
+) -> tuple[T, U, V, W]: ...
+@overload
+def parse(
+    cls: tuple[type[T], type[U], type[V], type[W], type[X]],
+    argv: Sequence[str] | None = ...,
+    **options: Unpack[_ParseOptions],
+) -> tuple[T, U, V, W, X]: ...
+@overload
+def parse(cls: TypeForm[T], argv: Sequence[str] | None = ..., **options: Unpack[_ParseOptions]) -> T: ...
+@overload
+def parse(cls: object, argv: Sequence[str] | None = ..., **options: Unpack[_ParseOptions]) -> Any: ...
+def parse(
     cls: Any,
     argv: Sequence[str] | None = None,
     *,
     allow_unknown: bool = False,
     env_prefix: str | None = None,
     check_world_size: bool = True,
+    config_dir: File | None = None,
+    default_config: File | None = None,
 ) -> Any:
     """Make a config from a command line: `--config` files, then flags. It prints any problems and exits with 2.
 
     A tuple of classes gives a tuple. A union of classes gives sub-commands, and an instance of the one that is named.
-    Under torchrun, with `check_world_size`, the number of processes must equal the config's `devices`.
-    """
-    from .cli.parse import parse_command_line
 
-    return parse_command_line(cls, argv, None, allow_unknown, env_prefix, check_world_size)[0]
+    Args:
+        check_world_size: Under torchrun, the number of processes must equal the config's `devices`.
+        config_dir: A folder of config groups. `--model big` then reads `model/big.yaml` there.
+        default_config: A file that lies under all others. It is looked for in `config_dir` first.
+    """
+    from .cli.parse import Settings, parse_command_line
+
+    settings = Settings(allow_unknown, env_prefix, check_world_size, config_dir, default_config)
+    return parse_command_line(cls, argv, None, settings)[0]
 
 
 def parse_known(
@@ -95,11 +156,73 @@ def parse_known(
     allow_unknown: bool = False,
     env_prefix: str | None = None,
     check_world_size: bool = True,
+    config_dir: File | None = None,
+    default_config: File | None = None,
 ) -> tuple[T, argparse.Namespace]:
     """`parse`, beside an application's own parser, whose options win a clash. A flag that neither knows is an error."""
-    from .cli.parse import parse_command_line
+    from .cli.parse import Settings, parse_command_line
 
-    return parse_command_line(cls, argv, parser, allow_unknown, env_prefix, check_world_size)
+    settings = Settings(allow_unknown, env_prefix, check_world_size, config_dir, default_config)
+    return parse_command_line(cls, argv, parser, settings)
+
+
+def run(
+    function: Callable[..., T] | Sequence[Callable[..., T]],
+    argv: Sequence[str] | None = None,
+    *,
+    allow_unknown: bool = False,
+    env_prefix: str | None = None,
+    check_world_size: bool = True,
+    config_dir: File | None = None,
+    default_config: File | None = None,
+) -> T:
+    """Call a function with the arguments that a command line and its files give, and return its result.
+
+    The parameters are the fields, and the docstring is the help. A list of functions gives sub-commands. The other
+    arguments are those of `parse`.
+    """
+    from .cli.parse import Commands, Settings, parse_command_line
+    from .schema.partial import class_for
+
+    functions = list(function) if isinstance(function, (list, tuple)) else [function]
+    if not functions or not all(map(callable, functions)):
+        raise refusal("usage", "run takes a function, or a list of functions")
+    schemas = [class_for(one, is_whole=True) for one in functions]
+    settings = Settings(allow_unknown, env_prefix, check_world_size, config_dir, default_config)
+    schema = Commands(schemas) if isinstance(function, (list, tuple)) else schemas[0]
+    result: T = parse_command_line(schema, argv, None, settings)[0]()
+    return result
+
+
+def replace(config: T, overrides: Mapping[str, Any]) -> T:
+    """Return a new config with other values at some dotted paths. It raises a ConfigError if that is not valid.
+
+    References and hooks give their values again, so what is derived follows. The config itself stays as it is.
+    """
+    from .jobs.replacing import replaced
+
+    result: T = _warned(replaced(system_of(_schema_of(config)), config, overrides))
+    return result
+
+
+def check_resume(saved_file: File, config: Any) -> Differences:
+    """Compare a config with the full dump of the run that it is to resume, and return how they differ.
+
+    It raises a ConfigError if a field with `resume="fixed"` has changed, and leaves out those with `resume="free"`.
+    A field that has been added or removed since has `dataclasses.MISSING` on the other side.
+    """
+    from .output.resuming import differences_for_resuming
+
+    loader = Loader(system_of(_schema_of(config)))
+    loader.stack.files.has_examples = False
+    loader.stack.dialect = loader.stack.dialect._replace(validates=False)
+    loader.add_given([saved_file])
+    if not loader.stack.complete:
+        raise ConfigError(loader.stack.problems)
+    saved = loader.examine()
+    if loader.system.has_key_tables:  # Its keys have no marks.
+        return diff(accepted(saved).config, config)
+    return differences_for_resuming(saved, config)
 
 
 def dump(config: Any, *, format: str = "yaml", changed: bool = False, inputs: bool = False) -> str:
@@ -138,11 +261,13 @@ def register_type(cls: type[T], *, read: Callable[[Any], T], write: Callable[[T]
     forget_sections()
 
 
-def check(*paths: File, schema: type | str | None = None, ignore: Iterable[str] = (), strict: bool = False) -> Report:
+def check(
+    *paths: File, schema: Callable[..., object] | str | None = None, ignore: Iterable[str] = (), strict: bool = False
+) -> Report:
     """Check files and folders as `runcard check` does, and return what its `--format json` prints.
 
     Args:
-        schema: A class, or what `--schema` takes. Without it, `[tool.runcard]` or the files decide.
+        schema: A class, a function, or what `--schema` takes. Without it, `[tool.runcard]` or the files decide.
         ignore: The codes of problems, and the ids of rules, to leave out.
         strict: A file with a warning does not pass.
     """
@@ -179,7 +304,8 @@ def diff(a: Any, b: Any) -> Differences:
         raise refusal("usage", "diff needs one config at least, to know the class; load one of the files first")
     if isinstance(a, (str, os.PathLike)):
         a = load(_schema_of(b), a)
-    return diff(a, load(_schema_of(a), b) if isinstance(b, (str, os.PathLike)) else b)
+    system = system_of(_schema_of(a))  # It may add computed values to the class's own.
+    return diff(a, load(system.root, b) if isinstance(b, (str, os.PathLike)) else b)
 
 
 def _schema_of(config: Any) -> Any:

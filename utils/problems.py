@@ -120,6 +120,8 @@ class Origin:
 
 
 DEFAULT = Origin("default")
+# What `__post_init__` derived, or the program assigned afterwards.
+CODE = Origin("code")
 
 
 class Problem:

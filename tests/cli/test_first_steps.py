@@ -93,7 +93,7 @@ def test_the_command_alone_points_to_help():
 
 def test_help_opens_with_examples():
     opening = output("--help").partition("commands:")[0]
-    assert (opening.count("\n  runcard "), "An ending of a field's path will do" in opening) == (2, True)
+    assert (opening.count("\n  runcard "), "An ending of a path will do" in opening) == (4, True)
 
 
 @pytest.mark.parametrize("system", sorted(EXAMPLES.keys() - WITH_TABLES))  # A table has no help text.
@@ -161,3 +161,50 @@ def test_a_checkout_has_one_copy_of_each_module():
     code += "from utils.problems import ConfigError\n"
     code += "print(ConfigError is runcard.ConfigError, config.LLMConfig is llm.LLMConfig, config.__spec__.name)"
     assert python("-c", code, cwd=ROOT) == (0, "True True runcard.systems.llm.config\n", "")
+
+
+def test_a_null_shows_the_value_that_is_used():
+    text = output("--config", "base.yaml", "--model.hidden_size", "4096")
+    nulls = [line.strip() for line in text.splitlines() if ": null" in line]
+    assert [line for line in nulls if "  # " not in line] == []
+    assert {"mlp_size: null  # 16384", "head_dim: null  # 128", "mlp_gated: null  # false"} <= set(nulls)
+    assert text.endswith("inference\n# parameters: 6856056832 (6.86B)\n# devices: 8\n")
+    assert output(write("printed.yaml", text)) == text
+
+
+@pytest.mark.parametrize(
+    "words", [[], ["--family", "llama", "--experts.shared", "1"], ["--family", "gpt2", "--pipeline_parallel", "2"]]
+)
+def test_writing_out_what_a_null_shows_changes_no_plan(words):
+    text = run("base.yaml", *words, "--training.steps", "2").out
+    written_out = re.sub(r"null  # (\d+|true|false)$", r"\1", text, flags=re.MULTILINE)
+    assert written_out != text
+    plans = [run("plan", write("a.yaml", one), "--format", "json") for one in (text, written_out)]
+    assert plans[0].status == 0
+    assert plans[0].out == plans[1].out
+
+
+def test_a_terminal_dims_what_nobody_set(monkeypatch):
+    monkeypatch.setattr("runcard.cli.output.has_colours", lambda stream: True)
+    lines = run("base.yaml", "--seed", "42").out.splitlines()
+    assert {"model:", "  layers: 32", "  seed: 42", "\033[2m  io_tiles: 1\033[0m", "# devices: 8"} <= set(lines)
+    assert "\033" not in run("base.yaml", "--format", "json").out
+
+
+def test_help_is_short_and_has_the_fields_first():
+    text = output("--help")
+    assert len(text.splitlines()) < 220
+    assert text.index("--model.layers") < text.index("--schema SCHEMA") < text.index("--gin_file")
+
+
+def test_help_about_one_word():
+    def flags(*words):
+        return re.findall(r"(?m)^  (--[\w.-]+)", output(*words))
+
+    assert all("attention" in flag for flag in flags("--help", "attention"))
+    assert flags("help", "kv-heads") == flags("--help=KV_HEADS") == ["--model.attention.kv_heads"]
+    assert "Null: one for each query head." in " ".join(output("--help", "kv_heads").split())
+    assert flags("--help", "SwiGLU") == ["--model.mlp_gated"]
+    assert flags("plan", "--help", "gpu") == ["--gpu"]
+    assert output("--help", "plan") == output("plan", "--help")
+    assert output("--help", "atention") == 'no flag is about "atention"; did you mean attention?\n'

@@ -146,7 +146,7 @@ def completed(line, *arguments):
     script = f"""
         source complete.bash
         COMP_WORDS=({shlex.join(words)}); COMP_CWORD={len(words) - 1}; COMP_LINE={shlex.quote(line)}
-        $(complete -p runcard | sed 's/.* -F \\([^ ]*\\) .*/\\1/')
+        $(complete -p {words[0]} | sed 's/.* -F \\([^ ]*\\) .*/\\1/')
         printf '%s\\n' "${{COMPREPLY[@]}}"
     """
     return sorted(subprocess.run(["bash", "-c", script], capture_output=True, text=True, check=True).stdout.split())
@@ -224,3 +224,42 @@ def test_a_plain_run_imports_none_of_this():
     )
     assert "runcard.cli.show" in modules
     assert [name for name in modules if name.rpartition(".")[2] in unwanted] == []
+
+
+PROGRAM = """
+import dataclasses, runcard
+@dataclasses.dataclass
+class Adam:
+    lr: float = 0.1
+@dataclasses.dataclass
+class SGD:
+    momentum: float = 0.0
+@dataclasses.dataclass
+class Model:
+    width: int = 1
+@dataclasses.dataclass
+class MambaModel(Model):
+    state: int = 1
+def fine_tune(optimizer: Adam | SGD = Adam(), model: Model = Model()): ...
+def score(split: str = "dev"): ...
+"""
+
+
+@pytest.mark.parametrize(
+    ("call", "line", "offers"),
+    [
+        ("fine_tune", "completed.py --p", ["--preset", "--print-config"]),
+        ("fine_tune", "completed.py --s", ["--state"]),
+        ("fine_tune", "completed.py expl", []),
+        ("fine_tune", "completed.py --optimizer ", ["adam", "sgd"]),
+        ("fine_tune", "completed.py --model.s", ["--model.state"]),
+        ("fine_tune, config_dir='conf'", "completed.py --model ", ["big", "mamba", "model"]),
+        ("[fine_tune, score]", "completed.py ", ["fine-tune", "score"]),
+        ("[fine_tune, score]", "completed.py score --s", ["--split"]),
+    ],
+)
+def test_completion_for_a_users_program(call, line, offers, monkeypatch):
+    monkeypatch.setattr(sys, "path", list(sys.path))
+    write("conf/model/big.yaml", "width: 8")
+    write("completed.py", f"{PROGRAM}runcard.run({call})")
+    assert completed(line, "--prog", "completed.py") == offers

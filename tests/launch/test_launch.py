@@ -16,7 +16,7 @@ from pathlib import Path
 import pytest
 
 from helpers import PRELUDE, ROOT, flag_problems, output, refusal, run, spawn, write
-from runcard import parse
+from runcard import dump, parse
 from runcard.systems.llm import LLMConfig
 
 AWKWARD = 'it\'s "a" $(touch ran) `x` ;b'
@@ -191,7 +191,7 @@ def test_real_ranks_see_one_config_and_their_arguments():
     status, _, err = spawn(*FOUR, "--output", "a$$b", "--", write("w.py", PRELUDE + WORKER), "$$ ${local_rank}")
     assert status == 0, err
     seen = [Path(f"{rank}.rank").read_text().partition("\n")[2] for rank in range(4)]
-    assert seen == ["$$ ${local_rank}\n" + output(*FOUR[1:]).partition("# ")[0]] * 4
+    assert seen == ["$$ ${local_rank}\n" + dump(parse(LLMConfig, FOUR[1:]))] * 4
 
 
 @needs_torch

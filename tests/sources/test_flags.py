@@ -112,16 +112,16 @@ def test_help():
     write("a.yaml", "train:\n  steps: 7")
     status, out, _ = captured(parse, Job, ["--config", "a.yaml", "--help"])
     assert status == 0
-    assert out[out.index("fields:") :] == (
+    assert out[out.index("fields:") : out.index("\noptions:")] == (
         "fields:\n"
-        "  --depth, -d int >= 0\n      (default: 0)\n\n"
-        "train:\n  One part, at 100% of its size.\n\n"
-        "  --train.steps int\n      From the docstring, 5% of it. (7, from a.yaml:2)\n"
-        "  --train.name str\n      From the comment above. (default: a)\n"
-        "  --train.use_cache [bool]\n      From the comment beside. (default: false)\n"
-        "  --train.depth int\n      From the Args block. (default: 0)\n"
-        "  --train.sizes list[float]\n      From field(). (default: [])\n\n"
-        "test:\n  --test.steps int\n      (default: 2)\n"
+        "  --depth, -d int >= 0  (default: 0)\n\n"
+        "train: One part, at 100% of its size.\n"
+        "  --train.steps int  From the docstring, 5% of it. (7, from a.yaml:2)\n"
+        "  --train.name str  From the comment above. (default: a)\n"
+        "  --train.use_cache [bool]  From the comment beside. (default: false)\n"
+        "  --train.depth int  From the Args block. (default: 0)\n"
+        "  --train.sizes list[float]  From field(). (default: [])\n\n"
+        "test:\n  --test.steps int  (default: 2)\n"
     )
 
 
@@ -134,4 +134,4 @@ def test_help_beside_an_application():
 def test_help_without_source():
     scope = {"__name__": "__main__"}
     exec("import dataclasses\n@dataclasses.dataclass\nclass Typed:\n    size: int = 3\n    'Lost.'", scope)
-    assert captured(parse, scope["Typed"], ["-h"]).out.endswith("  --size int\n      (default: 3)\n")
+    assert "\n  --size int  (default: 3)\n" in captured(parse, scope["Typed"], ["-h"]).out

@@ -43,6 +43,7 @@ _ERRORS = {
     "processes-differ": "Slurm's nodes or GPUs, the launcher's processes and the config's devices do not agree.",
     "files-disagree": "Two files or commands of one job are given different values for one setting.",
     "auto-not-filled": 'A framework would get an "auto" that nothing fills in.',
+    "fixed-field": "check_resume finds that a field has changed which a resumed run has to keep.",
     "no-such-path": "A path that was asked for leads to no value.",
     "not-computed": "A computed value has no answer for this config.",
     "cannot-write": "A value has no written form, or a file cannot be written.",

@@ -7,13 +7,25 @@ from collections.abc import Callable, Iterator, Sequence
 from typing import TYPE_CHECKING
 
 from ..jobs.loading import Loader
-from ..problems import ConfigError, Origin, Problem, Severity, has_errors, origins_of, printable, problem_at, refusal
+from ..problems import (
+    ConfigError,
+    KeyPath,
+    Origin,
+    Problem,
+    Severity,
+    has_errors,
+    origins_of,
+    printable,
+    problem_at,
+    refusal,
+)
 from ..project.trust import NotImportedError
 from ..project.walk import files_below
 from ..project.workspace import Workspace
 from ..resolve.build import failed
 from ..resolve.pipeline import apply_policy, with_source_lines, without_secrets
-from ..resolve.result import Trees
+from ..resolve.result import Resolved, Trees
+from ..schema.sections import Section
 from ..sources.files import SUFFIXES, is_script
 from ..sources.limits import LimitError
 from ..sources.locate import not_found
@@ -30,6 +42,7 @@ if TYPE_CHECKING:
     from ..jobs.job import Job, ScriptJobs
 
 _LONGEST_SAMPLE = 100_000  # Bytes of a broken file, from which to tell whose it is.
+_OTHER_GROUPS = "the rules of the whole config were skipped"
 
 
 class Linter:
@@ -133,7 +146,7 @@ class Linter:
         if reasons := self._missing_systems():
             return self._not_checked(name, reasons)
         if may_skip and origin and origin.source not in self.under:
-            return CheckedFile(name, skipped=error.reason)
+            return CheckedFile(name, skipped=error.reason, is_of_a_sweep=bool(error.schema))
         return unreadable(name, error.problems)
 
     def _script(self, name: str) -> CheckedFile:
@@ -177,8 +190,12 @@ class Linter:
     def _config(self, name: str, job: Job | None = None) -> CheckedFile:
         """Check a config file with each of its presets, or one job of a script."""
         names = [*self.under, name]
-        loader = self.workspace.loader_for(names, self.preset, needs_preset=False, job=job)
+        loader = self.workspace.empty_loader(names, job)
         written = self._as_written(name)
+        loader.stack.add_files(self.under, self.preset, needs_preset=False)
+        group = self._choose_in_its_group(loader.stack, name, written)
+        if group is None:
+            loader.stack.add_files([name], self.preset, needs_preset=False)
         if written is None and self._is_unrelated_file(name):
             return CheckedFile(name, skipped="not recognised: it is not a mapping with the keys of any system")
         system, presets = loader.system, loader.stack.presets
@@ -187,10 +204,17 @@ class Linter:
             loaders = {preset: self.workspace.loader_for(names, preset, job=job) for preset in presets}
             verdicts = [self._verdict(written, inner)._replace(preset=preset) for preset, inner in loaders.items()]
         else:
-            verdicts = [self._verdict(written, loader)]
+            verdicts = [self._verdict(written, loader, group)]
         sources = {origin.source for verdict in verdicts for found in verdict.problems for origin in origins_of(found)}
         paths = {source: self.files.paths[source] for source in sources if source in self.files.paths}
         return CheckedFile(name, (system.name or system.schema().name) if is_known else None, verdicts, paths)
+
+    def _choose_in_its_group(self, stack: Stack, name: str, written: Table | None) -> KeyPath | None:
+        if stack.groups is None or written is None:
+            return None
+        from ..project.group_files import add_in_its_place
+
+        return add_in_its_place(stack, name, written)
 
     def _as_written(self, name: str) -> Table | None:
         """Return a file's own keys, if it is one of YAML, JSON or TOML that can be read."""
@@ -218,7 +242,8 @@ class Linter:
         """Return the start of a file that cannot be parsed. Dropping the zeros makes UTF-16 readable too."""
         return self.files.data(name, name)[:_LONGEST_SAMPLE].replace(b"\0", b"").decode("utf-8", "replace")
 
-    def _verdict(self, written: Table | None, loader: Loader) -> Verdict:
+    def _verdict(self, written: Table | None, loader: Loader, group: KeyPath | None = None) -> Verdict:
+        """`group` is the path of the config group that the file is an option of."""
         stack = loader.stack
         checks_settings = stack.complete or bool(stack.layers)
         if loader.start and not loader.start.checks_settings:
@@ -228,7 +253,9 @@ class Linter:
             found = loader.examine(self.policy)
         except ConfigError as error:
             return Verdict(False, [*error.warnings, *error.problems], checks_settings=False)
-        of_the_file = self._of_the_file(written, loader.system, found.trees) if written else ()
+        if group:
+            found = _without_other_groups(found, group, loader.system.schema())
+        of_the_file = self._of_the_file(written, loader.system, found.trees) if written and not group else ()
         own, ignored = apply_policy(of_the_file, self.policy, self.files)
         problems = [*without_secrets(own, found.trees), *found.problems]
         problems.sort(key=lambda problem: not problem.warning)
@@ -239,7 +266,7 @@ class Linter:
             ignored=len(found.ignored) + len(ignored),
             not_checked={**found.not_checked, **self._missing_systems()},
             checks_settings=checks_settings,
-            is_cut_short=not stack.complete or failed(found.config),
+            is_cut_short=not stack.complete or (failed(found.config) and _OTHER_GROUPS not in found.not_checked),
         )
 
     def _of_the_file(self, file: Table, system: System, trees: Trees) -> Iterator[Problem]:
@@ -254,6 +281,18 @@ class Linter:
             yield from OwnSyntax(system.name, system.schema(), file, trees).problems()
             if system.strict_json_reader and name.lower().endswith(".json"):
                 yield from loose_json(system.strict_json_reader, name, self.files.text(self.files.paths[name], name))
+
+
+def _without_other_groups(found: Resolved, group: KeyPath, root: Section) -> Resolved:
+    """A group's file cannot be blamed for a required field that is another file's to set."""
+    prefix = f"{'.'.join(group)}." if root.knows(group[0]) else None
+    missing = [one for one in found.problems if one.code == "missing-key"]
+    missing = [one for one in missing if prefix is None or not one.path.startswith(prefix)]
+    if not missing:
+        return found
+    reason = f"no file that lies under this one sets {', '.join(one.path for one in missing)}"
+    problems = tuple(one for one in found.problems if one not in missing)
+    return found._replace(problems=problems, not_checked={**found.not_checked, _OTHER_GROUPS: reason})
 
 
 def _internal_error(name: str, error: Exception) -> Problem:

@@ -57,7 +57,16 @@ def report_of(files: Iterable[CheckedFile]) -> Report:
 
 
 def skipped_lines(files: Iterable[CheckedFile]) -> list[str]:
-    return [f"{printable(file.name, 300)}: skipped, {file.skipped}" for file in files if file.skipped]
+    """The files of a sweep differ only in their names, and share one line."""
+    alike: dict[tuple[str, str], list[CheckedFile]] = {}
+    for file in files:
+        if file.skipped:
+            alike.setdefault(("" if file.is_of_a_sweep else file.name, file.skipped), []).append(file)
+    lines = []
+    for first, *others in alike.values():
+        more = f" and {counted(len(others), 'other file')}" if others else ""
+        lines.append(f"{printable(first.name, 300)}{more}: skipped, {first.skipped}")
+    return lines
 
 
 def not_checked_lines(files: Iterable[CheckedFile]) -> list[str]:

@@ -47,6 +47,7 @@ class CheckedFile(NamedTuple):
     verdicts: Sequence[Verdict] = ()
     paths: Mapping[str, str] = {}  # Of the files that its problems are in, by the names that messages call them.
     skipped: str = ""
+    is_of_a_sweep: bool = False  # It was skipped since it is one of the files of a sweep of a user's class.
 
     @property
     def passed(self) -> bool:

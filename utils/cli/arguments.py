@@ -11,28 +11,27 @@ from typing import TYPE_CHECKING, Any
 
 from ..problems import Origin, printable, refusal
 from ..schema.sections import Section
-from ..sources.command_line import CommandLine, Option
+from ..sources.command_line import CommandLine, ImportStop, Option
 from ..sources.flags import FlagNames
 
 if TYPE_CHECKING:
     import argparse
 
-HELP = Option("--help", "Show this help, with the values that the files give.", short_name="-h")
-CONFIG = Option(
-    "--config", "A config file; repeat it for more, and later ones win. - is standard input.", "FILE", repeats=True
-)
+HELP = Option("--help", "Show this help. With a word after it, show only what matches.", short_name="-h")
+CONFIG = Option("--config", "A config file, or - for standard input. Later ones win.", "FILE", repeats=True)
 PRESET = Option("--preset", "The entry to take from a file of presets.", "NAME")
 ALLOW_UNKNOWN = Option("--allow-unknown", "Warn about unknown keys instead of refusing them.")
+PRINT_CONFIG = Option("--print-config", "Print the config that the files and flags give, and exit.")
 SEARCH_PATHS = Option(
     "--gin_search_paths",
-    "Folders, with commas, in which to look for a gin file's includes.",
+    "Where a gin file's includes are, with commas.",
     "DIRS",
     repeats=True,
     destination="search_paths",
 )
 # They say which layers there are, so they are read with the field flags, before any parser.
 CONFIG_OPTIONS = (HELP, CONFIG, PRESET, ALLOW_UNKNOWN, SEARCH_PATHS)
-INPUTS = Option("--inputs", "Only what the files, variables and flags set, with references unresolved.", gives_way=True)
+INPUTS = Option("--inputs", "Only what files, variables and flags set, references unresolved.", gives_way=True)
 TEXT_OR_JSON = Option("--format", "The default is text.", choices=["text", "json"])
 
 
@@ -143,6 +142,7 @@ def has_positionals(parser: argparse.ArgumentParser) -> bool:
 
 def as_words(argv: Sequence[str] | None) -> list[str]:
     """By default those of `sys.argv`, unless they are a notebook kernel's and not the user's."""
+    ImportStop.before_reading(argv)
     if argv is None:
         is_kernel = sys.argv and re.search(r"kernel_launcher|ipykernel", sys.argv[0])
         return [] if is_kernel else sys.argv[1:]

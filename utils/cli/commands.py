@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING
 
 from ..sources.command_line import Option
 from ..systems.bundled import bundled_systems
-from .arguments import CONFIG_OPTIONS, parser_for, positive
+from .arguments import ALLOW_UNKNOWN, CONFIG, HELP, PRESET, SEARCH_PATHS, parser_for, positive
 from .words import GIN_BINDINGS, GIN_FILE
 
 if TYPE_CHECKING:
@@ -31,8 +31,9 @@ COMMANDS = {
 OTHER_NAMES = {"validate": "check", "lint": "check", "run": "launch", "train": "launch", "submit": "launch"}
 _EXAMPLES = """examples:
   runcard --config base.yaml --model.hidden_size 4096
+  runcard base.yaml --hidden_size 4096    An ending of a path will do.
+  runcard --help attention                All about the flags that match.
   runcard check runs/"""
-_ENDINGS = "An ending of a field's path will do for its flag: --hidden_size is --model.hidden_size."
 SCHEMA = Option(
     "--schema",
     f"file.py:Class, module:Class, or one of {', '.join(bundled_systems())}. Without it, the files decide. "
@@ -42,7 +43,7 @@ SCHEMA = Option(
 )
 RELEASE = Option(
     "--release",
-    "Check against this release of a framework, and not against the installed one.",
+    "Check against this release of a framework, not the installed one.",
     "NAME=VERSION",
     repeats=True,
     gives_way=True,
@@ -50,9 +51,10 @@ RELEASE = Option(
 ONLINE = Option("--online", "Download the config.json of a model that a framework's file names.", gives_way=True)
 JOB = Option("--job", "Which of a script's jobs, from 1, if it starts several.", "N", convert=positive, gives_way=True)
 NO_CODE = Option("--no-code", "Import no Python that --schema or [tool.runcard] names.", gives_way=True)
+CONFIG_DIR = Option("--config-dir", "The folder of a program's config groups.", "DIR", gives_way=True)
 IGNORE = Option(
     "--ignore",
-    "Leave out the problems with this code or rule; repeat it for more.",
+    "Leave out the problems with this code or rule.",
     "CODE",
     repeats=True,
     gives_way=True,
@@ -66,16 +68,21 @@ def command_module(name: str) -> ModuleType:
 
 def command_options(name: str) -> list[Option]:
     return [
-        *CONFIG_OPTIONS,
-        GIN_FILE,
-        GIN_BINDINGS,
+        HELP,
+        CONFIG,
         SCHEMA,
+        *command_module(name).OPTIONS,
+        PRESET,
+        ALLOW_UNKNOWN,
+        CONFIG_DIR,
         RELEASE,
         ONLINE,
         JOB,
         IGNORE,
         NO_CODE,
-        *command_module(name).OPTIONS,
+        GIN_FILE,
+        GIN_BINDINGS,
+        SEARCH_PATHS,
     ]
 
 
@@ -93,5 +100,5 @@ def command_parser(name: str, options: Iterable[Option] | None = None) -> tuple[
     parser.usage = f"%(prog)s {command.USAGE}".replace("\n", "\n" + " " * len(f"usage: {prog} "))
     if not name:
         rows = "\n".join(f"  {name:<12}{summary}" for name, summary in COMMANDS.items())
-        parser.description = f"{_EXAMPLES}\n\n{parser.description}\n\n{_ENDINGS}\n\ncommands:\n{rows}"
+        parser.description = f"{parser.description}\n\n{_EXAMPLES}\n\ncommands:\n{rows}"
     return command, parser

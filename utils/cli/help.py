@@ -17,10 +17,11 @@ from .output import report, write_out
 def show_help(
     parser: argparse.ArgumentParser,
     stack: Stack,
+    topic: str = "",
     application: argparse.ArgumentParser | None = None,
     arguments: Sequence[str] = (),
 ) -> NoReturn:
-    """Print help and exit. An application's own help comes first."""
+    """Print help and exit. With a `topic`, only what matches is shown. An application's own help comes first."""
     report(stack.problems)
     trees, _ = merge_stack(stack)
     if application is None:
@@ -30,7 +31,7 @@ def show_help(
         parser.usage = argparse.SUPPRESS
         parser._optionals.title = "config options"
         _show_applications_help(application, arguments)
-    write_out(help_text(parser, trees))
+    write_out(help_text(parser, trees, stack.groups, topic))
     sys.stdout.flush()
     raise SystemExit(0)
 

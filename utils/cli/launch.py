@@ -1,6 +1,8 @@
 """Validate a config, save it in a new run folder, and start the job with torchrun or its framework's own launcher.
 
-With --slurm, a sweep's folder becomes one job array. A shell script is checked, and then run or submitted as it is.
+A sweep's folder runs here with --jobs, or as one job array with --slurm.
+
+A shell script is checked, and then run or submitted as it is.
 """
 
 from __future__ import annotations
@@ -15,7 +17,8 @@ from typing import NoReturn
 from ..checking.linter import Linter
 from ..checking.report import not_checked_lines
 from ..launch.command import Task
-from ..launch.program import NEEDS_A_SCRIPT
+from ..launch.points import fingerprint, left_behind, output_path, with_own_output
+from ..launch.program import NEEDS_A_SCRIPT, program_of
 from ..launch.run import Run, Start
 from ..launch.slurm import Slurm, options_for_sbatch
 from ..output.basis import basis_of
@@ -24,12 +27,13 @@ from ..schema.secret_names import masked_command
 from ..sources.command_line import Option
 from ..sources.environment import COMMAND_PREFIX
 from ..sources.files import is_script
+from ..systems.recognition.choice import NotRecognisedError
 from ..systems.registry import config_suffixes
 from .arguments import positive
 from .output import note, report
 from .request import Request
 
-USAGE = "[--slurm] [--dry-run] [--config FILE]...\n[--FIELD VALUE]... [-- SCRIPT [ARGUMENT]...]"
+USAGE = "[--slurm | --jobs N] [--dry-run] [--config FILE]...\n[--FIELD VALUE]... [-- SCRIPT [ARGUMENT]...]"
 _PASSED = [Option(f"--{name}", f"sbatch's --{name}.", name.upper()) for name in ("partition", "time", "account")]
 _FOR_SLURM = [
     *_PASSED,
@@ -48,7 +52,10 @@ OPTIONS = [
     Option("--dry-run", "Print the command or the sbatch script. Nothing is saved or started."),
     Option("--output", "Where the run folder is made. The default is runs.", "DIR", default="runs"),
     Option("--job-name", "For the run folder and for Slurm. The default is the program's name.", "NAME"),
-    Option("--devices-per-node", "For Slurm the default is 8.", "N", convert=positive),
+    Option("--devices-per-node", "For Slurm the default is 8. For --jobs, this machine's GPUs.", "N", convert=positive),
+    Option(
+        "--jobs", "Run a sweep's folder on this machine, this many at a time.", "N", convert=positive, gives_way=True
+    ),
     Option("--slurm", "Write an sbatch script and submit it."),
     *_FOR_SLURM,
 ]
@@ -64,7 +71,17 @@ def run(request: Request) -> int:
     if any(map(is_script, request.names)):
         return _run_script(request, words)
     is_sweep = os.path.isdir(last) and not os.path.isfile(os.path.join(last, "config.json"))
-    job = Run(_points(request) if is_sweep else [_task(request)], words, options.job_name, _slurm(options))
+    if options.jobs and (options.slurm or not is_sweep):
+        raise refusal("usage", "runs the folder of a sweep on this machine, and so without --slurm", Origin("--jobs"))
+    if options.jobs:
+        return _run_here(request, words)
+    if is_sweep and not options.slurm:
+        raise refusal(
+            "usage",
+            "a folder of configs is launched as a job array; add --slurm, or --jobs N to run it here",
+            Origin(last),
+        )
+    job = Run(_points(request, words) if is_sweep else [_task(request)], words, options.job_name, _slurm(options))
     note(*basis_of(job.tasks[0].config, ["devices"], job.tasks[0].system.assumed).notes())
     if job.first.note:
         note(job.first.note)
@@ -80,38 +97,81 @@ def run(request: Request) -> int:
     return _become(start, "".join(dump.text for dump in start.files.values()))
 
 
-def _task(request: Request, point: str = "") -> Task:
+def _run_here(request: Request, words: list[str]) -> int:
+    from ..launch.gpus import visible_gpus
+    from ..launch.local import LocalSweep
+    from .launch_here import run_here
+
+    options, folder = request.options, _sweep_folder(request)
+    _check_local_options(options, 0)
+    sweep = LocalSweep(_points(request, words), words, folder, visible_gpus(options.devices_per_node))
+    saved = "".join(dump.text for point in sweep.points for dump in point.start.files.values())
+    return run_here(sweep, options.jobs, _environment(saved), is_dry_run=options.dry_run)
+
+
+def _sweep_folder(request: Request) -> str:
+    name = request.options.job_name or os.path.basename(os.path.abspath(request.names[-1]))
+    return os.path.join(request.options.output, name.replace(os.sep, "_"))
+
+
+def _task(request: Request) -> Task:
     loader = request.loader()
-    return Task(loader.system, request.resolve(loader, enforces=True).config, point)
+    return Task(loader.system, request.resolve(loader, enforces=True).config)
 
 
-def _points(request: Request) -> list[Task]:
+def _points(request: Request, words: list[str]) -> list[Task]:
     """Each file of the folder is laid over the other files, and under the flags."""
     *under, folder = request.names
-    if not request.options.slurm:
-        raise refusal("usage", "a folder of configs is launched as a job array; add --slurm", Origin(folder))
+    sweep_folder = _sweep_folder(request)
     names = sorted(name for name in os.listdir(folder) if name.lower().endswith(config_suffixes()) and name[0] != ".")
     if not names:
         raise refusal("usage", "has no config files", Origin(folder))
+    _use_the_scripts_class(request, os.path.join(folder, names[0]), words)
     tasks, problems = [], []
+    shared: dict[str, None] = {}
     stems = [os.path.splitext(name)[0] for name in names]
     for name, stem in zip(names, stems, strict=True):
-        request.names = [*under, os.path.join(folder, name)]
+        request.names, point = [*under, os.path.join(folder, name)], stem if stems.count(stem) == 1 else name
         try:
-            tasks.append(_task(request, stem if stems.count(stem) == 1 else name))
+            loader = request.loader()
+            resolved = request.resolve(loader, enforces=True)
+            config = resolved.config
+            if (moved := with_own_output(loader, config, point, sweep_folder)) is not loader:
+                config = moved.resolve(request.workspace.policy).config
+                shared |= dict.fromkeys(left_behind(resolved.config, config, output_path(loader.system)))
+            tasks.append(Task(loader.system, config, point, fingerprint(loader, resolved, words)))
+        except NotRecognisedError:
+            raise
         except ConfigError as error:
             problems += [*error.warnings, *error.problems]
     if problems:
         raise ConfigError(dict.fromkeys(problems))
-    if key := getattr(tasks[0].system, "output_key", ""):
+    if key := getattr(tasks[0].system, "output_key", "") or output_path(tasks[0].system):
         note(f"each run's {key} gets a folder of its own name inside the one that it names")
+    if shared:
+        note(f"every run has the same {', '.join(shared)}; after sweep --inputs, what is derived from {key} follows it")
     return tasks
+
+
+def _use_the_scripts_class(request: Request, file: str, words: list[str]) -> None:
+    """A sweep's files say which class they are for. It is looked for in the script that the user has named to run."""
+    try:
+        request.workspace.system_for([*request.names[:-1], file])
+    except NotRecognisedError as error:
+        script = program_of(words).script if error.schema else ""
+        if not script.endswith(".py"):
+            raise
+        name = error.schema.partition(":")[2]
+        try:
+            request.workspace.use_schema(f"{script}:{name}" if name else script, Origin(script))
+        except ConfigError as reason:
+            raise ConfigError([*reason.problems, *error.problems]) from None
 
 
 def _run_script(request: Request, words: list[str]) -> int:
     """It starts its own processes, from its own values."""
     options, (name, *others) = request.options, request.names
-    if others or request.line.other_words or options.setup or options.devices_per_node or options.job:
+    if others or request.line.other_words or options.setup or options.devices_per_node or options.job or options.jobs:
         raise refusal(
             "usage", "a script is started as it is, so it takes no other files, field flags or layout", Origin(name)
         )
@@ -154,13 +214,16 @@ def _check_local_options(options: SimpleNamespace, devices: int) -> None:
         raise refusal("cannot-launch", message)
 
 
-def _become(start: Start, saved: str | None) -> NoReturn:
-    """Replace this process, so that signals and the exit status need no forwarding."""
-    # The saved file has the variables' values, except for secrets. A script that read them again could undo a flag.
+def _environment(saved: str | None) -> dict[str, str]:
+    """What is saved has our variables' values, except for secrets. A script that read them again could undo a flag."""
     ours = [] if saved is None else [name for name in os.environ if name.startswith(COMMAND_PREFIX)]
     spent = [name for name in ours if f"${{env:{name}}}" not in (saved or "")]
-    environment = {name: value for name, value in os.environ.items() if name not in spent}
-    environment |= start.environment
+    return {name: value for name, value in os.environ.items() if name not in spent}
+
+
+def _become(start: Start, saved: str | None) -> NoReturn:
+    """Replace this process, so that signals and the exit status need no forwarding."""
+    environment = _environment(saved) | dict(start.environment)
     command = start.command
     sys.stdout.flush()
     sys.stderr.flush()

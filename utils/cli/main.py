@@ -11,7 +11,7 @@ from ..systems.base import with_own_keys
 from .commands import COMMANDS, OTHER_NAMES, command_module, command_options, command_parser
 from .output import discard_output, exit_on_problems, note, replace_closed_streams
 from .request import Request
-from .words import names_a_config, with_leading_files
+from .words import names_a_config, with_leading_files, without_help_topic
 
 _INTERRUPTED = 130
 _OBJECTS_BETWEEN_COLLECTIONS = 20_000
@@ -34,8 +34,6 @@ def main(argv: Sequence[str] | None = None) -> int:
 
 def _command_and_words(argv: list[str]) -> tuple[str, list[str]]:
     """The default command has an empty name."""
-    if argv[:1] == ["help"]:
-        argv = [*argv[1:], "--help"]
     name = ""
     if argv and (argv[0] in COMMANDS or (argv[0].isalpha() and not names_a_config(argv[0]))):
         name, *argv = argv
@@ -53,6 +51,11 @@ def _command_and_words(argv: list[str]) -> tuple[str, list[str]]:
 def _run(argv: list[str]) -> int:
     if not argv:
         note("these are the defaults, since no file or flag was given; see runcard --help")
+    if argv[:1] == ["help"]:
+        argv = ["--help", *argv[1:]]
+    argv, topic = without_help_topic(argv)
+    if topic in COMMANDS and argv[0] not in COMMANDS:
+        argv, topic = [topic, *argv], ""
     name, argv = _command_and_words(argv)
     request = Request(name, argv)
     try:
@@ -60,7 +63,7 @@ def _run(argv: list[str]) -> int:
             from .help import show_help
 
             loader = request.file_layers()
-            show_help(command_parser(name, request.line.options)[1], with_own_keys(loader.system, loader.stack))
+            show_help(command_parser(name, request.line.options)[1], with_own_keys(loader.system, loader.stack), topic)
         status: int = command_module(name).run(request)
         sys.stdout.flush()
     except BrokenPipeError:

@@ -13,15 +13,20 @@ from typing import TextIO, TypeVar
 from ..output.contents import Dump
 from ..problems import ConfigError, Problem, printable, refusal
 from ..sources.files import Files
+from ..sources.nodes import Table
 
 T = TypeVar("T")
 
 REFUSED = 2
-_COLOURS = {"bold": "1", "red": "31", "green": "32", "yellow": "33", "cyan": "36"}
+_COLOURS = {"bold": "1", "dim": "2", "red": "31", "green": "32", "yellow": "33", "cyan": "36"}
+
+
+def has_colours(stream: TextIO | None) -> bool:
+    return not os.environ.get("NO_COLOR") and os.environ.get("TERM") != "dumb" and bool(stream and stream.isatty())
 
 
 def paint(text: str, colour: str, stream: TextIO) -> str:
-    if os.environ.get("NO_COLOR") or os.environ.get("TERM") == "dumb" or not stream.isatty():
+    if not has_colours(stream):
         return text
     return f"\033[{_COLOURS[colour]}m{text}\033[0m"
 
@@ -106,7 +111,14 @@ def discard_output() -> None:
     os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
 
 
-def deliver_dump(dumped: Dump, file: str | None) -> None:
+def deliver_dump(dumped: Dump, file: str | None, written: Table | None = None) -> None:
+    """With the tree that a YAML dump's layers have `written`, a terminal gets the other values dimmed."""
+    if written and file in (None, "-") and has_colours(sys.stdout):
+        from ..output.annotate import with_defaults_marked
+
+        dumped = dumped._replace(
+            text=with_defaults_marked(dumped.text, written, lambda line: paint(line, "dim", sys.stdout))
+        )
     deliver(dumped.text, file, is_private=bool(dumped.exposed))
     report(dumped.warnings(None if file == "-" else file))
 

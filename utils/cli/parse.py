@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import os
 from collections.abc import Collection, Sequence
-from typing import TYPE_CHECKING, Any, NoReturn
+from typing import TYPE_CHECKING, Any, NamedTuple, NoReturn, get_args
 
 from ..jobs.loading import Loader
 from ..resolve.pipeline import Policy
@@ -13,7 +13,7 @@ from ..sources.command_line import CommandLine, Option, unexpected
 from ..sources.flag_reader import FlagReader
 from ..sources.flags import FlagNames, flag_layers, picks_a_section
 from ..sources.stack import Stack
-from ..systems.base import System, saved_text, with_own_keys
+from ..systems.base import File, System, main_program, saved_text, with_own_keys
 from ..systems.registry import system_of
 from .arguments import (
     ALLOW_UNKNOWN,
@@ -21,6 +21,7 @@ from .arguments import (
     CONFIG_OPTIONS,
     HELP,
     PRESET,
+    PRINT_CONFIG,
     SEARCH_PATHS,
     as_words,
     has_positionals,
@@ -29,50 +30,61 @@ from .arguments import (
     parser_for,
 )
 from .output import deliver_dump, exit_on_problems, note_examples, report
-from .words import GIN_BINDINGS, GIN_FILE, with_bindings_as_flags
+from .words import GIN_BINDINGS, GIN_FILE, with_bindings_as_flags, without_help_topic
 
 if TYPE_CHECKING:
     import argparse
 
 
-PRINT_CONFIG = Option("--print-config", "Print the config that the files and flags give, and exit.")
+class Commands(list[Any]):
+    """Schemas, of which the first word of the command line names one."""
+
+
+class Settings(NamedTuple):
+    """The keyword arguments of `parse`."""
+
+    allow_unknown: bool
+    env_prefix: str | None
+    check_world_size: bool
+    config_dir: File | None
+    default_config: File | None
 
 
 def parse_command_line(
-    schema: Any,
-    argv: Sequence[str] | None,
-    application: argparse.ArgumentParser | None,
-    allow_unknown: bool,
-    env_prefix: str | None,
-    check_world_size: bool,
+    schema: Any, argv: Sequence[str] | None, application: argparse.ArgumentParser | None, settings: Settings
 ) -> tuple[Any, Any]:
     with exit_on_problems():
         command, words = "", as_words(argv)
         if is_union(schema):
+            schema = Commands(get_args(schema))
+        if isinstance(schema, Commands):
             from .subcommands import chosen_command
 
             command, schema, words = chosen_command(schema, words, [*CONFIG_OPTIONS, PRINT_CONFIG], application)
-        system = system_of(schema)
+        words, topic = without_help_topic(words) if application is None else (words, "")
+        system = system_of(schema).with_config_dir(settings.config_dir, settings.default_config, main_program())
         theirs = _names_of(application)
         ours = _options(system, theirs, words)
         line = CommandLine(with_bindings_as_flags(words) if GIN_BINDINGS in ours else words, ours)
         options = option_values(line, (*CONFIG_OPTIONS, GIN_FILE, PRINT_CONFIG))
-        policy = Policy(allow_unknown or options.allow_unknown)
+        policy = Policy(settings.allow_unknown or options.allow_unknown)
         loader = Loader(system)
         stack = loader.stack
         stack.files.search_in(options.search_paths)
         note_examples(options.config, stack.files)
-        loader.add_given(options.config, options.preset, env_prefix)
+        loader.add_defaults()
+        loader.add_given(options.config, options.preset, settings.env_prefix)
         reader = FlagReader(
             system.schema(),
             others=[*theirs, *line.option_names],
             positionals=bool(application and has_positionals(application)),
             allow_unknown=policy.allow_unknown,
+            groups=stack.groups,
         )
         reader.read(line)
         if options.help:
-            stack.layers += flag_layers(flag for flag in reader.flags if picks_a_section(flag))
-            _show_help(command, line, with_own_keys(system, stack), application, reader.left)
+            stack.layers += flag_layers(flag for flag in reader.flags if picks_a_section(flag) or flag.is_overlay)
+            _show_help(command, line, with_own_keys(system, stack), application, reader.left, topic)
         namespace, left = None, reader.left
         if application:
             namespace, left = application.parse_known_args(left)
@@ -81,10 +93,10 @@ def parse_command_line(
         resolved = loader.resolve(policy)
         report(resolved.problems)
         if options.print_config:
-            deliver_dump(saved_text(system, resolved.config, "yaml"), None)
+            deliver_dump(saved_text(system, resolved.config, "yaml"), None, resolved.trees.written)
             raise SystemExit(0)
         # Other launchers set WORLD_SIZE too, some of them to the number of nodes.
-        if check_world_size and "TORCHELASTIC_RUN_ID" in os.environ:
+        if settings.check_world_size and "TORCHELASTIC_RUN_ID" in os.environ:
             from ..launch.world_size import require_world_size
 
             require_world_size(resolved)
@@ -99,13 +111,18 @@ def _names_of(application: argparse.ArgumentParser | None) -> list[str]:
 
 
 def _show_help(
-    command: str, line: CommandLine, stack: Stack, application: argparse.ArgumentParser | None, words: list[str]
+    command: str,
+    line: CommandLine,
+    stack: Stack,
+    application: argparse.ArgumentParser | None,
+    words: list[str],
+    topic: str,
 ) -> NoReturn:
     from .help import show_help
 
     parser = parser_for(line.options)
     parser.prog = f"{parser.prog} {command}".strip()
-    show_help(parser, stack, application, words)
+    show_help(parser, stack, topic, application, words)
 
 
 def _options(system: System, theirs: Collection[str], words: Sequence[str]) -> list[Option]:

@@ -14,7 +14,7 @@ from ..sources.command_line import CommandLine, Option, unexpected
 from ..sources.environment import COMMAND_PREFIX, add_environment
 from ..sources.files import Files, is_script
 from ..sources.flag_reader import FlagReader
-from ..sources.flags import flag_layers
+from ..sources.flags import Flag, flag_layers
 from ..sources.stack import Stack
 from ..systems.bundled import bundled_systems, systems_with_tables
 from .arguments import CONFIG_OPTIONS, early_values, given_way, option_values, renamed
@@ -48,6 +48,7 @@ class Request:
         if getattr(self.options, "version", False):
             return  # The rest may import a project's code to learn the names of its rules and packages.
         self.workspace.job_number = self.options.job
+        self.workspace.config_dir = self.options.config_dir
         if self.options.ignore or (self.workspace.project and self.workspace.project.settings.ignore):
             from ..checking.catalogue import use_ignored
 
@@ -81,8 +82,14 @@ class Request:
         return loader
 
     def add_flags(self, stack: Stack) -> None:
+        stack.layers += flag_layers(self.flags(stack))
+
+    def flags(self, stack: Stack) -> list[Flag]:
+        """Return the field flags. Their problems go to the stack."""
         assert stack.section
-        reader = FlagReader(stack.section, others=self.line.option_names, allow_unknown=self.options.allow_unknown)
+        reader = FlagReader(
+            stack.section, others=self.line.option_names, allow_unknown=self.options.allow_unknown, groups=stack.groups
+        )
         reader.read(self.line)
         for word in reader.left:
             if word in COMMANDS:
@@ -90,7 +97,7 @@ class Request:
                 stack.problems.append(problem_at("unexpected-argument", Origin(word), (), message))
         stack.problems += unexpected([word for word in reader.left if word not in COMMANDS])
         stack.problems += map(_with_its_command, reader.problems)
-        stack.layers += flag_layers(reader.flags)
+        return reader.flags
 
     def resolve(self, loader: Loader, *, enforces: bool = False) -> Resolved:
         """The validated config. Its warnings are printed. With `enforces`, rules that block are errors."""

@@ -1,4 +1,4 @@
-"""Merge defaults, config files and flags, check the result, and print it with its computed values."""
+"""Merge defaults, config files and flags, check the result, and print it."""
 
 from __future__ import annotations
 
@@ -22,7 +22,7 @@ OPTIONS = [
     Option("--get", "Print one field or computed value, bare.", "PATH"),
     Option(
         "--format",
-        "The default is what the suffix of --output says, else the usual one of the system.",
+        "By default, as the suffix of --output says.",
         choices=[*FORMATS, *formats()],
     ),
     Option("--changed", "Print only what differs from the defaults."),
@@ -38,7 +38,8 @@ def run(request: Request) -> int:
         print(f"runcard {__version__}")
         return 0
     loader = request.loader()
-    system, config = loader.system, request.resolve(loader).config
+    system, resolved = loader.system, request.resolve(loader)
+    config = resolved.config
     usual = system.usual_format if options.get is None else "yaml"
     format = options.format or usual
     if options.output and not options.format:
@@ -46,7 +47,9 @@ def run(request: Request) -> int:
 
         format = format_for(options.output, [*FORMATS, *formats()], usual)
     if options.get is None:
-        deliver_dump(saved_text(system, config, format, Contents(options.changed, options.inputs)), options.output)
+        dumped = saved_text(system, config, format, Contents(options.changed, options.inputs))
+        has_defaults = format == "yaml" and not system.has_key_tables  # A framework's file only holds what was set.
+        deliver_dump(dumped, options.output, resolved.trees.written if has_defaults else None)
     else:
         path = full_path(config, options.get)
         deliver(_one_value(get(config, path), format), options.output)

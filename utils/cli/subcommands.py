@@ -1,11 +1,10 @@
-"""`parse(Train | Eval)`: the first word of the command line names the class."""
+"""`parse(Train | Eval)` and `run([train, score])`: the first word of the command line names the command."""
 
 from __future__ import annotations
 
 import argparse
 import re
 import sys
-import typing
 from collections.abc import Iterable, Mapping, Sequence
 from typing import Any, NamedTuple
 
@@ -24,14 +23,14 @@ class Command(NamedTuple):
 
 
 def chosen_command(
-    union: Any, words: list[str], options: Iterable[Option], application: argparse.ArgumentParser | None
+    members: Sequence[Any], words: list[str], options: Iterable[Option], application: argparse.ArgumentParser | None
 ) -> Command:
     """Only our options and the application's may come before the name."""
     is_switch = {name: option.is_switch for option in options for name in option.names}
     if application:
         is_switch |= {name: action.nargs == 0 for name, action in options_of(application).items()}
-    schemas = {section_of(schema).cls: schema for schema in typing.get_args(union)}
-    names = _names(list(schemas))
+    schemas = {section_of(schema).cls: schema for schema in members}
+    names = command_names(list(schemas))
     index = _place_of_name(words, is_switch)
     if index is None or is_option(words[index]):
         if any(word in HELP.names for word in words):
@@ -54,7 +53,7 @@ def _place_of_name(words: Sequence[str], is_switch: Mapping[str, bool]) -> int |
     return None
 
 
-def _names(classes: list[type]) -> dict[type, str]:
+def command_names(classes: list[type]) -> dict[type, str]:
     """`FineTuneConfig` is `fine-tune`, unless another class would be too."""
     short = [_hyphenated(without_suffix(cls.__name__)) for cls in classes]
     if len(set(short)) < len(short):
@@ -63,7 +62,7 @@ def _names(classes: list[type]) -> dict[type, str]:
 
 
 def _hyphenated(name: str) -> str:
-    return re.sub(r"(?<=[a-z0-9])(?=[A-Z])|(?<=[A-Z])(?=[A-Z][a-z])|_", "-", name).lower()
+    return re.sub(r"(?<=[a-z0-9])(?=[A-Z])|(?<=[A-Z])(?=[A-Z][a-z])|_", "-", name.strip("_")).lower()
 
 
 def _unknown(word: str, names: list[str]) -> ConfigError:

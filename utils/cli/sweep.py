@@ -4,11 +4,13 @@ from __future__ import annotations
 
 import sys
 
-from ..launch.sweep import Sweep, points_of
+from ..launch.axes import points_of
+from ..launch.sweep import Sweep
 from ..output.contents import FORMATS, Contents
 from ..problems import ConfigError, counted, has_errors, printable, refusal
 from ..resolve.pipeline import apply_policy
 from ..sources.command_line import Option
+from ..sources.environment import COMMAND_PREFIX, add_environment
 from ..sources.flags import FlagNames
 from ..systems.registry import formats
 from .arguments import INPUTS
@@ -19,7 +21,8 @@ USAGE = "--vary FIELD=A,B,C... --output DIR [--zip]\n[--config FILE]... [--FIELD
 OPTIONS = [
     Option(
         "--vary",
-        "A field and its values. Brackets or quotes keep a comma inside one value.",
+        "A field and its values, which may be a range, as in seed=1..4, or a group's options, as in 'model=*'. "
+        "config=A,B takes files. Brackets or quotes keep a comma inside one value.",
         "FIELD=A,B,C",
         repeats=True,
     ),
@@ -33,17 +36,21 @@ OPTIONS = [
 
 def run(request: Request) -> int:
     options = request.options
-    loader = request.loader()
+    loader = request.file_layers()
     system, stack = loader.system, loader.stack
+    files = len(stack.layers)
+    add_environment(stack, COMMAND_PREFIX)
+    stack.layers, variables = stack.layers[:files], stack.layers[files:]
+    flags = request.flags(stack)
     if not options.vary or not options.output:
         raise refusal("usage", "sweep needs --vary FIELD=A,B,C and --output DIR")
     policy = request.workspace.policy._replace(enforces=True)
     problems, _ = apply_policy(stack.problems, policy, stack.files)
     if has_errors(problems):
         raise ConfigError(problems)
-    names = FlagNames(system.schema(), allow_unknown=options.allow_unknown)
+    names = FlagNames(system.schema(), allow_unknown=options.allow_unknown, groups=stack.groups)
     total, points = points_of(options.vary, names, zipped=options.zip)
-    sweep = Sweep(loader, policy)
+    sweep = Sweep(loader, variables, flags, policy)
     sweep.write(
         progress(points, total, "point"),
         options.output,

@@ -66,3 +66,16 @@ def _as_flags(text: str) -> list[str]:
     if before.strip():
         raise refusal("usage", f'"{printable(before.strip())}" is not NAME=VALUE', Origin(GIN_BINDINGS.name))
     return [f"--gin.{name}={value.strip()}" for name, value in zip(parts[::2], parts[1::2], strict=True)]
+
+
+def without_help_topic(words: Sequence[str]) -> tuple[list[str], str]:
+    """Return a command line without the word that follows `--help`, and that word."""
+    before_tail = words[: words.index("--")] if "--" in words else words
+    for index, word in enumerate(before_tail):
+        name, equals, topic = word.partition("=")
+        if name == "--help" and equals:
+            return [*words[:index], name, *words[index + 1 :]], topic
+        topic = "".join(before_tail[index + 1 : index + 2])
+        if word in ("--help", "-h") and topic and not topic.startswith("-") and not names_a_config(topic):
+            return [*words[: index + 1], *words[index + 2 :]], topic
+    return list(words), ""

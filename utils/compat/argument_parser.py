@@ -17,6 +17,7 @@ from typing import Any
 from ..cli.output import report
 from ..problems import ConfigError, Origin, Problem, Severity, problem_at
 from ..schema.simple_parsing_fields import key_name
+from ..sources.command_line import ImportStop
 from ..sources.files import SUFFIXES
 from ..sources.nodes import Node, Table
 from . import config_option
@@ -69,6 +70,7 @@ class ArgumentParser(GatheringParser):
                 yield from wrapper.fields
 
     def _words(self, args: Any) -> Any:
+        ImportStop.before_reading(args)
         words = sys.argv[1:] if args is None else list(args)
         if not self._roots() or not any(str(word).startswith((CONFIG, SPARE_NAME)) for word in words):
             return words

@@ -19,7 +19,8 @@ from ..schema.paths import RESERVED_TAG
 from ..schema.sections import section_of
 from ..schema.subclasses import full_name
 from ..systems import config as configs
-from ..systems.config import File, save
+from ..systems.base import File
+from ..systems.config import save
 from ..systems.registry import system_of
 
 T = TypeVar("T", bound="Config")

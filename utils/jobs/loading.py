@@ -58,6 +58,18 @@ class Loader:
         self.start = Start(job, self.system, stack, is_system_named=self._is_system_named)
         return []
 
+    def add_defaults(self) -> None:
+        """Take the program's config groups, and add the file that it lays under all others."""
+        system, stack = self.system, self.stack
+        if system.config_dir is not None:
+            from ..sources.groups import Groups
+
+            stack.groups = Groups(system.config_dir, system.schema())
+        if system.default_config is not None:
+            in_the_folder = stack.groups and stack.groups.file(system.default_config)
+            stack.add_files([in_the_folder or system.default_config])
+            stack.default_files = {layer.origin.source for layer in stack.layers}
+
     def add_given(self, files: Sequence[Any], preset: str | None = None, env_prefix: str | None = None) -> None:
         """Add what a program gives in a call: files and mappings in order, and then variables."""
         for file in files:
@@ -108,10 +120,12 @@ class Loader:
                 not_checked |= config.not_checked
             else:
                 built = build_classes(stack)
+                of_the_job += self.system.own_problems(built.config, built.trees)
                 of_the_job += self._problems_of_processes(built.config, stack)
         except (LimitError, RecursionError) as error:
             return stopped(stack, error)
-        return validated(built, stack, policy, of_the_job)._replace(not_checked=not_checked)
+        resolved = validated(built, stack, policy, of_the_job)
+        return resolved._replace(not_checked=not_checked, trees=resolved.trees._replace(stack=self.stack))
 
     def _problems_of_processes(self, config: Any, stack: Stack) -> Iterator[Problem]:
         """A config of classes says how many devices it is for, so its script has to start as many processes."""

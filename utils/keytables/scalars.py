@@ -56,6 +56,7 @@ _SIZE = re.compile(r"(\d{1,15}(?:\.\d+)?)([kKmMgGtT])")
 _SWITCH_WORDS = dict.fromkeys(("true", "yes", "t", "y", "1"), True) | dict.fromkeys(
     ("false", "no", "f", "n", "0"), False
 )
+_LONGEST_NUMBER = 310  # A dump writes `1e308` with all its digits where the key takes a whole number.
 _NOTHING = object()
 _RESOLVER = yaml.resolver.Resolver()
 
@@ -63,8 +64,10 @@ _RESOLVER = yaml.resolver.Resolver()
 @functools.lru_cache(maxsize=4096)
 def loaded(text: str, loader: str) -> Any:
     """Return unquoted text as "pyyaml", "omegaconf" or "json" reads it."""
-    if len(text) > MOST_DIGITS:
+    if len(text) > _LONGEST_NUMBER:
         return text
+    if len(text) > MOST_DIGITS and re.fullmatch(r"-?[1-9][0-9]*", text):
+        return int(text)
     modern = untyped(text)
     if loader == "json":
         if text.isalpha() and not text.islower():  # JSON has `true` and `null`, but no `True`.
@@ -137,8 +140,7 @@ def _refused(node: Scalar, type_: Type, value: Any) -> Outcome:
 def _bounded(node: Scalar, value: Any, type_: Type) -> Outcome:
     """Return a value that fits its type, with a problem if it breaks a bound of every option that it fits."""
     fitting = [option for option in type_.options if _fits_option(value, option)]
-    is_whole = type(value) is float and not any(option.kind in ("float", "any", "literal") for option in fitting)
-    if is_whole and abs(value) < 10 ** (MOST_DIGITS - 1):  # With more digits, a dump of it would not load.
+    if type(value) is float and not any(option.kind in ("float", "any", "literal") for option in fitting):
         value = int(value)
     if type(value) is float and math.isnan(value) and "any" not in type_.kinds:
         return _refused(node, type_, value)
@@ -191,7 +193,7 @@ def _of_argument(node: Argument, type_: Type) -> Outcome:
     text = node.text
     meanings: list[Any] = [choice for choice in choices_in(type_) if str(choice) == text]
     for convert, names in ((int, ("int", "size")), (float, ("float",))):
-        if type_.only(*names) and len(text) <= MOST_DIGITS:
+        if type_.only(*names) and len(text) <= _LONGEST_NUMBER:
             with contextlib.suppress(ValueError):
                 meanings.append(convert(text))
     if "size" in type_.kinds and _SIZE.fullmatch(text):

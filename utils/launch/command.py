@@ -26,14 +26,23 @@ class Command(NamedTuple):
 
 
 class Task(NamedTuple):
-    """One config to run. `point` is its name in a sweep."""
+    """One config to run. `point` is its name in a sweep, and `fingerprint` tells one version of it from another."""
 
     system: System
     config: Any
     point: str = ""
+    fingerprint: str = ""
+
+    @property
+    def is_one_process(self) -> bool:
+        """Whether the config is of a class that does not count its devices, so that plain Python starts it."""
+        has_a_property = isinstance(getattr(type(self.config), "devices", None), property)
+        return not (self.system.name or has_a_property) and devices_of(self.config) is None
 
     @property
     def devices(self) -> int:
+        if self.is_one_process:
+            return 1
         devices = devices_of(self.config)
         if devices is None and hasattr(self.config, "view"):
             return int(self.config.devices)  # Its refusal says what is missing.
@@ -55,8 +64,8 @@ class Task(NamedTuple):
             raise refusal("cannot-launch", message, Origin("--devices-per-node"))
         return Nodes(number, devices // number)
 
-    def command(self, folder: str, words: Sequence[str], nodes: Nodes) -> Command:
-        """`words` are those that the user gave after `--`."""
+    def command(self, folder: str, words: Sequence[str], nodes: Nodes, python: str) -> Command:
+        """`words` are those that the user gave after `--`. `python` starts a job of one plain process."""
         system, name = self.system, f"config.{self.system.usual_format}"
         config, others = system.as_run(self.config, folder, self.point)
         path = os.path.join(folder, name)
@@ -66,4 +75,6 @@ class Task(NamedTuple):
         launch = system.arguments(config, path)
         program = program_of(words or system.own_program(config))
         note = launch.note or ("" if words else f"no script is named after --, so it is {program.script}")
+        if self.is_one_process:
+            return Command(program.plain_words(python, launch.arguments), False, launch.environment, files, program)
         return Command(program.words(launch.arguments), True, launch.environment, files, program, note)

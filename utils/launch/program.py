@@ -29,9 +29,23 @@ class Program(NamedTuple):
 
     def words(self, config_words: Sequence[str]) -> list[str]:
         """Without the `--`, torchrun would take a script's `--run` or `--log` for an abbreviation of its own."""
+        return [*self.options, "--", self.script, *map(_past_torchrun, self._arguments(config_words))]
+
+    def plain_words(self, python: str, config_words: Sequence[str]) -> list[str]:
+        """Return the command of a single process, which needs no torchrun."""
+        if others := [word for word in self.options if word not in ("-m", "--module", "--no-python", "--no_python")]:
+            message = "is for torchrun, which only starts a config that has `devices`"
+            raise refusal("cannot-launch", message, Origin(others[0]))
+        start = []
+        if self.is_module:
+            start = [python, "-m"]
+        elif self.is_script:
+            start = [python]
+        return [*start, self.script, *self._arguments(config_words)]
+
+    def _arguments(self, config_words: Sequence[str]) -> list[str]:
         end = self.arguments.index("--") if "--" in self.arguments else len(self.arguments)
-        arguments = [*self.arguments[:end], *config_words, *self.arguments[end:]]
-        return [*self.options, "--", self.script, *map(_past_torchrun, arguments)]
+        return [*self.arguments[:end], *config_words, *self.arguments[end:]]
 
 
 def program_of(words: Sequence[str]) -> Program:

@@ -7,6 +7,7 @@ import os
 import re
 import shlex
 import shutil
+import sys
 import time
 from collections.abc import Iterator, Mapping, Sequence
 from typing import NamedTuple
@@ -49,31 +50,29 @@ class Run:
             if task.nodes(cluster.devices_per_node if cluster else None) != self.nodes:
                 sizes = f"{tasks[0].point} has {counted(self.devices, 'device')}, and {task.point} has {task.devices}"
                 raise refusal("cannot-launch", f"the jobs of an array all get the same nodes, but {sizes}")
-        self.first = tasks[0].command("", words, self.nodes)
+        self.python = "python" if cluster and cluster.setup else sys.executable  # Those lines may activate another.
+        self.first = tasks[0].command("", words, self.nodes, self.python)
         self.name = name or (self.first.program.name if self.first.program else tasks[0].system.name) or "run"
 
     def preview(self, parent: str) -> Start:
         """What would be started. Nothing is written."""
-        return self._start(next(self._folders(parent)))
+        return self.start_in(next(self._folders(parent)))
 
     def prepare(self, parent: str) -> Start:
         """Make a new folder, with the configs and the command in it."""
         self.preview(parent)  # Its refusals come before anything is made.
-        self._check_programs()
+        self.check_programs()
         make_folder(parent)
-        start = self._start(next(folder for folder in self._folders(parent) if _claim(folder)))
-        for path, dump in start.files.items():
-            make_folder(os.path.dirname(path))
-            write_file(path, dump.text, is_private=bool(dump.exposed))
-        again = f"#!/bin/sh\ncd {shlex.quote(os.getcwd())} && {start.line('exec ')}\n"
-        _write_script(os.path.join(start.folder, "command.sh"), again)
-        if start.batch_script:
-            _write_script(start.command[-1], start.batch_script)
+        start = self.start_in(next(folder for folder in self._folders(parent) if _claim(folder)))
+        save_files(start)
         return start
 
-    def _start(self, folder: str) -> Start:
+    def start_in(self, folder: str) -> Start:
         places = [os.path.join(folder, task.point) if task.point else folder for task in self.tasks]
-        commands = [task.command(place, self.words, self.nodes) for task, place in zip(self.tasks, places, strict=True)]
+        commands = [
+            task.command(place, self.words, self.nodes, self.python)
+            for task, place in zip(self.tasks, places, strict=True)
+        ]
         saved = zip(places, commands, strict=True)
         files = {os.path.join(place, name): dump for place, command in saved for name, dump in command.files.items()}
         if self.cluster:
@@ -84,7 +83,7 @@ class Run:
         (command,) = commands
         torchrun = ["torchrun", "--standalone", "--nnodes=1", f"--nproc-per-node={self.devices}"]
         return Start(
-            folder, [*(torchrun if command.is_worker else ()), *command.words], None, command.environment, files
+            places[0], [*(torchrun if command.is_worker else ()), *command.words], None, command.environment, files
         )
 
     def _folders(self, parent: str) -> Iterator[str]:
@@ -92,11 +91,12 @@ class Run:
         first = os.path.abspath(os.path.join(parent, name))
         return itertools.chain([first], (f"{first}-{number}" for number in itertools.count(2)))
 
-    def _check_programs(self) -> None:
+    def check_programs(self) -> None:
         program, launcher = self.first.program, "torchrun" if self.first.is_worker else self.first.words[0]
         script = program.script if program and program.is_script else ""
         # A job gets this PATH and these files, unless its setup lines change them.
         has_setup = self.cluster and self.cluster.setup
+        starter = "launch" if self.tasks[0].is_one_process else launcher
         messages = []
         if self.cluster and not shutil.which("sbatch"):
             advice = "run this on a login node of the cluster, or add --dry-run to see the script"
@@ -105,11 +105,22 @@ class Run:
             package = "PyTorch" if self.first.is_worker else "it"
             messages.append(f"{launcher} is not on PATH; install {package} or activate its environment")
         if script and re.fullmatch(r"python[\d.]*|torchrun", os.path.basename(script)):
-            messages.append(f"{printable(script)}: give the script itself after --; {launcher} starts Python")
+            messages.append(f"{printable(script)}: give the script itself after --; {starter} starts Python")
         elif script and not os.path.exists(script) and not has_setup:
             messages.append(f"{printable(script, 300)}: {not_found(script, [''])}")
         if messages:
             raise ConfigError(problem_at("cannot-launch", None, (), message) for message in messages)
+
+
+def save_files(start: Start) -> None:
+    """Write the configs, and the command that starts the run again."""
+    for path, dump in start.files.items():
+        make_folder(os.path.dirname(path))
+        write_file(path, dump.text, is_private=bool(dump.exposed))
+    again = f"#!/bin/sh\ncd {shlex.quote(os.getcwd())} && {start.line('exec ')}\n"
+    _write_script(os.path.join(start.folder, "command.sh"), again)
+    if start.batch_script:
+        _write_script(start.command[-1], start.batch_script)
 
 
 def _write_script(path: str, text: str) -> None:

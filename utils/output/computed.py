@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections.abc import Collection
 from typing import Any
 
 from ..problems import ConfigError, human_format, printable
@@ -10,11 +11,12 @@ from ..resolve.readable import inline
 from .basis import Assumed, basis_of
 
 
-def computed_comments(config: Any, format: str, assumed: Assumed) -> str:
+def computed_comments(config: Any, format: str, assumed: Assumed, unlisted: Collection[str]) -> str:
     """What they rest on comes first, and `devices` last. JSON has no comments."""
     if format == "json":
         return ""
     values = sorted(computed_values(config), key=lambda item: item[0] == "devices")
+    values = [(name, value) for name, value in values if name not in unlisted]
     known = [name for name, value in values if not isinstance(value, ConfigError)]
     lines = [f"Note: {note}" for note in basis_of(config, known, assumed).notes()]
     lines += [f"{name}: {_comment(name, value)}" for name, value in values]

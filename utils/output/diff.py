@@ -58,10 +58,10 @@ def diff(a: Any, b: Any) -> Differences:
         if not same(old, new):
             found.append(Difference(name, readable(old), readable(new), computed=True))
     secrets = [Secrets(root_of(config), TREES.recall(config), config) for config in (a, b)]
-    return Differences(_masked(row, secrets) for row in found)
+    return Differences(masked(row, secrets) for row in found)
 
 
-def _masked(row: Difference, of_both: list[Secrets]) -> Difference:
+def masked(row: Difference, of_both: list[Secrets]) -> Difference:
     path = tuple(row.path.split("."))
     for secrets in of_both:
         row = row._replace(a=secrets.masked(row.a, path), b=secrets.masked(row.b, path))

@@ -43,7 +43,7 @@ def dump(config: Any, format: str, contents: Contents = EVERYTHING) -> Dump:
 
 def _defaults_may_change(root: Section) -> bool:
     """runcard's own classes keep theirs for good, and another framework's file has no room for a marker."""
-    return root.dialect.names_variants and root.cls.__module__.partition(".")[0] != __name__.partition(".")[0]
+    return root.dialect.names_variants and not root.is_ours
 
 
 def _with_pins(data: Any, flattener: Flattener, format: str) -> str:

@@ -6,7 +6,7 @@ from collections.abc import Iterator, Mapping
 from dataclasses import MISSING
 from typing import Any, NamedTuple
 
-from ..problems import DEFAULT, KeyPath, Origin, printable
+from ..problems import CODE, DEFAULT, KeyPath, Origin, printable
 from ..resolve.build import Builder, failed
 from ..resolve.lookup import Implies, get, is_computed
 from ..resolve.merge import Merger
@@ -22,9 +22,6 @@ from ..schema.types import ANY, Type
 from ..sources.nodes import Items, Node, PythonValue, Scalar, Table, children, may_refer
 from ..sources.stack import Stack
 from .underneath import fields_under, made_or_missing, preset_under, section_under, under_field
-
-# What `__post_init__` derived, or the program assigned afterwards.
-CODE = Origin("code")
 
 
 class Overridden(NamedTuple):

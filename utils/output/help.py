@@ -3,8 +3,9 @@
 from __future__ import annotations
 
 import argparse
+from collections.abc import Iterable
 from dataclasses import MISSING
-from typing import Any, NamedTuple
+from typing import TYPE_CHECKING, Any, NamedTuple
 
 from ..problems import DEFAULT, KeyPath, counted, printable
 from ..resolve.build import Builder, failed
@@ -25,16 +26,28 @@ from ..sources.nodes import Failed, Items, Node, PythonValue, Table, children
 from ..sources.stack import Stack
 from .help_format import UNBROKEN, Formatter
 
+if TYPE_CHECKING:
+    from ..sources.groups import Groups
+
 _LONGEST_UNBROKEN = 60
 _MOST_SUBCLASSES = 12
 
 
-def help_text(parser: argparse.ArgumentParser, trees: Trees) -> str:
-    """The parser's own options, then the flags of a config. The parser is used up."""
+def help_text(parser: argparse.ArgumentParser, trees: Trees, groups: Groups | None = None, topic: str = "") -> str:
+    """The flags of a config, then the parser's own options. The parser is used up.
+
+    runcard's own classes have many fields, so each only gets its first sentence unless there is a topic.
+    """
     parser.formatter_class = Formatter
-    _Sections(parser, trees).add(
-        _Group(trees.written.section or trees.root, (), "fields"), _Nodes(trees.written, trees.final)
-    )
+    own = len(parser._action_groups)
+    sections = _Sections(parser, trees, groups, is_brief=not topic and trees.root.is_ours)
+    sections.add_overlays()
+    sections.add(_Group(trees.written.section or trees.root, (), "fields"), _Nodes(trees.written, trees.final))
+    parser._action_groups = [*parser._action_groups[own:], *parser._action_groups[:own]]
+    if topic:
+        from .help_topic import keep_matching
+
+        return keep_matching(parser, topic) or parser.format_help()
     return parser.format_help()
 
 
@@ -86,21 +99,42 @@ class _Group(NamedTuple):
 
 
 class _Sections:
-    def __init__(self, parser: argparse.ArgumentParser, trees: Trees) -> None:
+    def __init__(self, parser: argparse.ArgumentParser, trees: Trees, groups: Groups | None, *, is_brief: bool) -> None:
         self.parser = parser
+        self.groups = groups
+        self.is_brief = is_brief
         self.secrets = Secrets(trees.root, trees)
         self.dialect = trees.dialect
         self.taken = set(parser._option_string_actions)
         self.above: list[Section] = []
 
+    def add_overlays(self) -> None:
+        if not self.groups or not (overlays := self.groups.overlays()):
+            return
+        shown = self.parser.add_argument_group(
+            "overlays", "Files that go over the others, and under the fields' flags."
+        )
+        for name in overlays:
+            metavar = _listed(self.groups.options((name,)))
+            shown._group_actions.append(argparse.Action([f"--{name}"], name, metavar=metavar, help=""))
+
+    def _shortened(self, text: str) -> str:
+        first, end, _ = text.partition(". ")
+        return first + end.strip() if self.is_brief else text
+
+    def _options(self, path: KeyPath) -> list[str]:
+        return list(self.groups.options(path)) if self.groups else []
+
     def add(self, group: _Group, nodes: _Nodes) -> None:
         """One group for a section's own flags, then the groups of the sections in it."""
         section, path = group.section, group.path
-        shown = self.parser.add_argument_group(group.title, _escaped(group.description, description=True) or None)
+        shown = self.parser.add_argument_group(
+            group.title, _escaped(self._shortened(group.description), description=True) or None
+        )
         inherited = group.base.fields if group.base else {}
         fields = [field for name, field in section.fields.items() if field.on_command_line and name not in inherited]
         for field in fields:
-            if _has_a_flag(field):
+            if _has_a_flag(field) or self._options((*path, field.name)):
                 self._add_flag(shown, section, field, nodes.child(section, field.name), (*path, field.name))
         self.above.append(section)
         for field in fields:
@@ -170,11 +204,17 @@ class _Sections:
         if field.is_positional:
             names.insert(0, field.name.upper())
         value = f"({self._value(field, nodes, path)})"
+        if section.adapter.holds_arguments and field.is_optional and nodes.final is None:
+            value = "(may be left to the call)"
+        metavar = _metavar(field)
+        if options := self._options(path):
+            variants = variant_names(field.type).split(", ") if field.type.has_variants else []
+            metavar = _listed([*options, *(one for one in variants if one.lower() not in options)])
         if len(value) < _LONGEST_UNBROKEN:
             value = value.replace(" ", UNBROKEN)
-        text = f"{field_help(section, field)} {value}".strip()
+        text = f"{self._shortened(field_help(section, field))} {value}".strip()
         # Not add_argument: the variants of a union show the same flag more than once.
-        group._group_actions.append(argparse.Action(names, name, metavar=_metavar(field), help=_escaped(text)))
+        group._group_actions.append(argparse.Action(names, name, metavar=metavar, help=_escaped(text)))
 
     def _value(self, field: Field, nodes: _Nodes, path: KeyPath) -> str:
         """A field's value so far, and where it is from."""
@@ -195,6 +235,8 @@ class _Sections:
         else:
             node = nodes.final
         assert node
+        if isinstance(node, Table) and node.option:
+            return node.option
         if section := nodes.section(field.type):
             return getattr(node, "preset", "") or section.name
         if isinstance(node, (Table, Items)) and field.type.holds_sections:
@@ -221,6 +263,10 @@ def _has_a_flag(field: Field) -> bool:
     if field.transparent:
         return False
     return field.type.section is None or field.type.section.has_subclasses()
+
+
+def _listed(names: Iterable[str]) -> str:
+    return "{" + ",".join(names) + "}"
 
 
 def _with_dashes(alias: str) -> str:

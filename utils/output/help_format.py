@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import argparse
+import re
 import textwrap
 from typing import Any
 
@@ -13,7 +14,7 @@ UNBROKEN = "\0"  # A space at which a line is not wrapped.
 
 
 class Formatter(SimpleHelpFormatter):
-    """Each flag on a line of its own with its text below, since dotted paths leave no room for two columns."""
+    """A flag's text stands below it unless it fits beside it, since dotted paths leave no room for two columns."""
 
     def __init__(self, prog: str, **options: Any) -> None:
         super().__init__(prog, max_help_position=_HELP_COLUMN, **options)
@@ -21,6 +22,27 @@ class Formatter(SimpleHelpFormatter):
 
     def _get_help_string(self, action: argparse.Action) -> str | None:
         return action.help
+
+    def _format_action(self, action: argparse.Action) -> str:
+        if action.option_strings and action.help:
+            line = f"  {self._format_action_invocation(action)}  {self._expand_help(action)}"
+            if len(line) <= self._width:
+                return line.replace(UNBROKEN, " ") + "\n"
+        return super()._format_action(action)
+
+    def format_help(self) -> str:
+        """A section's description stands beside its heading where it fits."""
+
+        def joined(match: re.Match[str]) -> str:
+            line = f"{match[1]} {match[2]}"
+            return line if len(line) <= self._width else match[0]
+
+        return re.sub(r"(?m)^(\S.*:)\n  ([^-\s].*)(?=\n  -)", joined, super().format_help())
+
+    def _format_text(self, text: str) -> str:
+        """A section's description stands directly above its flags."""
+        formatted = super()._format_text(text)
+        return formatted.removesuffix("\n") if self._current_indent else formatted
 
     def _format_action_invocation(self, action: argparse.Action) -> str:
         value = action.metavar or ("{" + ",".join(action.choices) + "}" if action.choices else "")

@@ -77,7 +77,7 @@ class LayerWriter:
             if replaces or key not in under or is_set(node):
                 name, below = written(key, key_type), MISSING if replaces else under.get(key, MISSING)
                 data[name] = self.node(node, Place(item_type, (*place.path, str(name)), below))
-        if (replaces and under and data) or markers.reads_as_a_section(data, place.type, place.under):
+        if (replaces and (under or table.option) and data) or markers.reads_as_a_section(data, place.type, place.under):
             data = {REPLACE: True, **data}
         elif nodes and (removed := [written(key, key_type) for key in under if key not in nodes]):
             data = {REMOVE: removed, **data}
@@ -108,13 +108,13 @@ class LayerWriter:
                     data[name] = self.node(node, inner)
             elif is_whole and name in inherited and field.default is not MISSING:
                 data[name] = self.flattener.value(field.default, inner)
-        if table.replaces and inherited and section.is_dict:
+        if table.option or (table.replaces and inherited and section.is_dict):
             data = {REPLACE: True, **data}
         if table.unknown:
             data |= self._mapping(table.unknown, Place(path=place.path))
         if section.parts and section.parts[0].transparent:
             return markers.side_by_side(data, section)
-        is_named = table.named_at and place.type.has_variants and section.dialect.names_variants
+        is_named = (table.named_at or table.option) and place.type.has_variants and section.dialect.names_variants
         if is_named or table.preset or markers.needs_tag(data, section, place.type, under):
             return markers.tagged(data, section, place.type, table.preset)
         return data

@@ -267,7 +267,8 @@ class Flattener:
         section = section_under(value, place.type)
         if section is None:
             return bool(plain) and isinstance(value, Mapping) and bool(place.type.dicts())
-        return any(own.is_optional and name not in plain for name, own in section.fields.items())
+        unset = [own for name, own in section.fields.items() if own.is_optional and name not in plain]
+        return any(section.is_dict or own.type.takes_scalar or own.type.dicts() for own in unset)
 
     def _goes_without_saying(self, value: Any, place: Place) -> bool:
         if value is None and place.under is None and not self.style.has_null:

@@ -13,11 +13,14 @@ from typing import Any
 from ..problems import ConfigError, Origin, did_you_mean, refusal
 from ..schema.adapters import adapter_for
 from ..schema.sections import section_of, sections_in
+from ..sources.command_line import ImportStop
 from ..sources.locate import not_found
 from ..systems.base import System
-from ..systems.registry import system_named, system_names, system_of
+from ..systems.registry import as_schema, system_named, system_names, system_of
+from .program_call import calls_in
 
 _PACKAGE = __name__.rpartition(".project.")[0]
+_GUARD = 'put the code that runs the program under `if __name__ == "__main__":`'
 _GRAPHCORE = "utils.simple_parsing_tools"
 
 
@@ -35,15 +38,31 @@ def find_system(name: str, origin: Origin, folder: str) -> System:
     if framework := next((piece for piece in pieces if _has_key_tables(piece)), None):
         return _with_script(framework, [piece for piece in pieces if piece != framework], origin, folder)
     if name.endswith(".py"):
-        name = f"{name}:{_root_class(import_module(name, origin, folder), name, origin)}"
+        module = import_module(name, origin, folder)
+        return _system_in(module, _only_schema(module, name, origin))
     where, colon, class_name = name.rpartition(":")
     if not colon or not where:
         hint = did_you_mean(name, names) or f"; use file.py:Class, module:Class or one of {', '.join(names)}"
         raise _refused(f'"{name}" is not a schema{hint}', origin)
     module = import_module(where, origin, folder)
     classes = tuple(_class_in(module, where, own.strip(), origin) for own in class_name.split(","))
-    system = system_of(classes[0] if len(classes) == 1 else classes)
+    return _system_in(module, classes[0] if len(classes) == 1 else classes)
+
+
+def commands_in(file: str, origin: Origin) -> list[System]:
+    """Return a system for each sub-command of a script, or its one system."""
+    module = import_module(file, origin)
+    members = next((call.members for call in calls_in(module) if call.members), None)
+    return [_system_in(module, schema) for schema in members or [_only_schema(module, file, origin)]]
+
+
+def _system_in(module: ModuleType, schema: Any) -> System:
+    """Return the system of a class or a function, with the config folder that its program gives it."""
+    system = system_of(schema)
     system.schema()  # A class that is no schema is refused here, once, and not for each file.
+    for call in calls_in(module):
+        if call.is_for(schema) and (call.config_dir or call.default_config):
+            return system.with_config_dir(call.config_dir, call.default_config, module.__file__)
     return system
 
 
@@ -69,14 +88,26 @@ def _with_script(framework: str, pieces: list[str], origin: Origin, folder: str)
     return system.with_script(classes) if classes else system
 
 
-def _root_class(module: ModuleType, where: str, origin: Origin) -> str:
-    roots = _root_classes(module, where, origin)
-    if len(roots) > 1:
-        raise _refused(f"say which class of {where} it is: {' or '.join(f'{where}:{key}' for key in roots)}", origin)
-    return roots[0]
+def _only_schema(module: ModuleType, where: str, origin: Origin) -> Any:
+    """Return the function that a file runs, else its one class that holds the others, else the one that it parses."""
+    given = [call.schema for call in calls_in(module)]
+    functions = [one for schema in given for one in (schema if isinstance(schema, list) else [schema])]
+    functions = list(dict.fromkeys(one for one in functions if as_schema(one) is not one))
+    if len(functions) == 1:
+        return functions[0]
+    if functions:
+        names = [getattr(function, "__name__", "NAME") for function in functions]
+        raise _refused(f"say which function of {where} it is: {' or '.join(f'{where}:{key}' for key in names)}", origin)
+    parsed = list(dict.fromkeys(schema for schema in given if isinstance(schema, (type, tuple))))
+    roots = _root_classes(module, where, origin, may_have_none=len(parsed) == 1)
+    if len(roots) == 1:
+        return getattr(module, roots[0])
+    if len(parsed) == 1:
+        return parsed[0]
+    raise _refused(f"say which class of {where} it is: {' or '.join(f'{where}:{key}' for key in roots)}", origin)
 
 
-def _root_classes(module: ModuleType, where: str, origin: Origin) -> list[str]:
+def _root_classes(module: ModuleType, where: str, origin: Origin, *, may_have_none: bool = False) -> list[str]:
     """The names of the classes that a file defines, and that no other of its classes holds or extends."""
     own = {
         key: cls
@@ -88,7 +119,7 @@ def _root_classes(module: ModuleType, where: str, origin: Origin) -> list[str]:
     }
     bases = {base for cls in own.values() for base in cls.__mro__[1:]}
     roots = [key for key, cls in own.items() if held.isdisjoint(cls.__mro__) and cls not in bases]
-    if not own:
+    if not own and not may_have_none:
         raise _refused(f"{where} defines no dataclass", origin)
     return roots or list(own)
 
@@ -98,6 +129,9 @@ def _class_in(module: ModuleType, where: str, name: str, origin: Origin) -> Any:
     for part in name.split("."):
         if not hasattr(found, part):
             known = ", ".join(key for key, cls in vars(found).items() if isinstance(cls, type) and adapter_for(cls))
+            functions = [key for key, value in vars(found).items() if as_schema(value) is not value]
+            if hint := did_you_mean(part, functions):
+                raise _refused(f"{where} has no function {name}{hint}", origin)
             raise _refused(f"{where} has no class {name}; its dataclasses are: {known or 'none'}", origin)
         found = getattr(found, part)
     return found
@@ -118,16 +152,24 @@ def import_module(where: str, origin: Origin, folder: str = "") -> ModuleType:
         _add_to_path(os.path.dirname(path), is_first=True)
     if not any(isinstance(finder, _GraphcoreFallback) for finder in sys.meta_path):
         sys.meta_path.append(_GraphcoreFallback())
+    ImportStop.is_armed = True
     try:
         if is_file:
             return _import_file(path)
-        return importlib.import_module(where)
-    except (Exception, SystemExit) as error:
+        return _import_module(where)
+    except (Exception, SystemExit, ImportStop) as error:
         import traceback
 
         lines = [frame.lineno for frame in traceback.extract_tb(error.__traceback__) if frame.filename == path]
         place = f"{where}:{lines[-1]}" if lines else where
-        raise _refused(f"{place} could not be imported: {type(error).__name__}: {error}", origin) from None
+        reason = f"{type(error).__name__}: {error}"
+        if isinstance(error, SystemExit):
+            reason += f"; {_GUARD}"
+        elif isinstance(error, ImportStop):
+            reason = f"a module that it imports reads the command line; {_GUARD}"
+        raise _refused(f"{place} could not be imported: {reason}", origin) from None
+    finally:
+        ImportStop.is_armed = False
 
 
 def _add_to_path(folder: str, *, is_first: bool = False) -> None:
@@ -148,13 +190,39 @@ def _import_file(path: str) -> ModuleType:
     loader = importlib.machinery.SourceFileLoader(name, path)
     spec = importlib.util.spec_from_file_location(name, path, loader=loader)
     assert spec
-    module = sys.modules[name] = importlib.util.module_from_spec(spec)
-    try:
-        loader.exec_module(module)
-    except BaseException:
-        del sys.modules[name]
-        raise
+    return _executed(spec)
+
+
+def _import_module(name: str) -> ModuleType:
+    spec = None if name in sys.modules else importlib.util.find_spec(name)
+    if spec is None or not isinstance(spec.loader, importlib.machinery.SourceFileLoader) or name in sys.modules:
+        return importlib.import_module(name)
+    module = _executed(spec)
+    package, _, last = name.rpartition(".")
+    if package:
+        setattr(sys.modules[package], last, module)
     return module
+
+
+def _executed(spec: importlib.machinery.ModuleSpec) -> ModuleType:
+    """A script without a `__main__` guard runs up to where it would read its command line. Its classes come before."""
+    assert spec.loader
+    module = sys.modules[spec.name] = importlib.util.module_from_spec(spec)
+    try:
+        spec.loader.exec_module(module)
+    except BaseException as error:
+        if not (isinstance(error, ImportStop) and _stopped_in(error) == spec.name):
+            del sys.modules[spec.name]
+            raise
+    return sys.modules[spec.name]
+
+
+def _stopped_in(stop: ImportStop) -> str:
+    """Return the name of the innermost module that was being imported."""
+    import traceback
+
+    frames = [frame for frame, _ in traceback.walk_tb(stop.__traceback__) if frame.f_code.co_name == "<module>"]
+    return str(frames[-1].f_globals["__name__"])
 
 
 class _GraphcoreFallback:

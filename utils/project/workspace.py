@@ -5,7 +5,7 @@ from __future__ import annotations
 import codecs
 import os
 import re
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from typing import TYPE_CHECKING
 
 from ..jobs.loading import Loader
@@ -30,7 +30,7 @@ class Workspace:
 
     def __init__(
         self,
-        schema: type | str | None = None,
+        schema: Callable[..., object] | str | None = None,
         *,
         allow_unknown: bool = False,
         search_paths: Sequence[str] = (),
@@ -41,6 +41,7 @@ class Workspace:
         self.project = _find_project()
         self.policy = Policy(allow_unknown)
         self.job_number: int | None = None  # Which of a script's jobs is meant, from 1.
+        self.config_dir: str | None = None  # Where the user says that the config groups are.
         self._why_no_code = why_no_code(no_code)
         self._has_imported_systems = False
         self._by_glob: dict[str, System] = {}
@@ -53,7 +54,7 @@ class Workspace:
             for package, version in self.project.settings.releases.items():
                 self._name_release(package, version, self.project.origin(f"releases.{package}"))
 
-    def _given_system(self, schema: type | str | None) -> System | None:
+    def _given_system(self, schema: Callable[..., object] | str | None) -> System | None:
         if schema is None:
             return None
         if isinstance(schema, str):
@@ -72,7 +73,25 @@ class Workspace:
             message = f"{printable(name, 200)} is not imported, since {why_not_imported}"
             raise NotImportedError(problem_at("bad-schema", origin, (), message))
         self.import_systems()
-        return find_system(name, origin, folder)
+        system = find_system(name, origin, folder)
+        if not system.name:
+            system.schema_name = name
+        return system
+
+    def systems_of_program(self, file: str, origin: Origin) -> list[System]:
+        """Return the system of a user's script, or one for each of its sub-commands."""
+        from .schemas import commands_in
+
+        if self._why_no_code:
+            raise NotImportedError(
+                problem_at("bad-schema", origin, (), f"{file} is not imported, since {self._why_no_code}")
+            )
+        return commands_in(file, origin)
+
+    def use_schema(self, name: str, origin: Origin) -> None:
+        """Read every file by this schema from now on, as if `--schema` had named it."""
+        self.given = self._find_system(name, origin, "", self._why_no_code)
+        self.files.has_examples = False
 
     def _why_project_is_not_imported(self, project: Project) -> str:
         return self._why_no_code or why_untrusted(project.path)
@@ -126,9 +145,19 @@ class Workspace:
         self, names: Sequence[str], preset: str | None = None, *, needs_preset: bool = True, job: Job | None = None
     ) -> Loader:
         """Return the layers of some files. `job` is that of the script among them, if it has been read already."""
-        system, job, is_named = self._system_and_job(names, job)
-        loader = Loader(system, self.files, job, is_system_named=is_named)
+        loader = self.empty_loader(names, job)
         loader.stack.add_files(names, preset, needs_preset=needs_preset)
+        return loader
+
+    def empty_loader(self, names: Sequence[str], job: Job | None = None) -> Loader:
+        """Return a loader for some files that has only what their program lays under them."""
+        system, job, is_named = self._system_and_job(names, job)
+        loader = Loader(system.with_config_dir(self.config_dir, None, None), self.files, job, is_system_named=is_named)
+        loader.add_defaults()
+        if loader.stack.groups is None and not system.name:
+            from .group_files import guessed_groups
+
+            loader.stack.groups = guessed_groups(names, system.schema())
         return loader
 
     def _system_and_job(self, names: Sequence[str], job: Job | None) -> tuple[System, Job | None, bool]:

@@ -28,7 +28,7 @@ def inferred(instance: Any, declared_in: tuple[type, str] | None = None) -> Reci
         written = None
     if written and _wrong(written, instance) == set():
         return written
-    full = _given_values(instance)
+    full = given_values(instance)
     if _wrong(full, instance) is not None:
         recipe = full
     else:
@@ -46,7 +46,7 @@ def inferred(instance: Any, declared_in: tuple[type, str] | None = None) -> Reci
     return recipe
 
 
-def _given_values(instance: Any) -> Recipe:
+def given_values(instance: Any) -> Recipe:
     """Every value that is not its field's default."""
     section = section_of(type(instance))
     arguments = {}
@@ -58,7 +58,7 @@ def _given_values(instance: Any) -> Recipe:
 
 def _argument(value: Any) -> Any:
     if is_section(value) and not section_of(type(value)).has_hook:
-        return _given_values(value)
+        return given_values(value)
     return snapshot(value, recipe_of=_recipe_or_itself)
 
 

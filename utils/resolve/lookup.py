@@ -36,12 +36,16 @@ def properties(cls: type) -> list[str]:
     names = [name for name, value in found if isinstance(value, (property, functools.cached_property))]
     section = section_of(cls)
     names += [*sorted(section.computed), *(name for name, field in section.fields.items() if not field.saved)]
+    names += section.described
     return [name for name in dict.fromkeys(names) if not name.startswith("_")]
 
 
 def compute(instance: Any, name: str) -> Any:
     """A property's value. Whatever it raises becomes a ConfigError."""
+    section = section_read_for(type(instance))
     try:
+        if section and name in section.described:
+            return section.described[name](instance)
         return getattr(instance, name)
     except ConfigError:
         raise

@@ -5,7 +5,7 @@ The tree holds what the layers set, and those defaults that have to be converted
 
 from __future__ import annotations
 
-from typing import NamedTuple
+from typing import TYPE_CHECKING, NamedTuple
 
 from ..problems import (
     DEFAULT,
@@ -51,6 +51,9 @@ from .keys import nest
 from .merge_sections import SectionMerger, section_at
 from .result import Variable
 
+if TYPE_CHECKING:
+    from .merge_groups import GroupMerger
+
 
 class Merged(NamedTuple):
     tree: Table
@@ -94,9 +97,16 @@ class Merger:
         self.misspelt: set[str] = set()
         self.has_references = False
         self.sections = SectionMerger(self)
+        self.groups: GroupMerger | None = None
+        if stack.groups:
+            from . import merge_groups
+
+            self.groups = merge_groups.GroupMerger(self, stack.groups)
 
     def root_layer(self, tree: Table, layer: Table) -> Table:
         """Only a file that was saved with its classes may name a subclass of the root."""
+        if self.groups:
+            tree, layer = self.groups.with_overlays(tree, layer)
         if RESERVED_TAG in layer.entries and not self.root.knows(RESERVED_TAG):
             merged = self.sections.variant(tree, layer, self.root.type, ())
             if isinstance(merged, Table):
@@ -199,6 +209,11 @@ class Merger:
     def _scalar(self, old: Node | None, new: Scalar, type_: Type, path: KeyPath) -> Node | None:
         if isinstance(new, PythonValue) and new.history is None:
             return self._object(old, new, type_, path)
+        if self.groups and not type_.is_scalar:
+            if name := self.groups.option_in(new, type_, path):  # It is an entry of a dict, or an element of a list.
+                return self.groups.merge_option(None, name, new.origin, type_, path)
+            if message := self.groups.why_no_option(new, type_, path):
+                return self.refuse(old, new.origin, path, message)
         if type_.is_scalar or isinstance(new, Failed) or self._is_reference(new):
             return new
         if is_empty(new) and type_.only("section", "dict"):  # A heading with nothing under it changes nothing.

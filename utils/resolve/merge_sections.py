@@ -11,6 +11,8 @@ from ..problems import (
     Fix,
     KeyPath,
     Origin,
+    Severity,
+    closest,
     dotted,
     problem_at,
 )
@@ -37,6 +39,8 @@ from .variants import Choice
 
 if TYPE_CHECKING:
     from .merge import Merger
+
+_MOST_DROPPED = 1000  # Each one copies those before it, and a file of data may have a hundred thousand keys.
 
 
 class SectionMerger:
@@ -149,7 +153,8 @@ class SectionMerger:
             return table
         from .switches import switch_problem
 
-        if problem := switch_problem(old, choice, origin, path):
+        is_a_default = bool(old.option) or old.origin.source in self.merger.stack.default_files
+        if not (is_a_default and choice.is_named) and (problem := switch_problem(old, choice, origin, path)):
             self.merger.problems.append(problem)
         has_presets = bool(choice.preset or old.preset)  # Each has defaults of its own.
         from .switches import kept_entries
@@ -162,10 +167,13 @@ class SectionMerger:
         """A layer's keys into a section's table. With `is_whole`, they replace their defaults."""
         section, entries = table.section, new.entries
         assert section
+        if self.merger.groups:
+            entries = self.merger.groups.write_options(table, section, entries, path)
         if section.moved or section.retired or not entries.keys() <= section.fields.keys():
-            entries = upgrade(
-                nest(entries, path, self.merger.problems, section.key), section, path, self.merger.problems
-            )
+            entries = nest(entries, path, self.merger.problems, section.key)
+            if retired := {key: node for key, node in entries.items() if key in section.retired}:
+                table.dropped = {**table.dropped, **retired}
+            entries = upgrade(entries, section, path, self.merger.problems)
         if section.parts:
             entries = spread(entries, section)
         for key, node in entries.items():
@@ -188,8 +196,13 @@ class SectionMerger:
             return  # It is there to be reused through its anchor.
         if variants.names_itself(section, key, node):
             return
+        if section.other_keys:
+            self._pass_on(table, section.other_keys.name, key, node, path)
+            return
         if section.dialect.keeps_unknown_keys:
             table.unknown = self.merger.mapping(table.unknown, Table({key: node}, node.origin), ANY_DICT, path)
+        if len(table.dropped) < _MOST_DROPPED:
+            table.dropped = {**table.dropped, key: node}
         message = why_unknown(key, node, table, type_)
         is_worth_a_search = not message and len(self.merger.problems) < MOST_SUGGESTIONS
         fixes: tuple[Fix, ...] = ()
@@ -201,6 +214,15 @@ class SectionMerger:
         written = (*path, key, *_rest_of_dotted_key(node))
         problem = problem_at("unknown-key", node.origin, written, message or "unknown key", fixes=fixes)
         self.merger.problems.append(problem)
+
+    def _pass_on(self, table: Table, keywords: str, key: str, node: Node, path: KeyPath) -> None:
+        """A callable with `**kwargs` may take any key, so one that is nearly a parameter is only a warning."""
+        assert table.section
+        if near := closest(key, table.section.fields, 0.8):
+            message = f"is no parameter of {table.section.name}, and goes to its **{keywords}; did you mean {near}?"
+            problem = problem_at("doubtful-value", node.origin, (*path, key), message, severity=Severity.WARNING)
+            self.merger.problems.append(problem)
+        self.write(table, Table({keywords: Table({key: node}, node.origin)}, node.origin), ANY, path)
 
 
 def section_at(node: Node | None) -> Section | None:

@@ -9,6 +9,7 @@ from ..problems import KeyPath, Problem
 from ..schema.dialect import Dialect
 from ..schema.sections import Section
 from ..sources.nodes import Node, Table
+from ..sources.stack import Stack
 
 
 class Variable(NamedTuple):
@@ -29,6 +30,7 @@ class Trees(NamedTuple):
     history: tuple[tuple[KeyPath, Node], ...]  # Every scalar and list that a layer set, in order.
     variables: tuple[Variable, ...] = ()
     dropped: tuple[str, ...] = ()  # The keys that no field has.
+    stack: Stack | None = None  # Its layers, from which it can be made again.
 
 
 class Resolved(NamedTuple):

@@ -13,7 +13,7 @@ from typing import TYPE_CHECKING, Any
 
 from .adapters import Adapter
 from .forward import Unresolved
-from .scalars import BOUNDS, BUILT_IN, NONE, Number, OneOf, Opaque, scalar_type
+from .scalars import BOUNDS, BUILT_IN, NONE, Number, OneOf, Opaque, is_registered, scalar_type
 from .types import ANY, Codec, Type, union, with_leaves
 
 if TYPE_CHECKING:
@@ -101,7 +101,7 @@ class AnnotationReader:
         if _name_of(origin) in _WRAPPERS:
             return self.read(arguments[0])
         if origin is typing.Union or origin is types.UnionType:
-            return union(self.read(argument) for argument in arguments)
+            return _text_first([self.read(argument) for argument in arguments])
         if type(origin).__name__ == "TypeAliasType":
             variables = dict(zip(origin.__type_params__, arguments, strict=False))
             return self._named(origin, with_variables(origin.__value__, variables))
@@ -129,7 +129,14 @@ class AnnotationReader:
         return None
 
     def _class(self, hint: Any, cls: type) -> Type | None:
-        if issubclass(cls, Unresolved):
+        is_unresolved = issubclass(cls, Unresolved)
+        name = cls.__name__ if is_unresolved else f"{cls.__module__}.{cls.__name__}"
+        if name.startswith("torch.") and not is_registered(cls):
+            from .torch_types import torch_type
+
+            if of_torch := torch_type(name.removeprefix("torch.")):
+                return of_torch
+        if is_unresolved:
             return Opaque(cls.__name__, reason="that name is not defined while the program runs")
         if found := scalar_type(cls):
             return found
@@ -145,6 +152,13 @@ class AnnotationReader:
             self.read(hint),
             {name: getattr(note, name) for note in notes for name in BOUNDS if is_number(getattr(note, name, None))},
         )
+
+
+def _text_first(members: list[Type]) -> Type:
+    """In `str | torch.device`, "cuda" stays text, since a program with such a field converts it itself."""
+    if any(member.takes_text for member in members):
+        members = [Opaque(str(one), one.python) if one.gives_way_to_text else one for one in members]
+    return union(members)
 
 
 def is_number(value: Any) -> bool:

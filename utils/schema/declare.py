@@ -1,4 +1,4 @@
-"""What users write in a dataclass: `field`, `flag` and `Choice`."""
+"""What users write in a dataclass: `field`, `flag`, `ref` and `Choice`."""
 
 from __future__ import annotations
 
@@ -7,7 +7,12 @@ import dataclasses
 import enum
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import MISSING
-from typing import Any
+from typing import TYPE_CHECKING, Any, Literal, TypeVar, overload
+
+T = TypeVar("T")
+Resume = Literal["fixed", "free"]
+RESUME = "runcard.resume"  # Its key in a field's metadata.
+_MARKS_OF_SECTIONS = ("__dataclass_fields__", "__runcard_target__")
 
 
 class Copies:
@@ -21,9 +26,38 @@ class Copies:
 
 
 def is_mutable(value: object) -> bool:
-    return isinstance(value, (list, dict, set)) or hasattr(type(value), "__dataclass_fields__")
+    return isinstance(value, (list, dict, set)) or any(hasattr(type(value), mark) for mark in _MARKS_OF_SECTIONS)
 
 
+if TYPE_CHECKING:
+    from typing_extensions import TypedDict, Unpack
+
+    class _Options(TypedDict, total=False):
+        help: str | None
+        alias: str | Sequence[str] | None
+        cmd: bool | None
+        ge: float | None
+        gt: float | None
+        le: float | None
+        lt: float | None
+        renamed_from: str | Sequence[str] | None
+        secret: bool | None
+        resume: Resume | None
+        metadata: Mapping[str, Any] | None
+        init: bool
+        repr: bool
+        hash: bool | None
+        compare: bool
+        kw_only: bool
+        doc: str | None
+
+
+@overload
+def field(default: T, **options: Unpack[_Options]) -> T: ...
+@overload
+def field(*, default_factory: Callable[[], T], **options: Unpack[_Options]) -> T: ...
+@overload
+def field(**options: Unpack[_Options]) -> Any: ...
 def field(
     default: Any = MISSING,
     *,
@@ -37,6 +71,7 @@ def field(
     lt: float | None = None,
     renamed_from: str | Sequence[str] | None = None,
     secret: bool | None = None,
+    resume: Resume | None = None,
     metadata: Mapping[str, Any] | None = None,
     **options: Any,
 ) -> Any:
@@ -50,10 +85,13 @@ def field(
         ge: With `gt`, `le` and `lt`, bounds on the number, or on each number of a list or dict.
         renamed_from: Keys that this field had before. They load, with a warning.
         secret: Keep the value out of messages and reports. By default its name decides.
+        resume: For `check_resume`: "fixed" if a resumed run has to keep the value, or "free" to leave it unreported.
         options: Passed to `dataclasses.field`.
     """
+    if resume not in (None, "fixed", "free"):
+        raise ValueError(f'resume is "fixed" or "free", not {resume!r}')
     given = {"help": help, "alias": alias, "cmd": cmd, "renamed_from": renamed_from, "secret": secret}
-    given |= {"ge": ge, "gt": gt, "le": le, "lt": lt}  # type: ignore[dict-item]
+    given |= {"ge": ge, "gt": gt, "le": le, "lt": lt, RESUME: resume}  # type: ignore[dict-item]
     options["metadata"] = {**(metadata or {}), **{key: value for key, value in given.items() if value is not None}}
     if default_factory is not None:
         options["default_factory"] = default_factory
@@ -65,6 +103,13 @@ def field(
 def flag(default: bool = False, alias: str | Sequence[str] | None = None, **options: Any) -> Any:
     """A boolean field that its bare flag switches on. It takes the options of `field`."""
     return field(default, alias=alias, metadata={**options.pop("metadata", {}), "const": True}, **options)
+
+
+def ref(text: str) -> Any:
+    """A default with a reference, which a type checker takes for any type: `warmup: int = ref("${steps // 10}")`."""
+    if not isinstance(text, str) or "${" not in text:
+        raise ValueError(f'ref takes a text with a reference, such as "${{steps}}", not {text!r}')
+    return text
 
 
 class _Boxed:

@@ -8,6 +8,7 @@ import inspect
 import linecache
 import re
 import sys
+from typing import Any
 
 from .adapters import adapter_for
 from .adapters.base import annotations_of
@@ -23,6 +24,8 @@ def field_help(section: Section, field: Field) -> str:
     """From `field(help=)`, the docstring under the field, a comment beside or above it, or an `Args:` block."""
     if field.help:
         return field.help
+    if section.adapter.holds_arguments:
+        return _callable_help(section.cls)[1].get(field.name, "")
     bases = section.cls.__mro__
     for cls in bases[bases.index(section.adapter.owner(section.cls, field.name)) :]:
         if text := _written_help(cls).get(field.name):
@@ -31,7 +34,25 @@ def field_help(section: Section, field: Field) -> str:
 
 
 def section_help(section: Section) -> str:
+    if section.adapter.holds_arguments:
+        return _callable_help(section.cls)[0]
     return _class_docstring(section.cls)[0]
+
+
+@functools.cache
+def _callable_help(cls: Any) -> tuple[str, dict[str, str]]:
+    """Return the first paragraph of a callable's docstring, and what that or its constructor's says of parameters."""
+    target = cls.__runcard_target__
+    documented = [target.named]
+    for owner in dict.fromkeys(owner for _, owner in target.parameters.values() if isinstance(owner, type)):
+        documented += [vars(owner).get("__init__"), owner]
+    texts = [text for one in documented if one and isinstance(text := getattr(one, "__doc__", None), str)]
+    texts = [text for text in texts if not text.startswith((f"{target.name}(", object.__init__.__doc__ or "\0"))]
+    parameters: dict[str, str] = {}
+    for text in reversed(texts):
+        parameters |= _parts_of(text)[1]
+    summary = _parts_of(inspect.cleandoc(texts[0]).partition("\n\n")[0])[0] if texts else ""
+    return summary, parameters
 
 
 @functools.cache
@@ -40,16 +61,23 @@ def _class_docstring(cls: type) -> tuple[str, dict[str, str]]:
     text = inspect.cleandoc(vars(cls).get("__doc__") or "")
     if not _is_users(cls) or text.startswith(f"{cls.__name__}("):  # dataclass() made that up
         return "", {}
+    return _parts_of(vars(cls).get("__doc__") or "")
+
+
+def _parts_of(docstring: str) -> tuple[str, dict[str, str]]:
+    text = inspect.cleandoc(docstring)
     block = _FIELD_BLOCK.search(text)
     if not block:
         return _one_line(text), {}
     import docstring_parser
 
     try:
-        parameters = docstring_parser.parse(vars(cls)["__doc__"] if block.start() else "\n" + text).params
+        parameters = docstring_parser.parse(docstring if block.start() else "\n" + text).params
     except docstring_parser.ParseError:
         parameters = []
-    return _one_line(text[: block.start()]), {p.arg_name: _one_line(p.description or "") for p in parameters}
+    return _one_line(text[: block.start()]), {
+        p.arg_name.lstrip("*"): _one_line(p.description or "") for p in parameters
+    }
 
 
 @functools.cache

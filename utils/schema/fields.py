@@ -9,6 +9,7 @@ from typing import Any
 from ..problems import KeyPath
 from .adapters import Declared
 from .annotations import bounded, is_number, literal
+from .declare import RESUME
 from .scalars import BOUNDS, NONE, ScalarType
 from .secret_names import is_secret_name
 from .types import Type, union, with_leaves
@@ -18,6 +19,7 @@ OMIT_NULL = "runcard.omit_null"
 TRANSPARENT = "runcard.transparent"
 FLAG_PREFIX = "runcard.flag_prefix"
 CODE_ONLY = "runcard.code_only"  # Only a program passes it, so it is no field of ours.
+OTHER_KEYS = "runcard.other_keys"  # This dict takes the keys that no other field of its section has.
 # How Hydra marks a default that has to be replaced.
 HYDRA_MISSING = "???"
 
@@ -34,6 +36,7 @@ class Field:
     transparent = False  # Paths leave out this field's name, and go straight on to the keys in it.
     flag_prefix = ""  # With "x", the flag `--x.KEY=VALUE` sets one key of this dict, in its Codec's notation.
     is_flag_only = False  # No file may hold it.
+    resume = ""  # "fixed" if a resumed run has to keep it, and "free" if a change is not worth a word.
     settled = False  # See `is_settled`. It is set once the whole field has been read.
     # The rest is simple-parsing's, and is set in simple_parsing_fields.py.
     action = "store"
@@ -71,6 +74,7 @@ class Field:
             self.const = notes.get("const", MISSING)
         self.saved = notes.get("to_dict", True)
         self.secret = bool(notes.get("secret", self.secret))
+        self.resume = notes.get(RESUME, "")
         self.omit_null = notes.get(OMIT_NULL, False)
         self.transparent = notes.get(TRANSPARENT, False)
         self.flag_prefix = notes.get(FLAG_PREFIX, "")

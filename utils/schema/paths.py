@@ -124,6 +124,8 @@ def _child_of_section(section: Section, parent: KeyPath, key: str) -> Target | N
         return Target(path, ANY)
     if old in section.moved and (today := follow(section.type, section.moved[old].split("."))):
         return today._replace(path=path)
+    if section.other_keys and "." not in key and key not in TAGS:
+        return Target((*parent, old), section.other_keys.type.dict_value())
     return None
 
 

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import copy
 import sys
 import types
 import typing
@@ -14,7 +15,7 @@ from . import forward
 from .adapters import Adapter, Declared, adapter_for, is_section
 from .annotations import AnnotationReader, variables_of
 from .dialect import PLAIN, Dialect
-from .fields import CODE_ONLY, Field, names_in
+from .fields import CODE_ONLY, OTHER_KEYS, Field, names_in
 from .scalars import BUILT_IN
 from .types import Type, union
 
@@ -36,6 +37,9 @@ class Section:
     """A class with fields: those in order, what it says about its older keys, and what its system says about it."""
 
     wrapping_keys: Sequence[str] = ()  # In a file, all its keys may stand under one of these, beside any in capitals.
+
+    other_keys: Field | None = None  # A callable's `**kwargs`, which takes the keys that no field has.
+    described: Mapping[str, Callable[[Any], Any]] = {}  # Computed values that its system adds to its class's own.
 
     def __init__(self, cls: type, adapter: Adapter) -> None:
         self.cls = cls
@@ -67,6 +71,11 @@ class Section:
         self.rules = rules
         marked = (keys for cls, keys in dialect.markers.items() if issubclass(self.cls, cls))
         self.markers = frozenset(next(marked, ()))
+
+    @property
+    def is_ours(self) -> bool:
+        """Whether runcard itself declares the class."""
+        return self.cls.__module__.partition(".")[0] == __name__.partition(".")[0]
 
     @property
     def takes_any_key(self) -> bool:
@@ -277,6 +286,10 @@ class _SchemaReader:
             from .simple_parsing_fields import apply
 
             apply(field, declared.metadata, self.section)
+        if any(inner.adapter.holds_arguments for inner in type_.sections):
+            _read_partial_default(field)
+        if declared.metadata.get(OTHER_KEYS):
+            section.other_keys = field
         field.settled = field.is_settled()
         section.has_hook = section.has_hook or field.has_own_reader
         section.synonyms |= dict.fromkeys(declared.synonyms, declared.name)
@@ -309,6 +322,18 @@ class _SchemaReader:
         if section:
             return union([section.type, type_])
         return type_
+
+
+def _read_partial_default(field: Field) -> None:
+    """The default of a Partial may be written as its callable, or as a `functools.partial` of that."""
+    from .adapters.signature import as_partial
+
+    classes = [section.cls for section in field.type.sections if section.adapter.holds_arguments]
+    default, factory = field.default, field.factory
+    if factory in classes or (factory is None and not callable(default)):
+        return
+    field.default, field.has_own_default = MISSING, True
+    field.factory = lambda: as_partial(factory() if factory else copy.deepcopy(default), classes)
 
 
 def _class_of_default(declared: Declared) -> type:

@@ -50,6 +50,7 @@ class Type:
     bounds: Mapping[str, float] = {}
     has_own_notation = False  # A value's class does not say how it is written here.
     takes_data = False  # A scalar type that may also be written as a list or a mapping.
+    gives_way_to_text = False  # In a union with text, no text is read as this type.
     accepted: Any = None  # Of a list: the class that its annotation names, which may be an abstract one.
     lengths: tuple[int, int | None] = (0, None)  # The least and the most elements of a list.
     presets: Mapping[str, Preset] = {}  # Of a union: its variants by name, each with defaults of its own.

@@ -8,12 +8,24 @@ from __future__ import annotations
 
 import os
 import re
+import sys
 from collections.abc import Callable, Iterable, Sequence
 from typing import Any, NamedTuple
 
 from ..problems import Origin, Problem, printable, problem_at
 from ..schema.secret_names import MASK, is_secret_name
 from .files import SUFFIXES
+
+
+class ImportStop(BaseException):
+    """Ends the import of a schema's file where that file would read the command line, which is not its own."""
+
+    is_armed = False
+
+    @classmethod
+    def before_reading(cls, argv: Sequence[Any] | None) -> None:
+        if cls.is_armed and (argv is None or (argv and list(argv) == sys.argv[1:])):
+            raise cls
 
 
 class Option(NamedTuple):

@@ -5,7 +5,7 @@ from __future__ import annotations
 import re
 from collections.abc import Collection
 from dataclasses import MISSING
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 from ..problems import ConfigError, Origin, Problem, printable, problem_at
 from ..schema.fields import Field
@@ -16,6 +16,9 @@ from .command_line import CommandLine, is_option
 from .flags import Flag, FlagNames
 from .nodes import WORD, Appended, Counted, Items, Node, Object, Scalar
 from .positionals import Positionals
+
+if TYPE_CHECKING:
+    from .groups import Groups
 
 # Some launchers add these to every script's arguments.
 _LAUNCHER_FLAGS = ("--local-rank", "--local_rank")
@@ -30,9 +33,15 @@ class FlagReader:
     """
 
     def __init__(
-        self, section: Section, *, others: Collection[str] = (), positionals: bool = False, allow_unknown: bool = False
+        self,
+        section: Section,
+        *,
+        others: Collection[str] = (),
+        positionals: bool = False,
+        allow_unknown: bool = False,
+        groups: Groups | None = None,
     ) -> None:
-        self.names = FlagNames(section, others, allow_unknown=allow_unknown)
+        self.names = FlagNames(section, others, allow_unknown=allow_unknown, groups=groups)
         self.others = others
         self.leaves_positionals = positionals
         self.flags: list[Flag] = []

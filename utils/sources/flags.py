@@ -5,21 +5,28 @@ from __future__ import annotations
 import functools
 import re
 from collections.abc import Collection, Iterable
+from typing import TYPE_CHECKING
 
 from ..problems import MOST_SUGGESTIONS, KeyPath, Origin, Problem, closest, printable, problem_at
 from ..schema.fields import Field
 from ..schema.paths import Target, all_fields, follow, suggest
+from ..schema.scalars import TEXT
 from ..schema.sections import Section, subclass_named
 from ..schema.types import ANY
 from .files import SUFFIXES
 from .limits import DEPTH, too_deep
 from .nodes import WORD, Ending, Items, Node, Object, Scalar, Table, layers_of
 
+if TYPE_CHECKING:
+    from .groups import Groups
+
 
 class Flag:
     """One field flag: where it leads, the words of its value, and the node that they make."""
 
     ending: Ending | None = None
+    is_option = False  # It names a file of a config group.
+    is_overlay = False  # That file starts at the root.
 
     def __init__(self, typed: str, target: Target, words: list[str], node: Node | None = None) -> None:
         self.target = target
@@ -39,18 +46,27 @@ def _node_of_words(words: list[str], origin: Origin) -> Node:
 
 
 def flag_layers(flags: Iterable[Flag]) -> list[Table]:
-    """In the order given, except that a flag which picks a section goes under those that set its fields."""
+    """In the order given, except that a flag which picks a section goes under those that set its fields.
+
+    An overlay, such as an experiment, goes over the flags that pick sections and under all others.
+    """
     ordered: list[Flag] = []
     for flag in flags:
         ordered.insert(_place_of(flag, ordered) if picks_a_section(flag) else len(ordered), flag)
-    layers = layers_of((flag.key, flag.node) for flag in ordered)
+    steps = [ordered]
+    if overlays := [[flag] for flag in ordered if flag.is_overlay]:
+        options = [flag for flag in ordered if flag.is_option]
+        steps = [options, *overlays, [flag for flag in ordered if not (flag.is_overlay or flag.is_option)]]
+    layers = [layer for step in steps for layer in layers_of((flag.key, flag.node) for flag in step)]
     if layers:
         layers[0].endings = tuple(flag.ending for flag in ordered if flag.ending)
     return layers
 
 
 def picks_a_section(flag: Flag) -> bool:
-    """By a variant's name or a file's."""
+    """By a variant's name, an option's or a file's."""
+    if flag.is_option:
+        return True
     if not flag.target.type.sections or flag.target.type.positional_section() or len(flag.words) != 1:
         return False
     return flag.words[0] not in ("null", "None", "~") and not flag.words[0].lstrip().startswith(("{", "[", "$"))
@@ -70,8 +86,16 @@ def _place_of(flag: Flag, earlier: list[Flag]) -> int:
 class FlagNames:
     """The names by which a schema's fields may be called. `others` are further options, for suggestions."""
 
-    def __init__(self, section: Section, others: Collection[str] = (), *, allow_unknown: bool = False) -> None:
+    def __init__(
+        self,
+        section: Section,
+        others: Collection[str] = (),
+        *,
+        allow_unknown: bool = False,
+        groups: Groups | None = None,
+    ) -> None:
         self.section = section
+        self.groups = groups
         self.others = others
         self.allow_unknown = allow_unknown
         self._suggestions = 0
@@ -96,13 +120,18 @@ class FlagNames:
             return []
         may_be_a_path = typed.startswith("--") or len(name) == 1  # `-lr` can only be an alias.
         exact = self._exact(parts) if may_be_a_path else None
-        if exact and _takes(exact, word):
+        if exact and self._takes(exact, word):
             return _settable([exact])
+        if self.groups and may_be_a_path and self.groups.is_overlay(name):
+            return [Target((name,), TEXT)]
         found = self._aliased(name)
         if not found and may_be_a_path:
             found = self._endings(parts) or self._in_subclasses(parts)
-        found = [target for target in found if _takes(target, word)] or found
+        found = [target for target in found if self._takes(target, word)] or found
         return _shallowest([target for target in found if self._is_in_scope(target)] or found)
+
+    def _takes(self, target: Target, word: str) -> bool:
+        return _takes(target, word) or bool(self.groups and self.groups.options(target.path))
 
     def _exact(self, parts: list[str]) -> Target | None:
         """After a sub-command, its own fields come first."""
@@ -137,6 +166,9 @@ class FlagNames:
         if not self.prefixed_field(typed):
             flag = Flag(typed, target, words)
             flag.ending = self.ending(typed, target)
+            if self.groups and len(words) == 1:
+                flag.is_overlay = self.groups.is_overlay(flag.key)
+                flag.is_option = not flag.is_overlay and words[0] in self.groups.options(target.path)
             return flag
         value = target.type.python.parse(words[0], Origin(typed))
         return Flag(typed, target, words, Object(value, words[0], Origin(typed), verbatim=True))
@@ -180,7 +212,8 @@ class FlagNames:
         fields = ["--" + ".".join(path)] if path else []
         if name.replace("-", "_") in self.section.dialect.other_names:
             return f"; did you mean {fields[0]}?"
-        near = closest(typed, [*self.others, *fields], 0.8) or "".join(fields)
+        overlays = [f"--{group}" for group in self.groups.overlays()] if self.groups else []
+        near = closest(typed, [*self.others, *overlays, *fields], 0.8) or "".join(fields)
         return f"; did you mean {near}?" if near else ""
 
     def _aliased(self, name: str) -> list[Target]:

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Mapping
 from typing import TYPE_CHECKING, Any
 
 from ..problems import DEFAULT, Origin
@@ -132,9 +132,11 @@ class Table:
     """A mapping. `section` is the class that it stands for, once that is known. Merging sets the other attributes."""
 
     unknown: Table | None = None  # Keys that no field has, where a foreign format keeps them.
+    dropped: Mapping[str, Node] = {}  # Keys that no field has, or that are retired.
     recipe: Any = None  # Of the object that it was opened from.
     default_factory: Any = None  # Of the defaultdict that it was opened from.
     preset = ""  # The name of the preset that it started from.
+    option = ""  # The name of the config group's file that it started from.
     named_at: Origin | None = None  # Where a layer named its variant.
     replaces = False  # A layer dropped all that was below it.
     endings: tuple[Ending, ...] = ()  # Of a layer of flags: those whose name is the ending of several paths.

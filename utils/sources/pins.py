@@ -35,6 +35,16 @@ class Pins(NamedTuple):
         return f"{_COMMENT}{json.dumps(self.data())}\n"
 
 
+def with_schema(text: str, format: str, schema: str) -> str:
+    """Return a dump that says which schema it is for. JSON only does so where it has pins, and so a key of ours."""
+    if format != "json":
+        return text + Pins(schema=schema).comment()
+    data = json.loads(text)
+    if KEY not in data:
+        return text
+    return json.dumps(data | {KEY: data[KEY] | {"schema": schema}}, indent=2) + "\n"
+
+
 def take_pins(root: Table, text: str) -> Pins:
     """Return the pins of a file. Their key is taken out of its entries, and a comment that is none of ours is left."""
     found: dict[str, Any] = {}

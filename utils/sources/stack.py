@@ -4,16 +4,20 @@ from __future__ import annotations
 
 import os
 from collections.abc import Callable, Iterable
+from typing import TYPE_CHECKING
 
 from ..problems import ConfigError, Origin, Problem, printable, problem_at, refusal
 from ..schema.dialect import PLAIN, Dialect
 from ..schema.sections import Section
 from .files import SUFFIXES, Files
 from .limits import DEPTH, Budget, LimitError, too_deep
-from .locate import in_folder, not_found
+from .locate import in_folder, not_found, similar_file
 from .nodes import Items, Node, Scalar, Table, is_blank
 from .presets import EXTENDS, choose_preset, presets_of
 from .yaml_reader import Document, read_yaml
+
+if TYPE_CHECKING:
+    from .groups import Groups
 
 # Given a file's path, its name and a stack, it returns the file's layers, or None to have it read as YAML.
 Reader = Callable[[str, str, "Stack"], "list[Table] | None"]
@@ -42,6 +46,9 @@ class Stack:
         self.problems: list[Problem] = []
         self.presets: list[str] = []  # Those of the last file that had any.
         self.complete = True  # False once a file could not be read: what it would have set is unknown.
+        self.written_for: dict[str, str] = {}  # The schema that a file says it is for, by the file's name.
+        self.groups: Groups | None = None
+        self.default_files: set[str] = set()  # The names of those that the program lays under the user's.
         self._applied: set[str] = set()
 
     def copy(self) -> Stack:
@@ -50,6 +57,7 @@ class Stack:
         other.layers = list(self.layers)
         other.problems = list(self.problems)
         other.complete = self.complete
+        other.groups, other.default_files = self.groups, self.default_files
         return other
 
     def refuse(self, problems: Iterable[Problem]) -> None:
@@ -62,7 +70,7 @@ class Stack:
         """With `needs_preset`, it is a problem if a preset is named and no file has any."""
         for given in names:
             try:
-                path, name = self.files.locate(os.fspath(given))
+                path, name = self.locate(os.fspath(given))
                 self._applied.add(os.path.realpath(path))
                 self._add(path, name, preset, {})
             except ConfigError as error:
@@ -71,6 +79,27 @@ class Stack:
                     return
         if preset is not None and needs_preset and self.section and self.complete and not self.presets:
             self.refuse([problem_at("bad-preset", Origin("--preset"), (), "no --config file holds presets")])
+
+    def locate(self, name: str) -> tuple[str, str]:
+        """Return a file's path and what messages call it. One that is not here may be in the config folder."""
+        if self.groups and not self.files.is_file(name) and (path := self.groups.file(name)):
+            return path, path
+        try:
+            return self.files.locate(name)
+        except ConfigError as error:
+            if self.groups and (similar := similar_file(name, [self.groups.folder])):
+                raise refusal("unreadable-file", f"no such file; did you mean {similar}?", Origin(name)) from error
+            raise
+
+    def layers_of_file(self, path: str, *, has_extends: bool) -> list[Table]:
+        """Return the layers of a group's file, which are not added. Raises a ConfigError if one cannot be read."""
+        own = Stack(None, self.files, self.dialect._replace(has_extends=has_extends))
+        own.budget, own.groups = self.budget, self.groups
+        own._add(path, path, None, {})
+        if not own.complete:
+            raise ConfigError(own.problems)
+        self.problems += own.problems
+        return own.layers
 
     def _add(self, path: str, name: str, preset: str | None, chain: dict[str, str]) -> None:
         """Add a file above those that it extends. `chain` leads to it."""
@@ -117,6 +146,9 @@ class Stack:
         if "\0" not in parent.text:
             relative = os.path.expanduser(parent.text)
             path = os.path.join(os.path.dirname(child) or ".", relative)
+            if self.groups and not self.files.is_file(path):  # An option is named without its suffix.
+                relative += next((suffix for suffix in SUFFIXES if self.files.is_file(path + suffix)), "")
+                path = os.path.join(os.path.dirname(child) or ".", relative)
             if self.files.exists(path):
                 return in_folder(path, os.path.normpath(os.path.join(os.path.dirname(parent.origin.source), relative)))
         message = f"{printable(parent.text, 200)}: {not_found(parent.text, [os.path.dirname(child)])}"
@@ -127,7 +159,7 @@ class Stack:
         if named.origin.source in self.files.paths:
             path, name = self._locate_parent(named, self.files.paths[named.origin.source])
         else:
-            path, name = self.files.locate(named.text)
+            path, name = self.locate(named.text)
         return os.path.realpath(path), self.read(path, name)
 
     def open(self, name: str) -> Table:
@@ -136,7 +168,10 @@ class Stack:
 
     def read(self, path: str, name: str) -> Table:
         self.budget.open_file(Origin(name))
-        return self._root_of(self.files.document(path, name, self.budget), name)
+        document = self.files.document(path, name, self.budget)
+        if document.schema:
+            self.written_for[name] = document.schema
+        return self._root_of(document, name)
 
     def add_text(self, text: str, name: str) -> None:
         """YAML or JSON that is in no file."""

@@ -2,8 +2,10 @@
 
 from __future__ import annotations
 
+import copy
 import os
-from collections.abc import Collection, Mapping, Sequence
+import sys
+from collections.abc import Collection, Iterable, Mapping, Sequence
 from typing import TYPE_CHECKING, Any, NamedTuple
 
 from ..output.contents import EVERYTHING, Contents, Dump
@@ -16,10 +18,12 @@ from .bundled import own_formats
 
 if TYPE_CHECKING:
     from ..planning.job import Job, Layout
+    from ..resolve.result import Trees
     from ..rules.rule import Rule
     from .commands import Commands
 
 
+File = str | os.PathLike[str]
 # Ever stronger changes of one kind, each as values by dotted path: a micro-batch of 4, then of 2, then of 1.
 Ladder = Sequence[Mapping[str, object]]
 
@@ -61,6 +65,10 @@ class System:
     takes_flags = True  # If not, its file is given to a program beside that program's own settings.
     starts_own_processes = False  # Its config decides how many there are, whatever starts it.
     releases: Mapping[str, str] = {}  # Those that the user has named.
+    config_dir: str | None = None  # The folder of the config groups of a user's program.
+    default_config: str | None = None  # The file that the program lays under all others.
+    schema_name = ""  # What `--schema` called a user's class.
+    unlisted: Collection[str] = ()  # Computed values that a printed config leaves out.
     strict_json_reader = ""  # Who reads its .json files and takes no comments there.
 
     def __init__(self, root: Any) -> None:
@@ -68,6 +76,31 @@ class System:
 
     def schema(self) -> Section:
         return section_of(self.root)
+
+    def with_config_dir(self, folder: File | None, default: File | None, program: str | None) -> System:
+        """Return the same system for a program that has a folder of config groups, or a default file."""
+        if folder is None and default is None:
+            return self
+        from ..sources.groups import config_folder
+
+        system = copy.copy(self)
+        if folder is not None:
+            system.config_dir = config_folder(folder, program)
+        if default is not None:
+            system.default_config = os.fspath(default)
+        return system
+
+    def for_own_class(self, cls: type) -> System:
+        """Return the system of a user's class that describes itself in this system's keys."""
+        raise NotImplementedError
+
+    def own_problems(self, config: Any, trees: Trees) -> Iterable[Problem]:
+        """Return what is wrong with a whole config, apart from what its sections' rules find."""
+        return ()
+
+    def used_values(self, config: Any) -> Mapping[str, object]:
+        """Return, by dotted path, what is used in place of each null."""
+        return {}
 
     def claim_classes(self) -> None:
         """Give the root and the classes inside it this system's dialect and rules, unless another system has."""
@@ -150,13 +183,23 @@ class System:
         return config, {}
 
 
+def main_program() -> str | None:
+    """Return the file of the script that is running. A notebook has none."""
+    return getattr(sys.modules.get("__main__"), "__file__", None)
+
+
 def saved_text(system: System, config: Any, format: str, contents: Contents = EVERYTHING) -> Dump:
-    """A dump that ends in its computed values."""
+    """A dump that says what its nulls stand for, and ends in its computed values."""
     from ..output.computed import computed_comments
 
     dumped = system.write(config, format, contents)
-    comments = computed_comments(config, format, system.assumed)
-    return dumped._replace(text=dumped.text + dumped.hide(comments))
+    text = dumped.text
+    if format == "yaml" and ": null" in text and (used := system.used_values(config)):
+        from ..output.annotate import with_used_values
+
+        text = with_used_values(text, used)
+    comments = computed_comments(config, format, system.assumed, system.unlisted)
+    return dumped._replace(text=text + dumped.hide(comments))
 
 
 def with_own_keys(system: System, stack: Stack) -> Stack:

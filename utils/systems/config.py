@@ -13,10 +13,10 @@ from ..problems import Problem
 from ..schema.adapters.base import annotations_of
 from ..schema.declare import Copies, is_mutable
 from ..schema.sections import section_of
+from .base import File
 from .registry import formats, system_of
 
 T = TypeVar("T")
-File = str | os.PathLike[str]
 
 
 class Loading:

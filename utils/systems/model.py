@@ -31,7 +31,7 @@ class Embedding(Part):
     vocab_size: int = count(50280)
     """Distinct tokens. Frameworks pad it, so it need not divide by the tensor-parallel size."""
     positions: int | None = count(None)
-    """Rows of the position table, in the families that learn one (gpt2, bert). Null: sequence_length."""
+    """Rows of the position table. Families such as gpt2 and bert learn one. Null: sequence_length."""
     token_types: int | None = field(None, ge=0)
     """Rows of the segment table. Null: 2 for bert, else none."""
 
@@ -43,7 +43,7 @@ class Attention(Part):
     heads: int | None = count(40)
     """Query heads. Null only in a model without attention."""
     kv_heads: int | None = count(None)
-    """Key and value heads, for grouped-query attention. Null: one for each query head."""
+    """KV heads. Grouped-query attention has fewer. Null: one for each query head."""
     head_dim: int | None = count(None)
     """Width of one head. Null: hidden_size / heads."""
     rotary_positional_embeddings_base: int = count(10000)
@@ -53,7 +53,7 @@ class Attention(Part):
     bias: bool | None = None
     """Whether the projections have biases. Null: the family's usual."""
     position_buckets: int = count(32)
-    """Distances that the relative position bias tells apart, in the families that have one (t5)."""
+    """Distances that a relative position bias tells apart. The family t5 has one."""
 
 
 @dataclass
@@ -63,11 +63,11 @@ class Experts(Part):
     number: int = count(8)
     """Routed experts in each layer."""
     active: int = count(2)
-    """Experts that each token visits."""
+    """Experts for each token."""
     size: int | None = count(None)
     """Inner width of one expert. Null: mlp_size."""
     shared: int = field(0, ge=0)
-    """Experts that every token visits."""
+    """Experts for all tokens."""
     shared_size: int | None = field(None, ge=0)
     """Inner width of one shared expert. Null: size."""
     first_layer: int = field(0, ge=0)
@@ -94,7 +94,7 @@ class Latent(Part):
 
 @dataclass
 class Encoder(Part):
-    """An encoder of the decoder's width, which every decoder layer attends to."""
+    """An encoder of the decoder's width. Every decoder layer attends to it."""
 
     layers: int | None = count(None)
     """Encoder layers. Null: as many as the decoder has."""
@@ -105,42 +105,42 @@ class Model(Part):
     """The shape of the transformer."""
 
     family: str = "gpt_neox"
-    """The architecture, by its Hugging Face model_type, such as llama, qwen3_moe or gemma3."""
+    """Its Hugging Face model_type. Some are llama, qwen3_moe and gemma3."""
     layers: int = count(36)
-    """Transformer layers; those of the decoder, where there is an encoder too."""
+    """Transformer layers. Where there is an encoder too, they are the decoder's."""
     hidden_size: int = count(5120)
     """Width of the residual stream."""
     mlp_size: int | None = count(None)
     """Inner width of the feed-forward block. Null: 4 x hidden_size, or 8/3 x rounded up to 256 where it is gated."""
     mlp_gated: bool | None = None
-    """Whether the feed-forward block has a gate, as SwiGLU does. Null: the family's usual."""
+    """Whether the feed-forward block has a gate. SwiGLU has one. Null: the family's usual."""
     mlp_bias: bool | None = None
     """Whether the feed-forward block has biases. Null: the family's usual."""
     sequence_length: int = count(2048)
     """Tokens in one sample."""
     tie_embeddings: bool | None = None
-    """Whether the output layer shares the embedding's weights. Null: the family's usual."""
+    """Whether the output layer is the embedding's matrix. Null: the family's usual."""
     precision: Precision = Precision.float16
     """Number format of the weights. bf16, fp16 and fp32 will do too."""
     seed: int = 42
-    """Seed for the initial weights and the order of the data."""
+    """Seed for the weights and the data's order."""
     embedding: Embedding = field(default_factory=Embedding)
     attention: Attention = field(default_factory=Attention)
     experts: Experts | None = None
     latent: Latent | None = None
     encoder: Encoder | None = None
     task: Task | None = field(None, metadata=OMIT_NULL)
-    """The head on the last layer; embedding is none. Null: language, or embedding for bert."""
+    """The head. With embedding there is none. Null: language, or embedding for bert."""
     labels: int | None = count(None, metadata=OMIT_NULL)
     """The classes of a classifier. Null: 2."""
     max_length: int | None = count(None, metadata=OMIT_NULL)
-    """The longest sequence that the model was made for, after rope scaling."""
+    """The longest sequence that the model was made for. Rope scaling counts."""
     checkpoint_precision: Precision | None = field(None, metadata=OMIT_NULL)
     """The number format that its weights were saved in."""
     options: dict[str, Any] | None = field(None, metadata=OMIT_NULL)
-    """What only some families have, under its name in a config.json: sliding_window, layer_types, vision_config."""
+    """What only some families have. The names are a config.json's, such as sliding_window or layer_types."""
     quantization: dict[str, Any] | None = field(None, metadata=OMIT_NULL)
-    """How the weights are stored, as a config.json's quantization_config says it."""
+    """How the weights are stored. It is a config.json's quantization_config."""
 
     @property
     def dtype(self) -> str:

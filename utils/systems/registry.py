@@ -3,7 +3,9 @@
 from __future__ import annotations
 
 import copy
+import functools
 import importlib
+import types
 from typing import Any, TypeVar
 
 from ..sources.files import SCRIPT_SUFFIXES, SUFFIXES
@@ -46,13 +48,26 @@ def system_class(name: str) -> type:
 
 
 def system_of(cls: Any) -> System:
-    """A subclass of a system's root belongs to that system. Any other class gets the plain one."""
+    """A subclass of a system's root belongs to that system. Any other class, or a function, gets the plain one."""
+    cls = as_schema(cls)
     for base in getattr(cls, "__mro__", ()):
         if base in _by_root:
             system = copy.copy(_by_root[base])
             system.root = cls
             return system
+    if callable(getattr(cls, "as_llm", None)):
+        return system_named("llm").for_own_class(cls)
     return System(cls)
+
+
+def as_schema(given: Any) -> Any:
+    """Return the class that holds a function's arguments. Anything else stays as it is."""
+    is_wrapper = callable(given) and not isinstance(given, type) and "__wrapped__" in getattr(given, "__dict__", ())
+    if not is_wrapper and not isinstance(given, (types.FunctionType, types.MethodType, functools.partial)):
+        return given
+    from ..schema.partial import class_for
+
+    return class_for(given, is_whole=True)
 
 
 def is_bundled(system: System) -> bool:

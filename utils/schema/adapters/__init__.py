@@ -20,6 +20,10 @@ def adapter_for(cls: type) -> Adapter | None:
         return PYDANTIC
     if hasattr(cls, "__dataclass_fields__"):
         return DATACLASS
+    if hasattr(cls, "__runcard_target__"):
+        from .signature import SIGNATURE
+
+        return SIGNATURE
     if hasattr(cls, "__attrs_attrs__"):
         from .attrs import ATTRS
 

@@ -27,6 +27,7 @@ class Declared(NamedTuple):
 
 class Adapter:
     can_construct = True
+    holds_arguments = False  # Its fields are the parameters of a callable.
     takes_lists = False  # A list gives the fields in order.
 
     def fields(self, cls: Any) -> Iterable[Declared]:

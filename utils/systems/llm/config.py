@@ -22,7 +22,7 @@ class Execution(Part):
     tensor_parallel: int = count(1)
     """Devices that share each layer's matrices."""
     attention_tensor_parallel: int | None = count(None)
-    """Devices that share the attention heads, out of tensor_parallel. Null: all of them."""
+    """Devices that share the attention heads. They are among tensor_parallel. Null: all of those."""
     pipeline_parallel: int = count(1)
     """Stages that the layers are divided into."""
     context_parallel: int = count(1)
@@ -30,21 +30,21 @@ class Execution(Part):
     expert_parallel: int = count(1)
     """Groups that the experts are divided into. They use the devices of the other axes and add none."""
     device_iterations: int = count(1)
-    """IPU only: steps that run on the device between two calls from the host."""
+    """IPU only: steps between two calls from the host."""
     io_tiles: int = field(1, ge=0)
     """IPU only: tiles set aside for moving data."""
     available_memory_proportion: tuple[float, ...] = field((0.28, 0.28, 0.28, 0.28), ge=0, le=1)
-    """IPU only: the share of memory that matrix multiplications may use for scratch space, for each IPU."""
+    """IPU only: scratch space. It is the share of each IPU's memory that matrix multiplications may use."""
     code_load: bool = flag(False)
-    """IPU only: keep each layer's program off the chip until it runs."""
+    """IPU only: load each layer's program only when it runs."""
     first_stage_layers: int | None = count(None)
     """Layers of the pipeline's first stage. Null: as many as the middle ones have."""
     last_stage_layers: int | None = count(None)
     """Layers of its last stage. Null: as many as the middle ones have."""
     virtual_stages: int = field(1, ge=1, le=1024)
-    """Parts that each stage's layers are cut into, for the interleaved schedule."""
+    """Parts that each stage's layers are cut into. The interleaved schedule has several."""
     sequence_parallel: bool | None = None
-    """Tensor parallelism splits the sequence between the matrices too. Null: only to train experts, which need it."""
+    """Tensor parallelism splits the sequence too. Null: only to train experts, which need it."""
     expert_tensor_parallel: int | None = count(None)
     """Devices that share each expert's matrices. Null: tensor_parallel."""
 
@@ -73,14 +73,14 @@ class Optimizer(Part):
 
 @dataclass
 class Lora(Part):
-    """Low-rank adapters, which are trained while the model's own weights are frozen."""
+    """Low-rank adapters. They are trained while the model's own weights are frozen."""
 
     rank: int = count(8)
     """Inner width of an adapter."""
     targets: tuple[str, ...] | None = None
-    """The matrices that get one, by peft's names: q_proj, down_proj, all-linear. Null: peft's choice for the family."""
+    """The matrices that get one. The names are peft's: q_proj, all-linear. Null: peft's choice for the family."""
     base_bits: Literal[4, 8] | None = None
-    """Bits that bitsandbytes stores a frozen weight in; 4 is QLoRA. Null: they are left as they are."""
+    """Bits of a frozen weight. With 4 it is QLoRA, by bitsandbytes. Null: they are left as they are."""
 
 
 @dataclass
@@ -92,24 +92,24 @@ class Training(Part):
     steps: int = count(1)
     """Optimizer steps."""
     zero_stage: int = field(0, ge=0, le=3)
-    """What the replicas shard: 1 the optimizer's state, 2 the gradients too, 3 the weights too."""
+    """What the replicas shard. With 1 it is the optimizer's state, with 2 the gradients too, with 3 the weights too."""
     recomputation: Literal["none", "full", "selective"] = "none"
-    """What runs again in the backward pass: with full each layer, with selective all but its matrix products."""
+    """What runs again in the backward pass. With full it is each layer, with selective all but its matrix products."""
     optimizer: Optimizer = field(default_factory=Optimizer)
     lora: Lora | None = field(None, metadata=OMIT_NULL)
-    """Any of its fields switches LoRA on, and null switches it off."""
+    """Adapters. Any of its fields switches LoRA on, and null switches it off."""
     offload: tuple[Literal["optimizer", "weights", "activations"], ...] | None = field(None, metadata=OMIT_NULL)
     """What waits in the host's memory."""
     loss: Literal["plain", "chunked", "fused"] | None = field(None, metadata=OMIT_NULL)
-    """With chunked, the logits go to 32 bits a part at a time; with fused, they are never whole. Null: plain."""
+    """The loss's kernel. Chunked takes the logits to 32 bits in parts; fused never has them whole. Null: plain."""
     fused_kernels: bool | None = field(None, metadata=OMIT_NULL)
-    """Each norm and each gated activation is one kernel, as in Liger or Transformer Engine."""
+    """Each norm and each gated activation is one kernel. Liger and Transformer Engine have such kernels."""
     reference_model: bool | None = field(None, metadata=OMIT_NULL)
-    """A frozen copy of the model is kept too, as in DPO and GRPO."""
+    """A frozen copy of the model is kept too. DPO and GRPO need one."""
     fp8: bool | None = field(None, metadata=OMIT_NULL)
     """Matrices are multiplied in 8 bits."""
     float32_gradients: bool | None = field(None, metadata=OMIT_NULL)
-    """Gradients are added up in a 32-bit buffer, in place of one with the weights' precision."""
+    """Gradients are added up in a 32-bit buffer. Otherwise that has the weights' precision."""
 
 
 @dataclass
@@ -121,7 +121,7 @@ class Serving(Part):
     prefill_tokens: int | None = count(None)
     """The most tokens of prompts that one pass reads. Null: all of the micro-batch's."""
     memory_share: float | None = field(None, gt=0, le=1)
-    """The share of a device that the server takes, and fills with cache. Null: only what the micro-batch needs."""
+    """The share of a device that the server takes. It fills that with cache. Null: what the micro-batch needs."""
 
 
 @dataclass
@@ -131,7 +131,7 @@ class LLMConfig(Part):
     model: Model = field(default_factory=Model)
     execution: Execution = field(default_factory=Execution)
     training: Training | None = None
-    """Any of its fields switches training on, and null switches it off."""
+    """For a training run. Any of its fields switches training on, and null switches it off."""
     serving: Serving | None = field(None, metadata=OMIT_NULL)
     """For inference only."""
 

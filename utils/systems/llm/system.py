@@ -49,6 +49,17 @@ class _LLM(System):
     dialect = Dialect(other_names=_OTHER_NAMES)
     rules = RULES
     signs = signs_of(name)
+    unlisted = ("ipus",)
+
+    def for_own_class(self, cls: type) -> System:
+        from .own_class import OwnClass
+
+        return OwnClass(cls)
+
+    def used_values(self, config: LLMConfig) -> dict[str, object]:
+        from .used import used_values
+
+        return used_values(config)
 
     def layers(self, layers: list[Table], problems: list[Problem]) -> list[Table]:
         translated = with_model_files(layers, problems, _from_model_file)

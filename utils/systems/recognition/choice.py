@@ -13,7 +13,7 @@ import re
 from collections.abc import Iterable, Iterator
 from typing import NamedTuple
 
-from ...problems import ConfigError, Origin, closest, problem_at
+from ...problems import ConfigError, Origin, closest, printable, problem_at
 from ...sources.files import Files
 from ...sources.nodes import Scalar, Table
 from ...sources.presets import EXTENDS
@@ -48,6 +48,13 @@ class NotRecognisedError(ConfigError):
     """A file is of no system. `reason` is the message without its advice."""
 
     reason = ""
+    schema = ""  # What the file says that it was written for.
+
+    @classmethod
+    def of(cls, origin: Origin, reason: str, *, advice: str = "", schema: str = "") -> NotRecognisedError:
+        error = cls(problem_at(NOT_RECOGNISED, origin, (), reason + advice))
+        error.reason, error.schema = reason, schema
+        return error
 
 
 class Candidate(NamedTuple):
@@ -77,7 +84,11 @@ class Candidate(NamedTuple):
 def recognise(names: Iterable[str], files: Files) -> System:
     """Return the system of some files, or raise a NotRecognisedError. Empty and unreadable ones go to the default."""
     names = list(names)
-    layers = [layer for layer in _outline(names, files).layers if not is_model_file(layer)]
+    outline = _outline(names, files)
+    for name, schema in outline.written_for.items():
+        reason = f"not recognised: a sweep wrote it for a program's own class; add --schema {printable(schema, 200)}"
+        raise NotRecognisedError.of(Origin(name), reason, schema=schema)
+    layers = [layer for layer in outline.layers if not is_model_file(layer)]
     keys = _keys_of(layers)
     keys |= {"*" + os.path.splitext(name)[1].lower() for name in names}  # A missing file has a suffix too.
     if system := _by_format(keys) or _by_signs(layers, keys):
@@ -230,10 +241,8 @@ def _not_recognised(file: Table, kind: str | None) -> NotRecognisedError:
     reason = "not recognised: its keys are not those of any system of runcard's"
     if kind:
         reason = f"not recognised: it looks like {kind}, which runcard has no system for"
-    message = f"{reason}; --schema names a class or a system to read it by"
-    error = NotRecognisedError(problem_at(NOT_RECOGNISED, Origin(file.origin.source), (), message))
-    error.reason = reason
-    return error
+    advice = "; --schema names a class or a system to read it by"
+    return NotRecognisedError.of(Origin(file.origin.source), reason, advice=advice)
 
 
 def may_be_ours(text: str) -> bool:

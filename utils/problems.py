@@ -4,7 +4,9 @@ from __future__ import annotations
 
 import enum
 from collections.abc import Iterable, Sequence
-from typing import TYPE_CHECKING, Any, NamedTuple
+from typing import TYPE_CHECKING, Any
+
+from .records import Record
 
 if TYPE_CHECKING:
     from typing_extensions import TypedDict, Unpack
@@ -56,7 +58,7 @@ class Severity(enum.Enum):
         return cls.WARNING
 
 
-class Span(NamedTuple):
+class Span(Record):
     """A stretch of a file. Lines count from 1 and columns from 0, in characters, and the end is exclusive."""
 
     source: str
@@ -66,7 +68,7 @@ class Span(NamedTuple):
     end_column: int
 
 
-class Fix(NamedTuple):
+class Fix(Record):
     """Text that would mend a problem if it stood in place of a span. A value that no file holds has no span."""
 
     span: Span | None

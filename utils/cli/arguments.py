@@ -29,6 +29,10 @@ SEARCH_PATHS = Option(
     repeats=True,
     destination="search_paths",
 )
+GIN_FILE = Option(
+    "--gin_file", "Another name for --config.", "FILE", repeats=True, gives_way=True, destination="config"
+)
+GIN_BINDINGS = Option("--gin_bindings", "Another form of --gin.NAME=VALUE.", "NAME=VALUE", gives_way=True)
 # They say which layers there are, so they are read with the field flags, before any parser.
 CONFIG_OPTIONS = (HELP, CONFIG, PRESET, ALLOW_UNKNOWN, SEARCH_PATHS)
 INPUTS = Option("--inputs", "Only what files, variables and flags set, references unresolved.", gives_way=True)

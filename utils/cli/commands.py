@@ -9,8 +9,7 @@ from typing import TYPE_CHECKING
 
 from ..sources.command_line import Option
 from ..systems.bundled import bundled_systems
-from .arguments import ALLOW_UNKNOWN, CONFIG, HELP, PRESET, SEARCH_PATHS, parser_for, positive
-from .words import GIN_BINDINGS, GIN_FILE
+from .arguments import ALLOW_UNKNOWN, CONFIG, GIN_BINDINGS, GIN_FILE, HELP, PRESET, SEARCH_PATHS, parser_for, positive
 
 if TYPE_CHECKING:
     import argparse

@@ -4,9 +4,10 @@ from __future__ import annotations
 
 import os
 from collections.abc import Collection, Sequence
-from typing import TYPE_CHECKING, Any, NamedTuple, NoReturn, get_args
+from typing import TYPE_CHECKING, Any, NoReturn, get_args
 
 from ..jobs.loading import Loader
+from ..records import Record
 from ..resolve.pipeline import Policy
 from ..schema.sections import is_union
 from ..sources.command_line import CommandLine, Option, unexpected
@@ -19,6 +20,8 @@ from .arguments import (
     ALLOW_UNKNOWN,
     CONFIG,
     CONFIG_OPTIONS,
+    GIN_BINDINGS,
+    GIN_FILE,
     HELP,
     PRESET,
     PRINT_CONFIG,
@@ -30,7 +33,6 @@ from .arguments import (
     parser_for,
 )
 from .output import deliver_dump, exit_on_problems, note_examples, report
-from .words import GIN_BINDINGS, GIN_FILE, with_bindings_as_flags, without_help_topic
 
 if TYPE_CHECKING:
     import argparse
@@ -40,7 +42,7 @@ class Commands(list[Any]):
     """Schemas, of which the first word of the command line names one."""
 
 
-class Settings(NamedTuple):
+class Settings(Record):
     """The keyword arguments of `parse`."""
 
     allow_unknown: bool
@@ -61,11 +63,19 @@ def parse_command_line(
             from .subcommands import chosen_command
 
             command, schema, words = chosen_command(schema, words, [*CONFIG_OPTIONS, PRINT_CONFIG], application)
-        words, topic = without_help_topic(words) if application is None else (words, "")
+        topic = ""
+        if application is None and any(word.startswith(("--help", "-h")) for word in words):
+            from .words import without_help_topic
+
+            words, topic = without_help_topic(words)
         system = system_of(schema).with_config_dir(settings.config_dir, settings.default_config, main_program())
         theirs = _names_of(application)
         ours = _options(system, theirs, words)
-        line = CommandLine(with_bindings_as_flags(words) if GIN_BINDINGS in ours else words, ours)
+        if GIN_BINDINGS in ours:
+            from .words import with_bindings_as_flags
+
+            words = with_bindings_as_flags(words)
+        line = CommandLine(words, ours)
         options = option_values(line, (*CONFIG_OPTIONS, GIN_FILE, PRINT_CONFIG))
         policy = Policy(settings.allow_unknown or options.allow_unknown)
         loader = Loader(system)

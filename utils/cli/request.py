@@ -17,10 +17,10 @@ from ..sources.flag_reader import FlagReader
 from ..sources.flags import Flag, flag_layers
 from ..sources.stack import Stack
 from ..systems.bundled import bundled_systems, systems_with_tables
-from .arguments import CONFIG_OPTIONS, early_values, given_way, option_values, renamed
+from .arguments import CONFIG_OPTIONS, GIN_BINDINGS, GIN_FILE, early_values, given_way, option_values, renamed
 from .commands import COMMANDS, NO_CODE, SCHEMA, command_options, commands_with
 from .output import note, note_examples, report
-from .words import GIN_BINDINGS, GIN_FILE, with_bindings_as_flags
+from .words import with_bindings_as_flags
 
 _READ_FIRST = (*CONFIG_OPTIONS, GIN_FILE, SCHEMA, NO_CODE)
 

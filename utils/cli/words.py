@@ -9,11 +9,7 @@ from collections.abc import Sequence
 from ..problems import Origin, printable, refusal
 from ..sources.command_line import Option
 from ..systems.registry import suffixes
-
-GIN_FILE = Option(
-    "--gin_file", "Another name for --config.", "FILE", repeats=True, gives_way=True, destination="config"
-)
-GIN_BINDINGS = Option("--gin_bindings", "Another form of --gin.NAME=VALUE.", "NAME=VALUE", gives_way=True)
+from .arguments import GIN_BINDINGS
 
 
 def _has_a_suffix(word: str) -> bool:

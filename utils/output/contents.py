@@ -3,14 +3,14 @@
 from __future__ import annotations
 
 from collections.abc import Callable
-from typing import NamedTuple
 
 from ..problems import KeyPath, Origin, Problem, Severity, dotted, problem_at
+from ..records import Record
 
 FORMATS = ("yaml", "json", "toml")
 
 
-class Contents(NamedTuple):
+class Contents(Record):
     """Which values a dump holds. By default, all."""
 
     changed: bool = False  # Those that differ from the defaults.
@@ -20,7 +20,7 @@ class Contents(NamedTuple):
 EVERYTHING = Contents()
 
 
-class Dump(NamedTuple):
+class Dump(Record):
     text: str
     exposed: tuple[KeyPath, ...] = ()  # The secrets that it holds as they are.
     hide: Callable[[str], str] = str  # Masks the config's secrets in any other text.

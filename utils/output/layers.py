@@ -20,7 +20,7 @@ from ..sources.nodes import Items, Node, Object, Patched, Scalar, Table, childre
 from . import markers
 from .markers import Data
 from .plain import Flattener, Place
-from .underneath import fields_under, preset_under, under_field
+from .underneath import fields_under, keeps_its_order, preset_under, under_field
 
 
 class LayerWriter:
@@ -71,7 +71,7 @@ class LayerWriter:
         key_type, item_type = (place.type.dicts() or ANY.dicts())[0].members
         under = place.under if isinstance(place.under, Mapping) else {}
         nodes = {dict_key(text, key_type): node for text, node in table.entries.items()}
-        replaces = table.replaces or not markers.keeps_its_order(list(nodes), [key for key in under if key in nodes])
+        replaces = table.replaces or not keeps_its_order(list(nodes), [key for key in under if key in nodes])
         data: Data = {}
         for key, node in nodes.items():
             if replaces or key not in under or is_set(node):

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Collection, Mapping
+from collections.abc import Mapping
 from typing import Any
 
 from ..problems import DEFAULT
@@ -89,11 +89,6 @@ def nearest_preset(values: Mapping[str, Any], section: Section, type_: Type) -> 
     if len(names) < 2:
         return "".join(names)
     return min(names, key=differences)
-
-
-def keeps_its_order(keys: list[Any], under: Collection[Any]) -> bool:
-    """Merging keeps the entries below, in their places, and adds the new ones after them."""
-    return keys[: len(under)] == list(under)
 
 
 def with_text_keys(data: Data, key_type: Type) -> Data:

@@ -4,30 +4,28 @@ from __future__ import annotations
 
 from collections.abc import Callable, Iterator, Mapping
 from dataclasses import MISSING
-from typing import Any, NamedTuple
+from typing import Any
 
 from ..problems import ConfigError, KeyPath, problem_at
-from ..resolve.inputs import AsWritten
+from ..records import Record
 from ..resolve.objects import COLLECTIONS, alike, unknown_keys
 from ..resolve.provenance import INPUTS
 from ..resolve.readable import in_stable_order, readable, written_fields
-from ..resolve.recipes import Recipe
+from ..resolve.recipes import AsWritten, Recipe
 from ..schema.fields import Field
 from ..schema.paths import REMOVE, REPLACE, RESERVED_TAG, UNQUOTED
 from ..schema.scalars import BUILT_IN, MOST_DIGITS, ScalarType, written
 from ..schema.secret_names import is_secret_name
 from ..schema.sections import Section, section_for
 from ..schema.types import ANY, ANY_DICT, ANY_LIST, Refused, Type
-from ..schema.variant_names import tag_of, variant_named
 from ..sources.limits import DEPTH, too_deep
-from . import markers
-from .markers import Data
-from .underneath import fields_under, is_default, preset_under, section_under, under_field
+from .underneath import fields_under, is_default, keeps_its_order, preset_under, section_under, under_field
 
+Data = dict[Any, Any]
 _TOO_LARGE = 10**MOST_DIGITS
 
 
-class Style(NamedTuple):
+class Style(Record):
     """How a dump is to be written."""
 
     changed: bool = False  # Only what differs from the defaults.
@@ -39,7 +37,7 @@ class Style(NamedTuple):
     reverted: frozenset[KeyPath] = frozenset()  # Fields that are written as their hook was given them, or left out.
 
 
-class Place(NamedTuple):
+class Place(Record):
     """Where a value stands. `under` will lie under it as it loads, and `given` is what it was before any hook ran."""
 
     type: Type = ANY
@@ -74,7 +72,7 @@ class Flattener:
             raise too_deep(None)
         if isinstance(value, AsWritten):
             return self.value(value.data, Place(path=place.path))
-        if section := section_under(value, type_):
+        if type(value) not in BUILT_IN and (section := section_under(value, type_)):
             return self._section(value, section, place)
         try:
             single = written(value, type_)
@@ -112,6 +110,8 @@ class Flattener:
         plain = self.value(item, place)
         section = names_its_class and section_for(item, place.type)
         if section and section.dialect.names_variants and place.type.section:
+            from ..schema.variant_names import tag_of
+
             return {RESERVED_TAG: tag_of(section, place.type), **plain}
         return plain
 
@@ -133,12 +133,14 @@ class Flattener:
         return data
 
     def _mapping(self, value: Mapping[Any, Any], place: Place) -> Data:
+        from . import markers
+
         options = place.type.dicts()
         option = self._option_for(value, list(value.values()), options, ANY_DICT)
         key_type, item_type = option.members
         under = place.under if isinstance(place.under, Mapping) else {}
         given = place.given if isinstance(place.given, Mapping) else {}
-        replaces = bool(value) and not markers.keeps_its_order(list(value), under)
+        replaces = bool(value) and not keeps_its_order(list(value), under)
         if replaces:
             under = {}
         data: Data = {}
@@ -175,17 +177,27 @@ class Flattener:
         if self.style.changed and type_.has_variants and not section.dialect.names_variants:
             return self._in_full(value, section, place)  # No `type:` may name the variant, so all its keys must.
         values, given = self._values(value, section, place)
+        preset = ""
         if type_.presets:
+            from . import markers
+
             preset = markers.nearest_preset(values, section, type_)
-        else:
-            preset = ""
         under = preset_under(preset, type_) if preset else place.under
         data = {}
-        if section.is_dict and not markers.keeps_its_order(list(values), fields_under(section, under, type_)):
+        if section.is_dict and not keeps_its_order(list(values), fields_under(section, under, type_)):
             data = {REPLACE: True}
         data |= self._fields(values, given, section, place._replace(under=MISSING if data else under))
         if unknown := unknown_keys(value):
             data |= self.value(unknown, Place(path=place.path))
+        if section is type_.section and not section.has_subclasses():  # Nothing else could stand here.
+            return data
+        return self._with_any_tag(data, section, place._replace(under=under), preset)
+
+    def _with_any_tag(self, data: Data, section: Section, place: Place, preset: str) -> Data:
+        from ..schema.variant_names import tag_of, variant_named
+        from . import markers
+
+        type_, under = place.type, place.under
         if section not in type_.sections:
             named = variant_named(type_, tag_of(section, type_))
             self.is_exact = self.is_exact and named is not None and named.section is section
@@ -223,8 +235,10 @@ class Flattener:
         inherited = fields_under(section, place.under, place.type)
         data = {}
         for name in values if section.is_dict else section.fields:
-            if name in values:
-                field = section.fields[name]
+            field = section.fields[name]
+            if name in values and self._is_written_as_it_is(field, values[name]):
+                data[name] = values[name]
+            elif name in values:
                 inner = Place(
                     field.type, field.path(place.path), under_field(field, inherited), given.get(name, MISSING)
                 )
@@ -232,8 +246,20 @@ class Flattener:
                 if plain is not MISSING:
                     data[name] = plain
         if section.parts and section.parts[0].transparent:
+            from . import markers
+
             return markers.side_by_side(data, section)
         return data
+
+    def _is_written_as_it_is(self, field: Field, value: Any) -> bool:
+        """Most values are a plain number, boolean or text of their field's own type, and need no look at a default."""
+        if self.style.changed or self.style.reverted or field.secret or field.encode or value is None:
+            return False
+        if field.type is not BUILT_IN.get(type(value)):
+            return False
+        if type(value) is str:
+            return "${" not in value
+        return type(value) is not int or abs(value) < _TOO_LARGE
 
     def _field(self, field: Field, value: Any, place: Place) -> Any:
         """MISSING for a field that is left out."""
@@ -251,6 +277,8 @@ class Flattener:
                 return MISSING
             self.unwritable[place.path] = error
             return self._as_given(field, place)
+        if not isinstance(plain, dict):
+            return plain
         is_unchanged_section = plain == {} and section_under(value, place.type) is _section_of_default(field, place)
         if self.style.changed and is_unchanged_section and section_under(value, place.type):
             return MISSING
@@ -260,7 +288,7 @@ class Flattener:
 
     def _would_merge(self, value: Any, plain: Any, field: Field, place: Place) -> bool:
         """Whether another default could add keys to a field's value. A section that names every field leaves none."""
-        if not isinstance(plain, dict) or REPLACE in plain or field.transparent:
+        if REPLACE in plain or field.transparent:
             return False
         if any(path[: len(place.path)] == place.path for path in self._from_defaults):
             return False

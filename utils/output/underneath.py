@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Mapping
+from collections.abc import Collection, Mapping
 from dataclasses import MISSING
 from typing import Any
 
@@ -10,7 +10,6 @@ from ..resolve.defaults import partial_recipe
 from ..resolve.objects import alike, same
 from ..resolve.readable import readable
 from ..resolve.recipes import Recipe, made
-from ..resolve.variants import shared
 from ..schema.fields import Field
 from ..schema.sections import Section, section_for
 from ..schema.types import Type
@@ -53,6 +52,10 @@ def fields_under(section: Section, under: Any, type_: Type) -> dict[str, Any]:
         given = {field.name: value for field, value in lower.values(under)}
     else:
         given = {field.name: value for field, value in lower.values(under) if not alike(value, default_under(field))}
+    if lower is section:
+        return dict(given)
+    from ..resolve.variants import shared
+
     return {name: value for name, value in given.items() if shared(lower, section, name)}
 
 
@@ -76,3 +79,8 @@ def made_or_missing(recipe: Recipe) -> Any:
         return made(recipe)
     except Exception:  # It has required fields, or refuses its own defaults.
         return MISSING
+
+
+def keeps_its_order(keys: list[Any], under: Collection[Any]) -> bool:
+    """Merging keeps the entries below, in their places, and adds the new ones after them."""
+    return keys[: len(under)] == list(under)

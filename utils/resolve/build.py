@@ -4,21 +4,21 @@ from __future__ import annotations
 
 from collections import defaultdict
 from collections.abc import Callable, Collection
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 from ..problems import DEFAULT, ConfigError, KeyPath, Origin, Problem, Severity, counted, printable, problem_at
 from ..schema.fields import Field
 from ..schema.scalars import Custom, OutOfBounds
 from ..schema.sections import Section
 from ..schema.types import ANY, Refused, Type
-from ..schema.variant_names import variant_names
 from ..sources.limits import Budget
 from ..sources.nodes import WORD, Failed, Items, Node, Object, PythonValue, Scalar, Table
 from ..sources.yaml_reader import read_yaml
 from .convert import by_its_look, convert, describe, doubtful_value, mismatch
-from .dict_keys import dict_key
-from .inputs import Inputs, inputs_given, plain_data
 from .objects import UNKNOWN
+
+if TYPE_CHECKING:
+    from .inputs import Inputs
 
 
 class Unbuilt:
@@ -88,6 +88,8 @@ class Builder:
         """A flag's `[2, 4]` is a list to a registered type, if the type takes that. Otherwise it is text."""
         if node.style != WORD or not node.text.startswith(("[", "{")):
             return None
+        from .inputs import plain_data
+
         try:
             root = read_yaml(node.text, node.origin, Budget()).root
             return root and _registered(type_).read(plain_data(root))
@@ -159,6 +161,8 @@ class Builder:
             return self._refuse(node.origin, path, "a set cannot hold lists, mappings or sections that are not frozen")
 
     def _dict(self, node: Table, type_: Type, path: KeyPath) -> Any:
+        from .dict_keys import dict_key
+
         key_type, value_type = type_.members
         values = type_.python()
         if node.default_factory:
@@ -185,6 +189,8 @@ class Builder:
         if not self.constructs or path in self.above_broken or any(map(failed, arguments.values())):
             return Unbuilt(arguments, section)
         if section.has_hook:
+            from .inputs import inputs_given
+
             inputs = inputs_given(table, section, arguments, self.made)
         else:
             inputs = None
@@ -194,7 +200,7 @@ class Builder:
             return Unbuilt(arguments, section, error)
         if inputs is not None:
             self.made[id(instance)] = (instance, section, inputs)
-        if table.recipe:
+        if table.recipe and table.recipe.is_in_doubt:
             from .doubts import remaking_problems
 
             self.problems += remaking_problems(table, instance, path)
@@ -231,6 +237,8 @@ class Builder:
         elif field.on_command_line and self.names_flags:
             message += f" or with --{'.'.join(path)}"
         if field.type.presets:
+            from ..schema.variant_names import variant_names
+
             message += f", to one of {variant_names(field.type)}"
         return self._refuse(self._written if self._written.line else None, path, message, "missing-key")
 

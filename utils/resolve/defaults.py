@@ -10,9 +10,10 @@ import functools
 import os
 from collections.abc import Callable, Mapping
 from dataclasses import MISSING
-from typing import Any, NamedTuple
+from typing import Any
 
 from ..problems import DEFAULT, Origin
+from ..records import Record
 from ..schema.adapters import is_section
 from ..schema.declare import Copies
 from ..schema.dialect import Dialect
@@ -22,13 +23,12 @@ from ..schema.sections import Section, section_for, sections_in
 from ..schema.types import ANY, Preset, Type
 from ..sources.limits import DEPTH, too_deep
 from ..sources.nodes import Items, Node, PythonValue, Table
-from .inputs import Inputs
 from .objects import COLLECTIONS, alike, key_text, node_of
 from .provenance import INPUTS
 from .recipes import Recipe, Watcher, snapshot
 
 
-class History(NamedTuple):
+class History(Record):
     """What is known of how a value was made."""
 
     watcher: Watcher | None = None
@@ -51,6 +51,8 @@ def _called(factory: Callable[[], Any], type_: Type) -> tuple[Any, History]:
         return factory(), History()
     watcher = Watcher()
     value = watcher.call(factory)
+    from .inputs import Inputs
+
     for call in watcher.calls:
         INPUTS.remember(call.instance, Inputs(call.arguments, call.result.arguments))
     return value, History(watcher)

@@ -3,18 +3,12 @@
 from __future__ import annotations
 
 from collections.abc import Mapping
-from typing import Any, NamedTuple
+from typing import Any
 
 from ..schema.sections import Section
 from ..sources.nodes import WORD, Items, Node, PythonValue, Scalar, Table
 from .convert import by_its_look
-from .recipes import Recipe, snapshot
-
-
-class AsWritten(NamedTuple):
-    """The plain data that a function of the user's turned into a value."""
-
-    data: Any
+from .recipes import AsWritten, Recipe, snapshot
 
 
 class Inputs:

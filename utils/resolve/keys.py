@@ -5,13 +5,22 @@ from __future__ import annotations
 from collections.abc import Callable
 
 from ..problems import KeyPath, Problem, Severity, dotted, printable, problem_at
+from ..records import Record
 from ..schema.paths import RESERVED_TAG, TAG
 from ..schema.sections import Section
 from ..schema.types import Type
-from ..schema.variant_names import variant_names
 from ..sources.nodes import AnyCase, Dotted, Node, Scalar, Table, is_empty
 
 _MOST_OWNERS = 5
+
+
+class Choice(Record):
+    """`tag` is the key that named the variant, if one did that is no field of it."""
+
+    section: Section
+    preset: str = ""
+    tag: str = ""
+    is_named: bool = False
 
 
 def nest(
@@ -105,6 +114,8 @@ def why_unknown(key: str, node: Node, table: Table, type_: Type) -> str | None:
         return "unknown key: it belongs to a side project, and --allow-unknown keeps it unchecked"
     subclasses = [inner for declared in type_.sections for inner in declared.subclasses()]
     if isinstance(node, Scalar) and (key == RESERVED_TAG or (key == TAG and subclasses)):
+        from ..schema.variant_names import variant_names
+
         return f'"{printable(node.text, 200)}" is not one of {variant_names(type_)}, the classes that are loaded'
     if others := [other for other in dict.fromkeys([*type_.sections, *subclasses]) if other.knows(key)]:
         return _belongs_to(others, table, type_)

@@ -5,9 +5,10 @@ from __future__ import annotations
 import functools
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import MISSING
-from typing import Any, NamedTuple
+from typing import Any
 
 from ..problems import DEFAULT, ConfigError, Origin, did_you_mean, dotted, printable, refusal
+from ..records import Record
 from ..schema.adapters import adapter_for, is_section
 from ..schema.paths import is_index, suggest, walk
 from ..schema.sections import section_of, section_read_for
@@ -70,7 +71,7 @@ def computed_values(config: Any) -> Iterator[tuple[str, Any]]:
             yield name, value
 
 
-class _Found(NamedTuple):
+class _Found(Record):
     """A value that a walk has reached. It may be None."""
 
     value: Any

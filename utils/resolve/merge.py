@@ -5,7 +5,7 @@ The tree holds what the layers set, and those defaults that have to be converted
 
 from __future__ import annotations
 
-from typing import TYPE_CHECKING, NamedTuple
+from typing import TYPE_CHECKING
 
 from ..problems import (
     DEFAULT,
@@ -19,6 +19,7 @@ from ..problems import (
     printable,
     problem_at,
 )
+from ..records import Record
 from ..schema.fields import Field
 from ..schema.paths import RESERVED_TAG, is_index
 from ..schema.sections import Section, section_for
@@ -46,7 +47,6 @@ from ..sources.stack import Stack
 from .build import Builder
 from .convert import by_its_look, mismatch
 from .defaults import Defaults, History
-from .dict_keys import Markers, Matcher
 from .keys import nest
 from .merge_sections import SectionMerger, section_at
 from .result import Variable
@@ -55,7 +55,7 @@ if TYPE_CHECKING:
     from .merge_groups import GroupMerger
 
 
-class Merged(NamedTuple):
+class Merged(Record):
     tree: Table
     history: tuple[tuple[KeyPath, Node], ...]  # Every scalar and list that a layer set, in order.
     problems: tuple[Problem, ...]
@@ -303,6 +303,8 @@ class Merger:
         return self.refuse(old, new.origin, path, mismatch("a mapping", type_) + hint)
 
     def mapping(self, old: Node | None, new: Table, type_: Type, path: KeyPath) -> Table:
+        from .dict_keys import Markers, Matcher
+
         markers = Markers(new)
         key_type, value_type = type_.members
         if isinstance(old, Table) and not old.section and not markers.replaces:

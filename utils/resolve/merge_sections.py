@@ -16,7 +16,7 @@ from ..problems import (
     dotted,
     problem_at,
 )
-from ..schema.paths import REPLACE, suggest
+from ..schema.paths import REPLACE, TAGS, suggest
 from ..schema.sections import Section
 from ..schema.types import ANY, ANY_DICT, Refused, Type
 from ..sources.limits import DEPTH, LimitError, too_deep
@@ -32,10 +32,7 @@ from ..sources.nodes import (
 )
 from ..sources.presets import EXTENDS
 from ..sources.stack import parents_of
-from . import variants
-from .dict_keys import Markers
-from .keys import nest, spread, upgrade, why_unknown
-from .variants import Choice
+from .keys import Choice, nest, spread, upgrade, why_unknown
 
 if TYPE_CHECKING:
     from .merge import Merger
@@ -57,6 +54,8 @@ class SectionMerger:
 
     def extended_section(self, old: Node | None, new: Table, type_: Type, path: KeyPath) -> Node | None:
         """The files that a section extends go under its own keys. Its tag holds for them too."""
+        from . import variants
+
         own = {key: node for key, node in new.entries.items() if key != EXTENDS}
         tag = variants.tag_key(own)
         if tag in own:
@@ -96,6 +95,10 @@ class SectionMerger:
     def variant(self, old: Node | None, new: Table, type_: Type, path: KeyPath) -> Node | None:
         """The variant that a tag names, else the one that the keys fit."""
         current = section_at(old)
+        if type_.section and current in (None, type_.section) and new.entries.keys().isdisjoint(TAGS):
+            return self._section(old, new, Choice(type_.section), type_, path)
+        from . import variants
+
         sections = variants.candidates(type_, current)
         if len(sections) == 1 and "dict" not in type_.kinds and variants.tag_key(new.entries) not in new.entries:
             return self._section(old, new, Choice(sections[0]), type_, path)
@@ -130,12 +133,14 @@ class SectionMerger:
 
     def _section(self, old: Node | None, new: Table, choice: Choice, type_: Type, path: KeyPath) -> Table:
         table = self._continued(old, choice, type_, new.origin, path)
-        if REPLACE in new.entries and Markers(new).replaces:  # Every field starts from its own default again.
+        if REPLACE in new.entries and _replaces(new):  # Every field starts from its own default again.
             table.entries, table.replaces, table.recipe = {}, True, None
             new = Table({key: node for key, node in new.entries.items() if key != REPLACE}, new.origin)
         if table.origin is DEFAULT:
             table.origin = new.origin
         if choice.is_named:
+            from . import variants
+
             table.named_at = new.entries.get(variants.tag_key(new.entries), new).origin
         if choice.tag:
             new = Table({key: node for key, node in new.entries.items() if key != choice.tag}, new.origin)
@@ -190,6 +195,8 @@ class SectionMerger:
         return table
 
     def _unknown(self, table: Table, key: str, node: Node, type_: Type, path: KeyPath) -> None:
+        from . import variants
+
         section = table.section
         assert section
         if isinstance(key, Anchored) and key.startswith(("_", ".", "x-")):
@@ -229,6 +236,12 @@ def section_at(node: Node | None) -> Section | None:
     if isinstance(node, Table):
         return node.section
     return None
+
+
+def _replaces(table: Table) -> bool:
+    from .dict_keys import Markers
+
+    return Markers(table).replaces
 
 
 def _merges_with_default(node: Node, type_: Type) -> bool:

@@ -3,15 +3,15 @@
 from __future__ import annotations
 
 from collections.abc import Iterable, Iterator, Sequence
-from typing import Any, NamedTuple
+from typing import Any
 
 from ..problems import DEFAULT, ConfigError, Problem, Severity, amended, has_errors, origins_of, problem_at
+from ..records import Record
 from ..sources.files import Files
 from ..sources.limits import DEPTH, LimitError
 from ..sources.nodes import Table
 from ..sources.stack import Stack
 from .build import Builder, Unbuilt, failed
-from .lookup import reach
 from .merge import Merged, merge
 from .provenance import INPUTS, READ_VARIABLES, TREES
 from .recipes import snapshot
@@ -19,7 +19,7 @@ from .result import Resolved, Trees
 from .validate import constructor_problems, validate
 
 
-class Policy(NamedTuple):
+class Policy(Record):
     """How severe each problem is, for one use of a config."""
 
     allow_unknown: bool = False  # Unknown keys are warnings.
@@ -31,7 +31,7 @@ LENIENT = Policy()
 _LONGEST_LINE = 100_000  # A longer one is data. Searching it for comments and secrets would take seconds.
 
 
-class Built(NamedTuple):
+class Built(Record):
     """A config as far as it could be made, before a policy has judged its problems."""
 
     config: Any
@@ -99,6 +99,8 @@ def validated(built: Built, stack: Stack, policy: Policy, of_the_job: Sequence[P
 def _doubtful_endings(config: Any, stack: Stack) -> Iterator[Problem]:
     """Warn of a flag that fits a second field of this config. One in a section that is off was surely not meant."""
     for ending in (ending for layer in stack.layers for ending in layer.endings):
+        from .lookup import reach
+
         if others := [f"--{path}" for path in ending.others if not reach(config, path)[1]]:
             message = f"sets {ending.taken}, though it is the ending of {' and '.join(others)} too; write the one meant"
             yield problem_at("ambiguous-flag", ending.origin, (), message, severity=Severity.WARNING)

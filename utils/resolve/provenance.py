@@ -5,11 +5,13 @@ from __future__ import annotations
 import weakref
 from collections import deque
 from collections.abc import Callable
-from typing import Any, Generic, TypeVar
+from typing import TYPE_CHECKING, Any, Generic, TypeVar
 
 from ..schema.sections import Section, section_of
-from .inputs import Inputs
 from .result import Trees
+
+if TYPE_CHECKING:
+    from .inputs import Inputs
 
 Note = TypeVar("Note")
 

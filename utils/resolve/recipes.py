@@ -11,9 +11,10 @@ import inspect
 import sys
 from collections.abc import Callable, Mapping
 from types import FrameType
-from typing import Any, NamedTuple
+from typing import Any
 
 from ..problems import KeyPath
+from ..records import Record
 from ..schema.adapters import is_section
 from ..schema.sections import Section, section_for, section_of
 from ..schema.types import ANY, Type
@@ -35,13 +36,23 @@ class Recipe:
         self.unknown_inputs: list[str] = []  # Arguments that the instance does not keep.
         self.lost: list[KeyPath] = []  # Values that no arguments that we know of give again.
 
+    @property
+    def is_in_doubt(self) -> bool:
+        return bool(self.guessed or self.unknown_inputs or self.lost)
+
     def __eq__(self, other: object) -> bool:
         return isinstance(other, Recipe) and self.section is other.section and alike(self.arguments, other.arguments)
 
     __hash__ = object.__hash__
 
 
-class Call(NamedTuple):
+class AsWritten(Record):
+    """Among a Recipe's arguments: the plain data that a function of the user's turned into a value."""
+
+    data: Any
+
+
+class Call(Record):
     """A constructor call that was watched."""
 
     instance: Any

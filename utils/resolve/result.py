@@ -3,16 +3,17 @@
 from __future__ import annotations
 
 from collections.abc import Mapping
-from typing import Any, NamedTuple
+from typing import Any
 
 from ..problems import KeyPath, Problem
+from ..records import Record
 from ..schema.dialect import Dialect
 from ..schema.sections import Section
 from ..sources.nodes import Node, Table
 from ..sources.stack import Stack
 
 
-class Variable(NamedTuple):
+class Variable(Record):
     """An environment variable that a reference at `path` has read."""
 
     path: KeyPath
@@ -20,7 +21,7 @@ class Variable(NamedTuple):
     value: str
 
 
-class Trees(NamedTuple):
+class Trees(Record):
     """How a config's values came about. It does not hold the config, so it does not keep that alive."""
 
     root: Section
@@ -33,7 +34,7 @@ class Trees(NamedTuple):
     stack: Stack | None = None  # Its layers, from which it can be made again.
 
 
-class Resolved(NamedTuple):
+class Resolved(Record):
     """From `resolve`, the config is whole and the problems are warnings. From `examine`, it may be an Unbuilt."""
 
     config: Any

@@ -5,7 +5,8 @@ from __future__ import annotations
 from ..problems import DEFAULT, KeyPath, Origin, Problem, Severity, amended, dotted, problem_at
 from ..schema.sections import Section
 from ..sources.nodes import Node, Table, is_set
-from .variants import Choice, shared, takes
+from .keys import Choice
+from .variants import shared, takes
 
 
 def kept_entries(old: Table, section: Section) -> dict[str, Node]:

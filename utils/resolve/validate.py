@@ -15,7 +15,6 @@ from ..schema.sections import Section, section_for, section_of
 from ..schema.types import Type
 from ..sources.nodes import Table
 from .build import Unbuilt, failed, is_below
-from .lookup import origin_of, reach
 from .objects import COLLECTIONS, key_text
 from .result import Trees
 
@@ -142,6 +141,8 @@ def locate(problem: Problem, instance: Any, path: KeyPath, tree: Table) -> Probl
     """A section's problem with full paths, and with the value and the origin of each field that it names."""
     if problem.origin is not None:
         return problem
+    from .lookup import origin_of
+
     own_origin = origin_of(tree, ".".join(path))
     where = None if own_origin == DEFAULT else own_origin
     if path and not problem.fields:
@@ -167,6 +168,8 @@ def locate(problem: Problem, instance: Any, path: KeyPath, tree: Table) -> Probl
 
 
 def _shown(instance: Any, name: str) -> str:
+    from .lookup import reach
+
     try:
         value, left = reach(instance, name)
     except ConfigError:

@@ -5,7 +5,6 @@ from __future__ import annotations
 import os
 import re
 from collections.abc import Mapping, Sequence
-from typing import NamedTuple
 
 from ..schema.fields import Field
 from ..schema.paths import RESERVED_TAG, TAG
@@ -14,15 +13,7 @@ from ..schema.types import Refused, Type
 from ..schema.variant_names import tag_of, variant_named, variant_names
 from ..sources.nodes import WORD, Node, Scalar, may_refer
 from .convert import convert, describe
-
-
-class Choice(NamedTuple):
-    """`tag` is the key that named the variant, if one did that is no field of it."""
-
-    section: Section
-    preset: str = ""
-    tag: str = ""
-    is_named: bool = False
+from .keys import Choice
 
 
 def candidates(type_: Type, current: Section | None) -> list[Section]:

@@ -3,10 +3,11 @@
 from __future__ import annotations
 
 from collections.abc import Mapping
-from typing import NamedTuple
+
+from ..records import Record
 
 
-class Dialect(NamedTuple):
+class Dialect(Record):
     """The defaults are runcard's own, which a user's class gets."""
 
     # Each section follows these in the dialect of the system that it belongs to.

@@ -57,7 +57,7 @@ class Field:
         self.is_input_only = declared.is_input_only
         self.is_optional = declared.is_optional
         self.required = self.default is MISSING and self.factory is None and not declared.is_optional
-        self.secret = is_secret_name(self.name) and _may_hold_text(type_)
+        self.secret = _may_hold_text(type_) and is_secret_name(self.name)
         if declared.metadata:
             self._read(declared.metadata)
         if self.default is None and self.type.kinds.isdisjoint(("none", "any", "coded")):
@@ -112,7 +112,9 @@ def _among(leaf: Type, choices: Iterable[Any]) -> Type:
 
 
 def _may_hold_text(type_: Type) -> bool:
-    return not type_.kinds.isdisjoint(("str", "any")) or any(map(_may_hold_text, type_.members))
+    if not type_.members:
+        return type_.kind in ("str", "any")
+    return any(map(_may_hold_text, type_.members))
 
 
 def names_in(names: Any) -> tuple[str, ...]:

@@ -4,9 +4,10 @@ from __future__ import annotations
 
 import functools
 from collections.abc import Callable, Iterator, Sequence
-from typing import NamedTuple, TypeVar
+from typing import TypeVar
 
 from ..problems import KeyPath, closest
+from ..records import Record
 from .fields import Field
 from .scalars import TEXT
 from .secret_names import is_secret_name
@@ -42,7 +43,7 @@ def walk(
     return place, parts
 
 
-class Target(NamedTuple):
+class Target(Record):
     """Where a path leads in a schema. Below a union, `type` joins what the variants declare."""
 
     path: KeyPath

@@ -9,9 +9,10 @@ import os
 import re
 import sys
 from collections.abc import Callable, Mapping
-from typing import Any, NamedTuple
+from typing import Any
 
 from ..problems import printable
+from ..records import Record
 from .declare import Choice
 from .types import ANY, Refused, Type
 
@@ -26,7 +27,7 @@ class OutOfBounds(Refused):
     """The text is a number of the right type, and too small or too large."""
 
 
-class Bound(NamedTuple):
+class Bound(Record):
     holds: Callable[[Any, Any], bool]
     words: str
     sign: str

@@ -282,18 +282,23 @@ class _SchemaReader:
 
     def _add_field(self, section: Section, declared: Declared, type_: Type) -> None:
         field = section.fields[declared.name] = Field(declared, type_)
-        if not _SIMPLE_PARSING_KEYS.isdisjoint(declared.metadata):
+        if declared.metadata:
+            self._read_metadata(section, field, declared.metadata)
+        if type_.sections and any(inner.adapter.holds_arguments for inner in type_.sections):
+            _read_partial_default(field)
+        field.settled = field.is_settled()
+        for synonym in declared.synonyms:
+            section.synonyms[synonym] = declared.name
+
+    def _read_metadata(self, section: Section, field: Field, metadata: Mapping[str, Any]) -> None:
+        if not _SIMPLE_PARSING_KEYS.isdisjoint(metadata):
             from .simple_parsing_fields import apply
 
-            apply(field, declared.metadata, self.section)
-        if any(inner.adapter.holds_arguments for inner in type_.sections):
-            _read_partial_default(field)
-        if declared.metadata.get(OTHER_KEYS):
+            apply(field, metadata, self.section)
+        if metadata.get(OTHER_KEYS):
             section.other_keys = field
-        field.settled = field.is_settled()
         section.has_hook = section.has_hook or field.has_own_reader
-        section.synonyms |= dict.fromkeys(declared.synonyms, declared.name)
-        section.moved |= dict.fromkeys(names_in(declared.metadata.get("renamed_from")), declared.name)
+        section.moved |= dict.fromkeys(names_in(metadata.get("renamed_from")), field.name)
 
     def _type(self, schema: Any, section: Section, declared: Declared, names: set[str]) -> Type:
         if type(declared.annotation) is type and declared.annotation in BUILT_IN:

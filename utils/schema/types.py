@@ -3,9 +3,10 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Iterable, Mapping
-from typing import TYPE_CHECKING, Any, NamedTuple
+from typing import TYPE_CHECKING, Any
 
 from ..problems import Origin
+from ..records import Record
 
 if TYPE_CHECKING:
     from .sections import Section
@@ -31,7 +32,7 @@ class Codec:
         self.parse = parse
 
 
-class Preset(NamedTuple):
+class Preset(Record):
     """A variant with a name. `source` is a class, a partial of one, an instance, or a function that makes one."""
 
     section: Section

@@ -3,13 +3,13 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
-from typing import NamedTuple
 
+from ..records import Record
 from .sections import Section, subclass_named
 from .types import Type
 
 
-class Named(NamedTuple):
+class Named(Record):
     section: Section
     preset: str = ""
 

@@ -10,9 +10,10 @@ import os
 import re
 import sys
 from collections.abc import Callable, Iterable, Sequence
-from typing import Any, NamedTuple
+from typing import Any
 
 from ..problems import Origin, Problem, printable, problem_at
+from ..records import Record
 from ..schema.secret_names import MASK, is_secret_name
 from .files import SUFFIXES
 
@@ -28,7 +29,7 @@ class ImportStop(BaseException):
             raise cls
 
 
-class Option(NamedTuple):
+class Option(Record):
     """An option of a command or of `parse`, or a positional argument if its name has no dashes.
 
     One with neither `metavar` nor `choices` is a switch. With `repeats`, the values are gathered in a list.

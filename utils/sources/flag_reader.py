@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import functools
 import re
 from collections.abc import Collection
 from dataclasses import MISSING
@@ -15,10 +16,10 @@ from ..schema.sections import Section
 from .command_line import CommandLine, is_option
 from .flags import Flag, FlagNames
 from .nodes import WORD, Appended, Counted, Items, Node, Object, Scalar
-from .positionals import Positionals
 
 if TYPE_CHECKING:
     from .groups import Groups
+    from .positionals import Positionals
 
 # Some launchers add these to every script's arguments.
 _LAUNCHER_FLAGS = ("--local-rank", "--local_rank")
@@ -47,8 +48,14 @@ class FlagReader:
         self.flags: list[Flag] = []
         self.left: list[str] = []
         self.problems: list[Problem] = []
-        self._positionals = Positionals(section)
         self._follows_other = False  # The last option was an application's, so a word may be its value.
+
+    @functools.cached_property
+    def _positionals(self) -> Positionals:
+        """Most command lines have only flags with values, and never ask for these."""
+        from .positionals import Positionals
+
+        return Positionals(self.names.section)
 
     def read(self, line: CommandLine) -> None:
         for run in line.runs:
@@ -61,7 +68,8 @@ class FlagReader:
                 self._read_positional(word)
         else:
             self.left += line.tail
-        self.flags += self._positionals.last_flags()
+        if "_positionals" in vars(self):
+            self.flags += self._positionals.last_flags()
 
     def _read_word(self, word: str, waiting: list[str]) -> None:
         if not is_option(word):

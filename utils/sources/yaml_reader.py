@@ -7,11 +7,12 @@ object, and depth and alias expansion are bounded before they cost anything.
 from __future__ import annotations
 
 import re
-from typing import Any, NamedTuple
+from typing import Any
 
 import yaml
 
 from ..problems import ConfigError, Extent, Origin, Problem, printable, problem_at, refusal
+from ..records import Record
 from .limits import DEPTH, Budget, too_deep
 from .nodes import PLAIN, QUOTED, Anchored, Items, Node, Quoted, Scalar, Table, is_blank, is_empty, moved_to
 from .text import PASTED_FENCE, PASTED_SPACE
@@ -22,7 +23,7 @@ _COLLECTION_TAGS = {None, "!", _TAG + "map", _TAG + "seq", _TAG + "python/tuple"
 _MERGE = "<<"
 
 
-class Duplicate(NamedTuple):
+class Duplicate(Record):
     """A key that is written twice. `is_lost` says whether its first value was anything but null or the second."""
 
     problem: Problem

@@ -50,7 +50,7 @@ def _emit(data: Any, emit: Callable[[Any], None], flow: bool) -> None:
     if isinstance(data, dict):
         emit(yaml.MappingStartEvent(None, None, True, flow_style=flow))
         for key, value in data.items():
-            _emit(key, emit, flow)
+            emit(_scalar_event(key))
             _emit(value, emit, flow)
         emit(yaml.MappingEndEvent())
     elif isinstance(data, list):
@@ -58,10 +58,14 @@ def _emit(data: Any, emit: Callable[[Any], None], flow: bool) -> None:
         for item in data:
             _emit(item, emit, flow)
         emit(yaml.SequenceEndEvent())
-    elif isinstance(data, str):
-        emit(yaml.ScalarEvent(None, None, (True, True), data, style=_quote(data)))
     else:
-        emit(yaml.ScalarEvent(None, None, (True, True), number_text(data)))
+        emit(_scalar_event(data))
+
+
+def _scalar_event(data: Any) -> yaml.ScalarEvent:
+    if isinstance(data, str):
+        return yaml.ScalarEvent(None, None, (True, True), data, None, None, _quote(data))
+    return yaml.ScalarEvent(None, None, (True, True), number_text(data))
 
 
 def _fits_on_a_line(items: list[Any]) -> bool:

@@ -6,15 +6,15 @@ import copy
 import os
 import sys
 from collections.abc import Collection, Iterable, Mapping, Sequence
-from typing import TYPE_CHECKING, Any, NamedTuple
+from typing import TYPE_CHECKING, Any
 
 from ..output.contents import EVERYTHING, Contents, Dump
 from ..problems import Origin, Problem, has_errors, refusal
+from ..records import Record
 from ..schema.dialect import PLAIN
 from ..schema.sections import Section, section_of, sections_in
 from ..sources.nodes import Table
 from ..sources.stack import Stack
-from .bundled import own_formats
 
 if TYPE_CHECKING:
     from ..planning.job import Job, Layout
@@ -28,7 +28,7 @@ File = str | os.PathLike[str]
 Ladder = Sequence[Mapping[str, object]]
 
 
-class Launch(NamedTuple):
+class Launch(Record):
     """How a script is given its config."""
 
     arguments: Sequence[str]
@@ -40,7 +40,7 @@ class OnEachNode(str):
     """A part of a command that each node's shell fills in."""
 
 
-class Nodes(NamedTuple):
+class Nodes(Record):
     """Where a job runs: on so many nodes, with so many devices `each`. They meet at the first."""
 
     number: int
@@ -118,6 +118,8 @@ class System:
     def read(self, path: str, name: str, stack: Stack) -> list[Table] | None:
         """The layers of a file in one of its own formats, or None to have it read as YAML."""
         format = os.path.splitext(path)[1].lower().removeprefix(".")
+        from .bundled import own_formats
+
         if format in own_formats():
             raise refusal("unreadable-file", f"{self.schema().name} is not configured by {format} files", Origin(name))
         return None

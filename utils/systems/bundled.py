@@ -9,12 +9,13 @@ from __future__ import annotations
 import functools
 import os
 import re
-from typing import NamedTuple
+
+from ..records import Record
 
 _SUFFIX = ".system"
 
 
-class Bundled(NamedTuple):
+class Bundled(Record):
     name: str
     folder: str
     object: str  # The name of its System in the folder's system.py.

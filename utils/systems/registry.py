@@ -10,7 +10,6 @@ from typing import Any, TypeVar
 
 from ..sources.files import SCRIPT_SUFFIXES, SUFFIXES
 from .base import System
-from .bundled import bundled_systems, own_formats
 
 S = TypeVar("S", bound=System)
 
@@ -31,11 +30,15 @@ def registered_systems() -> list[System]:
 
 
 def system_names() -> list[str]:
+    from .bundled import bundled_systems
+
     return list(dict.fromkeys([*bundled_systems(), *_by_name]))
 
 
 def system_named(name: str) -> System:
     if name not in _by_name:
+        from .bundled import bundled_systems
+
         bundled = bundled_systems()[name]
         found: System = getattr(importlib.import_module(bundled.module("system")), bundled.object)
         return found
@@ -72,11 +75,15 @@ def as_schema(given: Any) -> Any:
 
 def is_bundled(system: System) -> bool:
     """Whether it is one of ours, with its own class and not a user's subclass."""
+    from .bundled import bundled_systems
+
     return system.name in bundled_systems() and system.root is system_class(system.name)
 
 
 def formats() -> list[str]:
     """The formats that a system reads and writes itself."""
+    from .bundled import own_formats
+
     return list(dict.fromkeys([*own_formats(), *(name for system in _by_name.values() for name in system.formats)]))
 
 

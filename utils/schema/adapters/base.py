@@ -5,13 +5,14 @@ from __future__ import annotations
 import sys
 from collections.abc import Callable, Iterable, Mapping
 from dataclasses import MISSING
-from typing import Any, NamedTuple
+from typing import Any
 
 from ...problems import Problem
+from ...records import Record
 from ..types import Type
 
 
-class Declared(NamedTuple):
+class Declared(Record):
     """A field as its class declares it."""
 
     name: str

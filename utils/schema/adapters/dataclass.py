@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import dataclasses
 import inspect
 from collections.abc import Iterator
 from dataclasses import MISSING
@@ -33,11 +32,10 @@ class Dataclass(Adapter):
 
 
 def _declared(cls: Any) -> Iterator[Declared]:
-    stored = {field.name for field in dataclasses.fields(cls)}
     annotations = _annotations(cls)
     for name, field in cls.__dataclass_fields__.items():
-        is_input_only = name not in stored and field._field_type.name == "_FIELD_INITVAR"
-        if name in stored or is_input_only:  # The others are class variables.
+        is_input_only = field._field_type.name == "_FIELD_INITVAR"
+        if field._field_type.name != "_FIELD_CLASSVAR":
             if field.default_factory is MISSING:
                 factory = None
             else:

@@ -105,11 +105,11 @@ class AnnotationReader:
         if type(origin).__name__ == "TypeAliasType":
             variables = dict(zip(origin.__type_params__, arguments, strict=False))
             return self._named(origin, with_variables(origin.__value__, variables))
+        if isinstance(origin, type) and (found := self._collection(origin, arguments) or self._class(hint, origin)):
+            return found
         name = str(hint).replace("typing.", "").replace("collections.abc.", "")
         if not isinstance(origin, type):
             return Opaque(name)
-        if found := self._collection(origin, arguments) or self._class(hint, origin):
-            return found
         return self.adapter.other_type(hint) or Opaque(name if arguments else origin.__qualname__, origin)
 
     def _collection(self, cls: type, arguments: tuple[Any, ...]) -> Type | None:

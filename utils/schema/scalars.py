@@ -84,7 +84,7 @@ class Number(ScalarType):
     def owns(self, value: Any) -> bool:
         if type(value) is not self.python:
             return False
-        return all(BOUNDS[name].holds(value, limit) for name, limit in self.bounds.items())
+        return not self.bounds or all(BOUNDS[name].holds(value, limit) for name, limit in self.bounds.items())
 
     def parse(self, text: str) -> float | None:
         """The number, or None if the text is none."""

@@ -133,6 +133,9 @@ class _Reader:
             self.last = origin.value = (start.line + 1, start.column, end.line + 1, end.column)
 
     def scalar(self, event: Any) -> None:
+        if event.value and not (event.style or event.tag or event.anchor) and self.expects_key():
+            self.plain_key(event)
+            return
         origin = self.where(event)
         style = QUOTED if event.style else PLAIN
         if origin.line and event.start_mark.line >= origin.line and style == PLAIN and ":" in event.value:
@@ -150,6 +153,16 @@ class _Reader:
         is_key = self.expects_key()
         self.add(node)
         self.budget.spend(0 if is_key else 1, len(node.text), origin)
+
+    def plain_key(self, event: Any) -> None:
+        """Half of a file's scalars are bare keys, which need no node."""
+        parent, start, end = self.stack[-1], event.start_mark, event.end_mark
+        origin = self.at(start.line + 1, start.column)
+        if origin.line:
+            origin.key_end = end.column
+            self.last = (origin.line, start.column, end.line + 1, end.column)
+        parent.key, parent.key_origin = event.value, origin
+        self.budget.spend(0, len(event.value), origin)
 
     def alias(self, event: Any) -> None:
         origin = self.where(event)

@@ -63,7 +63,8 @@ def _is_generated(function: Any) -> bool:
 def _intercepts_assignments(cls: Any) -> bool:
     if cls.__setattr__ is not object.__setattr__ and not _is_generated(cls.__setattr__):
         return True
-    return any(isinstance(vars(cls).get(name), property) for name in cls.__dataclass_fields__)
+    properties = [name for name, value in vars(cls).items() if isinstance(value, property)]
+    return not cls.__dataclass_fields__.keys().isdisjoint(properties)
 
 
 def _takes_just(cls: Any, declared: list[Declared]) -> bool:

@@ -23,7 +23,7 @@ setup(
         "runcard.configs": ["*.yaml", "*.json", "*.gin", "*/config.json"],
     },
     install_requires=[
-        "simple-parsing>=0.1.7",
+        "simple-parsing>=0.1.7,<0.2",
         "PyYAML>=6.0",
         "docstring-parser>=0.15",
         "gin-config>=0.5",
@@ -43,7 +43,7 @@ setup(
             "attrs",
             "pydantic>=2.10",
         ],
-        "lint": ["ruff", "mypy", "types-PyYAML", "types-tqdm", "huggingface_hub", "attrs", "pydantic>=2.10"],
+        "lint": ["ruff", "mypy", "pyright", "types-PyYAML", "types-tqdm", "huggingface_hub", "attrs", "pydantic>=2.10"],
     },
     entry_points={"console_scripts": ["runcard = runcard.cli.main:main"]},
 )

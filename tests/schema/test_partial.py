@@ -155,3 +155,10 @@ def test_an_annotation_does_not_import_torch():
         python("-c", PRELUDE + code + "print(runcard.load(Job), 'torch' in sys.modules)").out
         == "Job(dtype=None) False\n"
     )
+
+
+def test_beside_a_dict_no_key_is_lost_in_silence():
+    config = from_yaml(holding(Partial[Logged] | dict | None, None), "x: {type: Logged, every: 2}", "x: {group: a}")
+    assert config.x([]).arguments == (2, {"group": "a"})
+    with pytest.warns(UserWarning, match=r"b.yaml:1: x: switches from Adam to a dict, and drops x.lr \(a.yaml:1\)"):
+        assert from_yaml(holding(Partial[Adam] | dict | None, None), "x: {lr: 2}", "x: {group: a}").x == {"group": "a"}

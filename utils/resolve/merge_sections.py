@@ -112,7 +112,7 @@ class SectionMerger:
             return self.merger.refuse(old, entries[tag].origin, (*path, tag), str(refusal))
         if named:
             return self._section(old, new, named, type_, path)
-        from .switches import is_one_step
+        from .switches import dropped_by_a_dict, is_one_step
 
         if isinstance(old, Table) and old.section and old.named_at and is_one_step(old.named_at, new.origin):
             sections = [old.section]
@@ -121,6 +121,7 @@ class SectionMerger:
             fits = [section for section in fits if not section.is_dict or variants.can_be_built(section, set(entries))]
         is_dict_already = isinstance(old, Table) and not current
         if "dict" in type_.kinds and (is_dict_already or not fits):
+            self.merger.problems += dropped_by_a_dict(old, new, path)
             return self.merger.mapping(old, new, type_.dicts()[0], path)
         if len(fits) > 1:
             message = f"these keys fit more than one variant; add `type:` with one of {variants.listed(fits, type_)}"

@@ -2,7 +2,10 @@
 
 from __future__ import annotations
 
+from collections.abc import Iterator
+
 from ..problems import DEFAULT, KeyPath, Origin, Problem, Severity, amended, dotted, problem_at
+from ..schema.paths import REPLACE
 from ..schema.sections import Section
 from ..sources.nodes import Node, Table, is_set
 from .keys import Choice
@@ -45,6 +48,16 @@ def switch_problem(old: Table, choice: Choice, origin: Origin, path: KeyPath) ->
         message += "; name the variant if that is meant"
     problem = problem_at("variant-switched", origin, path, message, severity=Severity.WARNING)
     return amended(problem, other_origins=tuple(dict.fromkeys([earlier, *dropped.values()])))
+
+
+def dropped_by_a_dict(old: Node | None, new: Table, path: KeyPath) -> Iterator[Problem]:
+    """In a field for a section or a dict, keys that the section lacks make it a dict, which keeps nothing of it."""
+    if not isinstance(old, Table) or old.section is None or old.section.is_dict or REPLACE in new.entries:
+        return
+    dropped = [f"{dotted((*path, key))} ({node.origin})" for key, node in old.entries.items() if is_set(node)]
+    if dropped and old.section.dialect.names_variants:
+        message = f"switches from {old.section.name} to a dict, and drops {', '.join(dropped)}"
+        yield problem_at("variant-switched", new.origin, path, message, severity=Severity.WARNING)
 
 
 def _switch_from_default(default: Section, choice: Choice, origin: Origin, path: KeyPath) -> Problem | None:

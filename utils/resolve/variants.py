@@ -101,7 +101,7 @@ def fitting(sections: Sequence[Section], current: Section | None, entries: Mappi
     if marked := [section for section in sections if not section.markers.isdisjoint(entries)]:
         return marked[:1]
     fits = [section for section in sections if all(takes(section, *entry) for entry in entries.items())]
-    if current in fits or (current and current.markers and not current.fields):  # The second takes any key.
+    if current in fits or (current and (current.takes_any_key or current.other_keys)):
         return [current]
     whole = [section for section in fits if can_be_built(section, {section.key(key) for key in entries})]
     if not sections[0].dialect.names_variants:

@@ -188,6 +188,8 @@ def run(
     if not functions or not all(map(callable, functions)):
         raise refusal("usage", "run takes a function, or a list of functions")
     schemas = [class_for(one, is_whole=True) for one in functions]
+    if len({schema.__name__ for schema in schemas}) < len(schemas):
+        raise refusal("usage", "run takes functions of different names, since each name is a command")
     settings = Settings(allow_unknown, env_prefix, check_world_size, config_dir, default_config)
     schema = Commands(schemas) if isinstance(function, (list, tuple)) else schemas[0]
     result: T = parse_command_line(schema, argv, None, settings)[0]()

@@ -15,7 +15,7 @@ class Adam:
     """Adaptive moments.
 
     Args:
-        lr: The learning rate.
+        lr: The learning rate. (default: 1e-3)
     """
 
     def __init__(self, params, lr: float = 1e-3, betas: tuple[float, float] = (0.9, 0.999), hook=print):
@@ -128,8 +128,11 @@ class Job:
     optimizer: runcard.Partial[torch.optim.Adam] | runcard.Partial[torch.optim.SGD] = torch.optim.Adam
     dtype: torch.dtype = torch.float32
     device: torch.device | None = None
+    layer: runcard.Partial[torch.nn.Linear] = torch.nn.Linear
     either: str | torch.device = "cpu"
-config = runcard.parse(Job, "--optimizer sgd --momentum 0.9 --dtype bf16 --device cuda:1 --either cuda")
+words = "--optimizer sgd --momentum 0.9 --dtype bf16 --device cuda:1 --either cuda --layer.dtype fp16"
+config = runcard.parse(Job, words)
+assert config.layer(2, 2).weight.dtype is torch.float16
 open("saved.yaml", "w").write(runcard.dump(config))
 assert runcard.load(Job, "saved.yaml") == config
 optimizer = config.optimizer(torch.nn.Linear(2, 2).parameters())

@@ -17,6 +17,8 @@ from .sections import Section
 
 # Comments that speak to a tool, not to a reader.
 _PRAGMA = re.compile(r"(noqa|type:|pylint:|pyright:|fmt:|ruff:|pragma).*")
+# Help shows the default that holds here, which need not be the one that a library's docstring states.
+_STATED_DEFAULT = re.compile(r" \(default: (?:[^()]|\([^()]*\))*\)")
 _FIELD_BLOCK = re.compile(r"^\s*(Args|Arguments|Attributes|Parameters|Params):?\s*$|^\s*:param ", re.MULTILINE)
 
 
@@ -50,7 +52,7 @@ def _callable_help(cls: Any) -> tuple[str, dict[str, str]]:
     texts = [text for text in texts if not text.startswith((f"{target.name}(", object.__init__.__doc__ or "\0"))]
     parameters: dict[str, str] = {}
     for text in reversed(texts):
-        parameters |= _parts_of(text)[1]
+        parameters |= {name: _STATED_DEFAULT.sub("", help) for name, help in _parts_of(text)[1].items()}
     summary = _parts_of(inspect.cleandoc(texts[0]).partition("\n\n")[0])[0] if texts else ""
     return summary, parameters
 

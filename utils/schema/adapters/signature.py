@@ -6,6 +6,7 @@ import dataclasses
 import enum
 import functools
 import os
+import sys
 from collections.abc import Iterator
 from dataclasses import MISSING
 from typing import Any
@@ -67,6 +68,8 @@ def _declared(parameter: Parameter, target: Target) -> Declared:
     annotation = parameter.annotation
     if annotation is parameter.empty:
         annotation = _type_shown_by(getattr(default, "default", default), target)
+        if name in ("dtype", "device") and getattr(target.named, "__module__", "").startswith("torch."):
+            annotation = getattr(sys.modules["torch"], name)  # Its layers leave these two without annotations.
     if parameter.kind is Parameter.VAR_KEYWORD:
         # A typo in the flags of the user's own function must not end up among its keywords.
         metadata = {OTHER_KEYS: not target.is_whole}

@@ -12,9 +12,8 @@ from dataclasses import InitVar
 from typing import TYPE_CHECKING, Any
 
 from .adapters import Adapter
-from .forward import Unresolved
 from .scalars import BOUNDS, BUILT_IN, NONE, Number, OneOf, Opaque, is_registered, scalar_type
-from .types import ANY, Codec, Type, union, with_leaves
+from .types import ANY, Codec, Type, Unresolved, union, with_leaves
 
 if TYPE_CHECKING:
     from .sections import Section

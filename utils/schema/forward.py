@@ -10,24 +10,9 @@ from collections.abc import Collection
 from typing import Any
 
 from .adapters import Declared
+from .types import Unresolved, UnresolvedType
 
 _MOST_UNDEFINED_NAMES = 20
-
-
-class _UnresolvedType(type):
-    """`torch.dtype` and `Tensor[int]` can be evaluated without torch."""
-
-    def __getattr__(cls, name: str) -> Any:
-        if name.startswith("__"):
-            raise AttributeError(name)
-        return _UnresolvedType(f"{cls.__name__}.{name}", (Unresolved,), {})
-
-    def __getitem__(cls, arguments: Any) -> Any:
-        return cls
-
-
-class Unresolved(metaclass=_UnresolvedType):
-    """Stands for a name that is only imported for type checkers, so that the rest of a union still works."""
 
 
 def evaluate(text: str, owner: type, declared: Declared, fields: Collection[str]) -> Any:
@@ -43,7 +28,7 @@ def evaluate(text: str, owner: type, declared: Declared, fields: Collection[str]
         except NameError as error:
             if not error.name or error.name in undefined or len(undefined) > _MOST_UNDEFINED_NAMES:
                 raise
-            stand_in = _UnresolvedType(error.name, (Unresolved,), {})
+            stand_in = UnresolvedType(error.name, (Unresolved,), {})
             undefined[error.name] = getattr(typing, error.name, stand_in)
 
 

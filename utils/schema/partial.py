@@ -13,7 +13,7 @@ from collections.abc import Callable
 from typing import TYPE_CHECKING, Any, ClassVar, Generic, TypeVar
 
 from ..problems import did_you_mean, refusal
-from .forward import Unresolved
+from .types import Unresolved
 
 T_co = TypeVar("T_co", covariant=True)
 Parameter = inspect.Parameter

@@ -11,7 +11,6 @@ from dataclasses import MISSING
 from typing import TYPE_CHECKING, Any, Protocol
 
 from ..problems import Problem, refusal
-from . import forward
 from .adapters import Adapter, Declared, adapter_for, is_section
 from .annotations import AnnotationReader, variables_of
 from .dialect import PLAIN, Dialect
@@ -306,6 +305,8 @@ class _SchemaReader:
         owner = section.adapter.owner(section.cls, declared.name)
 
         def evaluate(text: str) -> Any:
+            from . import forward
+
             return forward.evaluate(text, owner, declared, names)
 
         type_ = AnnotationReader(evaluate, self.section, section.adapter, variables_of(schema, owner)).read(

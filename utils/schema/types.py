@@ -18,6 +18,22 @@ class Refused(Exception):
     """A text is no value of a type. The argument ends a sentence that starts with the text."""
 
 
+class UnresolvedType(type):
+    """`torch.dtype` and `Tensor[int]` can be evaluated without torch."""
+
+    def __getattr__(cls, name: str) -> Any:
+        if name.startswith("__"):
+            raise AttributeError(name)
+        return UnresolvedType(f"{cls.__name__}.{name}", (Unresolved,), {})
+
+    def __getitem__(cls, arguments: Any) -> Any:
+        return cls
+
+
+class Unresolved(metaclass=UnresolvedType):
+    """Stands for a name that is only imported for type checkers, so that the rest of a union still works."""
+
+
 class Codec:
     """In `Annotated[Any, Codec(...)]`: a value with a notation of its own, which a layer replaces whole.
 

@@ -171,7 +171,8 @@ class Linter:
     def _jobs(self, name: str, jobs: ScriptJobs) -> CheckedFile:
         from ..jobs.start import unread_program
 
-        loaded = jobs.listed or [jobs.chosen()]
+        loaded = [*jobs.listed] or [jobs.chosen()]
+        loaded += [job._replace(is_first=False) for job in jobs.others if job.is_read and job is not loaded[0]]
         checked = [self._config(name, job) for job in loaded]
         verdicts: list[Verdict] = []
         for verdict in (verdict for file in checked for verdict in file.verdicts):

@@ -116,12 +116,13 @@ def _schema(given: Sequence[str]) -> str | None:
 
 def _may_have_field_for(option: Option, schema: str) -> bool:
     """Return whether a schema's file declares a field that an option has to give way to. The file is not imported."""
-    from ..programs.source import read_source
+    from ..programs.files import PythonFiles
+    from ..programs.source import source_of
 
     for piece in schema.split(","):
         where = piece.strip().partition(":")[0]
         path = where if where.endswith(".py") else where.replace(".", os.sep) + ".py"
-        fields = read_source(path, Files()).fields if os.path.isfile(path) else {}
+        fields = source_of(path, PythonFiles(Files())).fields if os.path.isfile(path) else {}
         if option.key in fields or fields.get(option.key.removeprefix("no_")) == "bool":
             return True
     return False

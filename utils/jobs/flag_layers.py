@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import re
 from collections.abc import Sequence
+from typing import TYPE_CHECKING
 
 from ..keytables.arguments import ArgumentReader
 from ..keytables.flags import Flag, after, at, known_start, origin_as_key
@@ -18,6 +19,9 @@ from ..systems.commands import Invocation
 from ..systems.context import Certainty
 from ..systems.tables.system import TableSystem
 
+if TYPE_CHECKING:
+    from .own_parser import OwnParser
+
 _ADDED_BY_LAUNCHERS = "local_rank"
 
 
@@ -27,7 +31,7 @@ class FlagLayers:
     A program that is only guessed at gets warnings about its flags, and no errors.
     """
 
-    def __init__(self, system: System, invocation: Invocation, origin: Origin) -> None:
+    def __init__(self, system: System, invocation: Invocation, origin: Origin, parser: OwnParser | None) -> None:
         self._invocation = invocation
         self._origin = origin
         self.layers: list[Table] = []
@@ -37,6 +41,8 @@ class FlagLayers:
         self.more_flags: Unknown | None = None
         if not system.takes_flags:
             self.unread_flags += invocation.flags
+        elif parser and isinstance(system, TableSystem):
+            self._read_what_the_parser_hands_on(system, parser)
         elif isinstance(system, TableSystem):
             self._read_with_table(system)
         else:
@@ -48,6 +54,13 @@ class FlagLayers:
                 for problem in self.problems
                 if problem.code != "unexpected-argument"  # The program may take any words.
             ]
+
+    def _read_what_the_parser_hands_on(self, system: TableSystem, parser: OwnParser) -> None:
+        reader = ArgumentReader(system, passes_unknown=True)
+        self.layers.append(reader.layer(parser.framework_flags(), self._origin))
+        if parser.takes_framework_keys:  # Otherwise the parser has judged every word already.
+            self.problems += reader.problems
+        self.more_flags = parser.more_flags or reader.more_flags
 
     def _read_with_table(self, system: TableSystem) -> None:
         invocation = self._invocation

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import re
 from collections.abc import Sequence
+from typing import TYPE_CHECKING
 
 from ..keytables.flags import Flag, split_flags
 from ..problems import ConfigError
@@ -11,13 +12,16 @@ from ..sources.files import Files
 from ..sources.nodes import Argument, Table, Unknown
 from ..sources.stack import Stack
 from ..systems.bundled import default_system
-from ..systems.commands import Invocation, NamedConfig, ProgramSource
+from ..systems.commands import Invocation, NamedConfig
 from ..systems.context import Certainty
 from ..systems.model_files import is_model_file
 from ..systems.recognition.choice import may_be_ours, recognise
 from ..systems.recognition.other_programs import is_other_framework
 from ..systems.registry import config_suffixes, system_named
 from .commands import Command, KnownCommands
+
+if TYPE_CHECKING:
+    from ..programs.reading import Reading
 
 # They show, copy or install files, and start no job with them.
 TOOLS = frozenset({
@@ -39,14 +43,24 @@ class InvocationReader:
         self._files = files
         self._script_path = script_path
 
-    def read(self, command: Command) -> Invocation:
+    def read(self, command: Command) -> tuple[Invocation, list[Reading]]:
+        """Return the command's invocation, and a reading of each Python file here that its program may be."""
         for system, commands in self._known.by_system.items():
             for spec in commands.programs:
                 if invocation := spec.read(system, command.program, lambda word: self._open(word, command)):
-                    return invocation
+                    # A framework's script that lies in the project may have been changed.
+                    return invocation, self._readings(command) if command.program.path else []
         if command.program.name in TOOLS:
-            return Invocation("", Certainty.GUESS)
-        return self._of_users_program(command)
+            return Invocation("", Certainty.GUESS), []
+        readings = self._readings(command)
+        return self._of_users_program(command, readings), readings
+
+    def _readings(self, command: Command) -> list[Reading]:
+        if not command.program.is_python:
+            return []
+        from .program_files import programs_of
+
+        return programs_of(self._files).readings(command, self._script_path)
 
     def _find(self, word: Argument, command: Command) -> str | None:
         return command.places.find(word.text, self._script_path, self._files)
@@ -60,19 +74,26 @@ class InvocationReader:
         except ConfigError:  # Loading it will say what is wrong.
             return None
 
-    def _of_users_program(self, command: Command) -> Invocation:
-        """Its config files say what it is for. Failing those, its flags may."""
+    def _of_users_program(self, command: Command, readings: list[Reading]) -> Invocation:
+        """The classes that it parses say what it is for. Failing those, its config files or its flags may."""
         leading, flags = split_flags(command.program.words)
         named = [(word, "") for word in leading] + [(word, flag.name) for flag in flags for word in flag.words]
         configs = [config for word, flag in named if (config := self._config(word, flag, command))]
         invocation = Invocation(self._main_system(configs, flags, command), Certainty.GUESS, configs, flags, leading)
-        if not invocation.system:
+        grammar = readings[0].grammar if readings else None
+        if grammar and grammar.key_classes:
+            first = grammar.key_classes[0]
+            verb = next((one.verb for one in grammar.key_classes if one.verb), "")
+            is_its_own = invocation.system == first.system or not any(
+                one.system == invocation.system for one in configs
+            )
+            if is_its_own or not system_named(invocation.system).takes_flags:
+                invocation = invocation._replace(system=first.system, certainty=Certainty.EXTENDS, verb=verb)
+        if not invocation.system or not readings:
             return invocation
-        source = self._source(command)
-        commands = self._known.by_system.get(invocation.system)
-        if source and commands and not source.calls.isdisjoint(commands.parsers):
-            invocation = invocation._replace(certainty=Certainty.EXTENDS)
-        return invocation._replace(source=source, is_near_miss_sure=source is not None and source.is_parsed)
+        from .program_files import programs_of
+
+        return invocation._replace(source=programs_of(self._files).source(readings[0].path))
 
     def _main_system(self, configs: Sequence[NamedConfig], flags: Sequence[Flag], command: Command) -> str:
         """A file that stands beside a program's own settings is only the main one if nothing else is known."""
@@ -127,13 +148,3 @@ class InvocationReader:
         if may_be_ours(self._files.data(path, path).decode("utf-8", "replace")):
             return default_system()
         return ""
-
-    def _source(self, command: Command) -> ProgramSource | None:
-        if command.program.path is None:
-            return None
-        path = self._find(command.program.path, command)
-        if path is None or not self._files.is_file(path):
-            return None
-        from ..programs.source import read_source
-
-        return read_source(path, self._files)

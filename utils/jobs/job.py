@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import re
 from collections.abc import Sequence
-from typing import NamedTuple
+from typing import TYPE_CHECKING, NamedTuple
 
 from ..problems import Origin, printable, refusal
 from ..sources.files import Files
@@ -16,6 +16,9 @@ from .commands import Command, KnownCommands
 from .invocations import TOOLS, InvocationReader
 from .shell.reader import read_script
 from .shell.script import Call, Script
+
+if TYPE_CHECKING:
+    from ..programs.reading import Reading
 
 _MOST_DESCRIBED = 20
 _LEAST_FLAGS = 3  # A command that is not Python is taken for a program with settings if it has so many long flags.
@@ -31,6 +34,17 @@ class Job(NamedTuple):
     invocation: Invocation
     is_alone: bool = True  # The script starts no other job that could use what this one leaves idle.
     is_first: bool = True  # The problems of the script as a whole are reported with its first job.
+    readings: Sequence[Reading] = ()  # Of each Python file that its program may be.
+
+    @property
+    def is_listed(self) -> bool:
+        """Whether it runs a known program or several processes, or is given a config."""
+        return bool(self.invocation.system or self.invocation.configs) or self.command.is_launched
+
+    @property
+    def is_read(self) -> bool:
+        """Whether its program's own parser is known."""
+        return bool(self.readings) and all(reading.grammar for reading in self.readings)
 
     def system(self) -> System:
         """Return the system of its program, or one without keys if that is of none."""
@@ -90,11 +104,11 @@ def jobs_in(path: str, name: str, files: Files) -> ScriptJobs:
     listed, others = [], []
     for call in script.calls:
         command = Command(call, known)
-        invocation = reader.read(command)
+        invocation, readings = reader.read(command)
         if invocation.launcher and not command.launcher.spec.name:
             command.launcher = invocation.launcher
-        job = Job(name, path, script, command, invocation)
-        if invocation.system or invocation.configs or command.is_launched:
+        job = Job(name, path, script, command, invocation, readings=readings)
+        if job.is_listed:
             listed.append(job)
         elif job.has_settings or (command.program.is_python and command.program.name not in TOOLS):
             others.append(job)

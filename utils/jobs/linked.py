@@ -11,9 +11,11 @@ from ..sources.files import Files
 from ..sources.nodes import Argument, Node, Scalar, Table, Unknown
 from ..sources.places import Places
 from ..sources.stack import Stack
+from ..systems.base import System
 from ..systems.context import LinkedConfig
 from ..systems.registry import system_named
 from ..systems.tables.settings import Settings
+from ..systems.tables.system import TableSystem
 from ..systems.tables.view import View
 from .loading import Loader
 
@@ -22,7 +24,7 @@ if TYPE_CHECKING:
 
 
 class LinkedFiles:
-    """The files of one job, which are all read for the same releases.
+    """The files of one job, which are all read for the releases and the repository of its `main` system.
 
     `written` has the files that the job's script makes, with their text where that is known.
     """
@@ -30,12 +32,12 @@ class LinkedFiles:
     def __init__(
         self,
         files: Files,
-        releases: Mapping[str, str],
+        main: System,
         folder: str | None = "",
         written: Mapping[str, Text | None] | None = None,
     ) -> None:
         self._files = files
-        self._releases = releases
+        self._main = main
         self._written = written or {}
         self.places = Places(folder, frozenset(self._written))
 
@@ -60,7 +62,10 @@ class LinkedFiles:
 
     def load(self, node: Node, system: str, over: Sequence[Table] = ()) -> LinkedConfig:
         """Load a config from a file's name, or from a section that stands in its place. Its errors only block."""
-        loader = Loader(system_named(system).configured(self._releases, is_online=False), self._files)
+        other = system_named(system).configured(self._main.releases, is_online=False)
+        if isinstance(other, TableSystem) and isinstance(self._main, TableSystem):
+            other = other.within(self._main.levels.codebase)
+        loader = Loader(other, self._files)
         stack, name, why_not = loader.stack, "", ""
         try:
             if isinstance(node, Scalar):

@@ -4,7 +4,9 @@ from __future__ import annotations
 
 import re
 from collections.abc import Sequence
+from typing import TYPE_CHECKING
 
+from ..keytables.codebase import Distance, OtherCode
 from ..keytables.flags import Flag
 from ..problems import Problem, Severity, amended, blocking, printable
 from ..rules.runner import run_rules
@@ -20,7 +22,11 @@ from .flag_layers import FlagLayers
 from .job import Job
 from .linked import LinkedFiles, left_out
 from .machines import machines_of
+from .other_code import problems_that_hold, signs_of_a_fork
 from .process_rules import JOB, MACHINE_RULES, Placement
+
+if TYPE_CHECKING:
+    from .own_parser import OwnParser
 
 # A default that is taken for one of these variables changes no count of devices.
 _IS_NO_SIZE = re.compile("ADDR|PORT|RANK$|PATH|DIR|HOME|TOKEN|^(WANDB|NCCL|HF|CUDA_DEVICE)_")
@@ -32,7 +38,10 @@ def unread_program(job: Job) -> dict[str, str]:
     if not job.command.program.name:
         return {"its commands were not checked": "it starts no program that runcard can follow"}
     program = f"{printable(job.command.program.name)} ({job.command.origin})"
-    return {"its program's settings were not checked": f"runcard does not know which settings {program} takes"}
+    reason = f"runcard does not know which settings {program} takes"
+    if why_not := next((reading.why_not for reading in job.readings if reading.why_not), ""):
+        reason += f": {why_not}"
+    return {"its program's settings were not checked": reason}
 
 
 class Start:
@@ -50,8 +59,10 @@ class Start:
         if is_system_named and job.invocation.certainty is Certainty.GUESS:
             self._invocation = job.invocation._replace(certainty=Certainty.EXTENDS)
         command = job.command
-        self.files = LinkedFiles(stack.files, system.releases, command.folder, command.call.written)
+        self.files = LinkedFiles(stack.files, system, command.folder, command.call.written)
         self.not_checked: dict[str, str] = {}
+        self._parser = self._own_parser()
+        self._other_code = self._find_other_code()
 
         if job.is_first:
             self._report(job.script.problems)
@@ -62,7 +73,7 @@ class Start:
         flags = self._add_flags(own_configs)
         other_configs = self._load_other_configs(own_configs)
         self.checks_settings = any(layer.entries for layer in stack.layers[layers_below:])
-        self.checks_settings |= any(not config.why_not for config in other_configs)
+        self.checks_settings |= any(not config.why_not for config in other_configs) or self._parser is not None
         self._note_unread(flags)
         if job.script.assumptions:
             self.not_checked["its reading rests on a guess"] = "; ".join(job.script.assumptions)
@@ -72,8 +83,33 @@ class Start:
         stack.problems += [problem for config in self.linked for problem in config.problems]
         self.not_checked |= left_out(self.linked)
         self.facts = self._facts(launchers_config, next(filter(None, unread_configs), flags.more_flags))
-        if not system.starts_own_processes:
+        if not system.starts_own_processes and (job.is_listed or not job.is_read):
             self._check_processes(self.facts.processes)
+
+    def _own_parser(self) -> OwnParser | None:
+        """The classes that the user has named count before what is read from the program."""
+        system = self._system
+        names_classes = not isinstance(system, TableSystem) or system.program_classes is not None
+        if not self._job.is_read or (self._is_system_named and names_classes):
+            return None
+        from .own_parser import best_parser
+
+        return best_parser(self._job.readings, self._job.command.program, system)
+
+    def _find_other_code(self) -> OtherCode | None:
+        system, parser, program = self._system, self._parser, self._job.command.program
+        if not isinstance(system, TableSystem) or not system.packages:
+            return None
+        of_packages, name = system.other_code(), printable(program.name)
+        if not system.takes_flags or (parser and parser.takes_framework_keys):
+            return of_packages
+        if parser and self._is_guess and not (of_packages and system.has_copy):
+            return OtherCode(Distance.UNRELATED, f"{name} has a parser of its own, and not that of {system.title}")
+        if parser:
+            return of_packages or OtherCode(Distance.COPY, f"{name} is the project's own copy")
+        if program.path and not system.scripts_add_keys:
+            return signs_of_a_fork(system, self._invocation, name) or of_packages
+        return of_packages
 
     def _report(self, problems: Sequence[Problem]) -> None:
         """A problem of the job around a config does not keep that config from being printed."""
@@ -115,11 +151,12 @@ class Start:
         invocation = self._invocation._replace(
             flags=[flag for flag in self._invocation.flags if flag.name not in taken]
         )
-        flags = FlagLayers(self._system, invocation, self._job.command.origin)
+        flags = FlagLayers(self._system, invocation, self._job.command.origin, self._parser)
         self._stack.layers += flags.layers
         if not self._stack.layers:  # Problems of the whole config then have the command's line.
             self._stack.layers.append(Table({}, self._job.command.origin))
-        self._report(flags.problems)
+        self._report(list(problems_that_hold(flags.problems, self._other_code)) if self._other_code else flags.problems)
+        self._report(self._parser.problems if self._parser else ())
         self.not_checked |= flags.not_checked
         return flags
 
@@ -159,6 +196,9 @@ class Start:
     def _note_unread(self, flags: FlagLayers) -> None:
         """Say which of the program's settings no table or class has vouched for."""
         program = printable(self._job.command.program.name)
+        if self._parser:
+            self._note_what_its_parser_leaves(self._parser, program)
+            return
         if not self._invocation.system and not self._is_system_named:
             self.not_checked |= unread_program(self._job)
             return
@@ -170,6 +210,14 @@ class Start:
             self.not_checked["mistakes in its flags are only warnings"] = reason
         if flags.more_flags:
             self.not_checked["the flags that it may add were not checked"] = flags.more_flags.reason
+
+    def _note_what_its_parser_leaves(self, parser: OwnParser, program: str) -> None:
+        if parser.why_open:
+            self.not_checked["its program may take more flags than were read"] = f"in {program}, {parser.why_open}"
+        if parser.unread_flags:
+            self.not_checked["some flags were not checked"] = f"{_listed(parser.unread_flags)} may be {program}'s"
+        if parser.more_flags:
+            self.not_checked["the flags that it may add were not checked"] = parser.more_flags.reason
 
     def _facts(self, launchers_config: LinkedConfig | None, more_flags: Unknown | None) -> JobFacts:
         command, script = self._job.command, self._job.script
@@ -188,6 +236,8 @@ class Start:
             scripts=frozenset(word.origin.source for word in command.call.words),
             more_flags=more_flags,
             defaults=[f"${name}" for name in script.defaults if not _IS_NO_SIZE.search(name)],
+            program_keys=self._parser.keys() if self._parser else None,
+            other_code=self._other_code,
         )
 
     def _check_processes(self, processes: Processes) -> None:

@@ -38,6 +38,7 @@ class TableConfig:
         self._job = start.facts if start else None
         self._system = system.as_started(self._job)
         self._context = JobContext(job=self._job)
+        self._other_code = self._job.other_code if self._job else system.other_code()
         self.not_checked = system.outside_the_tables()
         if self._job and self._job.devices.value is not None and not system.starts_own_processes:
             count, origin = self._job.devices.value, self._job.devices.origin
@@ -92,14 +93,21 @@ class TableConfig:
         view.context = self._context._replace(linked=[*named, *self._configs_of_script(named)])
         settings = system.root(values, view)
 
+        of_other_files: list[Problem] = []
         if stack.complete and stack.dialect.validates:
             # Rules must not judge a default that a script's "$@" may replace. Computed values do, and say so.
             cautious = View(system, reader, view.context, stack.files, job.more_flags if job else None)
             broken = run_rules(system.name, system.rules, cautious, self.not_checked)
             problems += [locate(problem, settings, (), merged.tree) for problem in broken]
             if files:
-                problems += files.problems_of_other_files(view)
                 problems += self._broken_job_rules(cautious)
+                of_other_files += files.problems_of_other_files(view)
+        if self._other_code:
+            from .other_code import note_of, problems_that_hold
+
+            problems = list(problems_that_hold(problems, self._other_code, view))
+            self.not_checked |= note_of(self._other_code)
+        problems += of_other_files
         if job and job.is_guess:
             problems = [_softened(problem, job) for problem in problems]
         if named:
@@ -118,7 +126,7 @@ class TableConfig:
         if self._system.linked_nodes(view) or not view.entries.keys().isdisjoint(self._system.links) or _is_local(view):
             from .linked import LinkedFiles
 
-            return LinkedFiles(self._stack.files, self._system.releases)
+            return LinkedFiles(self._stack.files, self._system)
         return None
 
     def _configs_of_script(self, named: list[LinkedConfig]) -> Iterator[LinkedConfig]:

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Iterable, Sequence
 
-from ..problems import Origin, Problem, Severity, printable, problem_at
+from ..problems import Fix, Origin, Problem, Severity, printable, problem_at
 from ..schema.secret_names import MASK, is_secret_name
 from ..sources.nodes import Argument, Dotted, Failed, Items, Node, Object, Table, Unknown
 from .flags import Flag, at, flag_in, may_be_flags
@@ -89,8 +89,9 @@ class ArgumentReader:
             self.note_unknown([first])
             return
         if not first.text.strip():
-            message = "a blank follows a backslash, so the line is not continued, and the blank is an argument"
-        elif flag:
+            self.problems.append(blank_argument(first))
+            return
+        if flag:
             message = f'unexpected argument "{_shown(first.text, flag)}"; {flag.name} {why}'
         else:
             message = f'unexpected argument "{printable(first.text)}"'
@@ -98,7 +99,8 @@ class ArgumentReader:
 
     def _node(self, flag: Flag, match: Match | None, *, is_negated: bool) -> Node:
         if match and match.takes_boolean:
-            takes_no_word = match.takes_only_boolean and not self.keys.switches_take_words
+            is_in_a_section = "." in flag.name  # Such a flag is read as a part of JSON, and so has a value.
+            takes_no_word = match.takes_only_boolean and not (self.keys.switches_take_words or is_in_a_section)
             if takes_no_word or is_negated or not flag.words:
                 self.report_left_over(flag.words, flag, "takes no value")
                 return Object(not is_negated, str(not is_negated).lower(), flag.origin)
@@ -136,6 +138,11 @@ class ArgumentReader:
         if "." in key:
             key = Dotted(key)
         self._entries[key] = node
+
+
+def blank_argument(word: Argument) -> Problem:
+    message = "a blank follows a backslash, so the line is not continued, and the blank is an argument"
+    return problem_at("unexpected-argument", word.origin, (), message, fixes=(Fix(word.origin.span(), "\\"),))
 
 
 def _shown(text: str, flag: Flag) -> str:

@@ -2,11 +2,14 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Collection, Iterable, Mapping, Sequence
 from typing import TYPE_CHECKING, NamedTuple
 
+from ..problems import printable
 from ..sources.nodes import Scalar, Table
+from .codebase import NO_CODEBASE, Codebase, Distance, OtherCode, ProgramKeys
 from .levels import KeyGroups, Level, Levels
+from .releases import Release
 from .table import KeyTable, table_at
 
 if TYPE_CHECKING:
@@ -30,6 +33,8 @@ class KeySet:
     usual_releases: Mapping[str, str] = {}  # To assume for a package whose newest the framework does not take.
     yaml_loader = "pyyaml"
     scripts_add_keys = False
+    is_recipe = True  # Its top-level keys are those of a program's parser, to which a project's code may add.
+    model_keys: Sequence[str] = ()  # The first that is set names the model.
     successors: Mapping[str, Successor] = {}
     secret_variables: Mapping[str, str] = {}  # For a key that holds a secret, the variable that can stand for it.
     switches_take_words = True  # On its command line, as in `--bf16 false`.
@@ -38,11 +43,36 @@ class KeySet:
     def __init__(self) -> None:
         self.levels = self._levels_for({})
         self.program_classes: ProgramClasses | None = None
+        self.program_keys: ProgramKeys | None = None
+        self.has_known_program = False  # A script starts the framework's own program, or one that has been read.
         # The scripts whose top-level keys are flags of a program that refuses any flag which no table has.
         self.strict_scripts: frozenset[str] = frozenset()
 
-    def _levels_for(self, releases: Mapping[str, str]) -> Levels:
-        return Levels(releases, self.usual_releases, self.distributions)
+    def _levels_for(self, releases: Mapping[str, str], codebase: Codebase = NO_CODEBASE) -> Levels:
+        return Levels(releases, self.usual_releases, self.distributions, codebase)
+
+    def other_code(self) -> OtherCode | None:
+        """Return the strongest sign that the user's packages are other code than the tables describe."""
+        signs = (_other_code_of(self.levels.release(table), table) for table in map(self.table, self.packages))
+        return max(filter(None, signs), key=lambda sign: sign.distance, default=None)
+
+    @property
+    def is_newer_than_tables(self) -> bool:
+        return any(self.levels.release(self.table(package)).is_newer for package in self.packages)
+
+    @property
+    def has_copy(self) -> bool:
+        """Whether the framework's code is in the repository."""
+        pin = self.levels.release(self.table()).pin
+        return pin is not None and pin.is_copy
+
+    def keys_of_programs(self) -> Collection[str]:
+        """Return the top-level keys that the program adds. If that is not known, any parser of the project may."""
+        if self.program_keys:
+            return self.program_keys.own
+        if self.program_classes or not self.is_recipe or (self.has_known_program and not self.has_copy):
+            return ()
+        return self.levels.codebase.declared_keys()
 
     def table_path(self, package: str) -> str:
         """Return the path of the file that has a package's keys."""
@@ -95,6 +125,21 @@ class KeySet:
 
     def loader_for(self, source: str) -> str:
         return "json" if source.lower().endswith(".json") else self.yaml_loader
+
+
+def _other_code_of(release: Release, table: KeyTable) -> OtherCode | None:
+    package, pin = release.package, release.pin
+    where = f" ({printable(pin.place, 200)})" if pin else ""
+    if release.is_older:
+        first = f"{table.releases[0]}, the first that runcard knows"
+        return OtherCode(Distance.OTHER_RELEASE, f"{package} {printable(release.version)}{where} is older than {first}")
+    if pin and pin.is_copy:
+        is_a_release = release.version and not release.is_newer and ".dev" not in release.version
+        distance = Distance.COPY if is_a_release else Distance.OTHER_RELEASE
+        return OtherCode(distance, f"the project has its own copy of {package}{where}")
+    if pin and not pin.version:
+        return OtherCode(Distance.OTHER_RELEASE, f"the project takes {package} from a fork or a commit{where}")
+    return None
 
 
 def text_at(table: Table, key: str) -> str:

@@ -10,7 +10,8 @@ from typing import Any, NamedTuple
 from ..problems import KeyPath
 from ..schema.paths import is_index
 from ..schema.types import Type, union
-from .releases import Release, installed_version, release_of
+from .codebase import Codebase
+from .releases import Release, installed_version, pinned_release, release_of
 from .table import Group, Key, KeyTable
 from .types import GroupName
 
@@ -69,7 +70,10 @@ class Match(NamedTuple):
 class Levels:
     """Makes each level once. `named` has the releases that the user named, and `usual` those to assume otherwise."""
 
-    def __init__(self, named: Mapping[str, str], usual: Mapping[str, str], distributions: Mapping[str, str]) -> None:
+    def __init__(
+        self, named: Mapping[str, str], usual: Mapping[str, str], distributions: Mapping[str, str], codebase: Codebase
+    ) -> None:
+        self.codebase = codebase
         self._distributions = distributions
         self.named = named
         self._usual = usual
@@ -78,11 +82,11 @@ class Levels:
 
     def release(self, table: KeyTable) -> Release:
         if table.package not in self._releases:
-            version = self.named.get(table.package)
-            if not version:
-                version = installed_version(self._distributions.get(table.package, table.package))
-            release = release_of(table, version)
-            if not release.version and table.package in self._usual:
+            distribution = self._distributions.get(table.package, table.package)
+            release = release_of(table, self.named.get(table.package) or installed_version(distribution))
+            if not release.version and (pin := self.codebase.pin(table.package, distribution)):
+                release = pinned_release(table, pin)
+            if not release.version and release.label == table.releases[-1] and table.package in self._usual:
                 release = release._replace(label=self._usual[table.package])
             self._releases[table.package] = release
         return self._releases[table.package]

@@ -79,6 +79,12 @@ class Reader:
             match = level.match(key)
             if script and script.owns(key, is_in_table=match is not None and match.is_in_release):
                 values[str(key)] = script.value(key, node, self.problems)
+            elif not place.path and self._is_the_programs(key, match):
+                values[str(key)] = self._trial(node, ANY, place.at(key))[0]
+                self.doubtful.add(key)  # A key of the framework's may have its name, and another meaning.
+            elif match and not place.path and self._is_refused_by_program(match):
+                values[str(key)] = self._trial(node, ANY, place.at(key))[0]
+                self._refuse_for_program(key, node)
             elif match:
                 inner = Place((*place.path, match.name), (*place.written, key), match.group)
                 values[str(key)] = self._key(node, match, inner, table)
@@ -92,6 +98,24 @@ class Reader:
         if script:
             self.problems += script.missing(table)
         return values
+
+    def _is_the_programs(self, key: str, match: Match | None) -> bool:
+        """A project's parsers are only looked at for a key that the framework lacks."""
+        if match and match.is_in_release and not self.keys.program_keys:
+            return False
+        return key.replace("-", "_") in self.keys.keys_of_programs()
+
+    def _is_refused_by_program(self, match: Match) -> bool:
+        program = self.keys.program_keys
+        if program is None or not program.is_complete or match.name in (*program.defaults, *self.keys.model_keys):
+            return False
+        return not any(match.name in group.names for group in self.root.groups if group.name in program.groups)
+
+    def _refuse_for_program(self, key: str, node: Node) -> None:
+        assert self.keys.program_keys
+        message = f"is a key of {self.keys.title}'s that {self.keys.program_keys.name} does not take"
+        self.problems.append(problem_at("unknown-key", node.origin, (key,), message, severity=Severity.BLOCKS))
+        self.doubtful.add(key)
 
     def _unknown_key(self, key: str, node: Node, level: Level, place: Place) -> Any:
         from .unknown_keys import UnknownKey
@@ -141,7 +165,7 @@ class Reader:
         release, problem = self.keys.levels.release(match.group.table), self.problems.pop()
         message = f"{problem.message} in {release}; it is taken in {listed(taking)}"
         if release.is_known:
-            self.problems.append(amended(problem, message=message))
+            self.problems.append(amended(problem, message=message, severity=release.severity))
             return value
         self.problems.append(amended(problem, message=message, severity=Severity.WARNING, code="other-release"))
         return next(iter(taking.values()))

@@ -1,4 +1,4 @@
-"""Which release of a package a file is checked against: the one that was named, else the installed one."""
+"""Which release of a package a file is checked against: the one that is named, installed or pinned."""
 
 from __future__ import annotations
 
@@ -9,6 +9,8 @@ import sys
 from collections.abc import Iterable
 from typing import NamedTuple
 
+from ..problems import Severity
+from .codebase import Pin
 from .table import KeyTable
 
 
@@ -20,6 +22,15 @@ class Release(NamedTuple):
     is_known: bool
     is_newer: bool = False  # The user's is newer than any in the table, and may have keys that we lack.
     version: str = ""  # The user's, if there is one.
+    is_older: bool = False  # The user's is older than any in the table.
+    pin: Pin | None = None  # What the repository says, if that is where the release is from.
+
+    @property
+    def severity(self) -> Severity:
+        """That of a problem which only this release has. A pin does not keep a file from loading."""
+        if self.is_known and self.pin:
+            return Severity.BLOCKS
+        return Severity.error_if(self.is_known)
 
     def __str__(self) -> str:
         return f"{self.package} {self.label}"
@@ -43,7 +54,22 @@ def release_of(table: KeyTable, version: str) -> Release:
     if not later:
         return Release(table.package, table.releases[-1], is_known=False, is_newer=True, version=version)
     same_major = [label for label in later if numbers(label)[0] == given[0]]
-    return Release(table.package, (same_major or later)[0], is_known=False, version=version)
+    is_older = len(later) == len(table.releases)
+    return Release(table.package, (same_major or later)[0], is_known=False, version=version, is_older=is_older)
+
+
+def pinned_release(table: KeyTable, pin: Pin) -> Release:
+    """Under an upper bound, the newest release that it allows is installed, which need not be one of the table's."""
+    if not pin.bound:
+        return release_of(table, pin.version)._replace(pin=pin)
+    bound = numbers(pin.version)
+    allowed = [
+        label for label in table.releases if numbers(label) < bound or (pin.bound == "<=" and numbers(label) == bound)
+    ]
+    if allowed:
+        return Release(table.package, allowed[-1], is_known=False)
+    version = f"{pin.bound}{pin.version}"
+    return Release(table.package, table.releases[0], is_known=False, version=version, is_older=True, pin=pin)
 
 
 @functools.cache

@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Iterator
 from typing import TYPE_CHECKING
 
-from ..problems import MOST_SUGGESTIONS, Fix, KeyPath, Origin, Problem, Severity, amended, dotted, problem_at
+from ..problems import MOST_SUGGESTIONS, Fix, KeyPath, Origin, Problem, Severity, amended, blocking, dotted, problem_at
 from ..schema.paths import is_index
 from ..sources.nodes import Anchored, Node, is_blank
 from .levels import Level, Match
@@ -35,9 +35,7 @@ def _of_another_release(
         message += f"; {keys.successors[name].advice}"
     if not release.version:
         message += f"; --release {release.package}=VERSION names yours"
-    return problem_at(
-        "other-release", origin, written, message, severity=Severity.error_if(release.is_known), is_about_key=True
-    )
+    return problem_at("other-release", origin, written, message, severity=release.severity, is_about_key=True)
 
 
 class UnknownKey:
@@ -96,8 +94,10 @@ class UnknownKey:
         if "." in self.key and self.level.follow(self.key.split(".")):
             return self._meant(self.key, f"{self.keys.title} does not read a dotted key; nest its parts")
         near = guess(self.key, self._names())
-        if near and near.is_sure:
+        if near and near.is_sure and self._spelt(near.name) != self.key:
             problem = self._meant(near.name, f"unknown key; did you mean {self._path_to(near.name)}?")
+            if not self.is_refused and near.name not in (*self.level.names, *self.keys.top_level_names()):
+                problem = blocking(problem)  # It is near to a key of the project's, and the file still loads.
             return amended(problem, fixes=(Fix(self.origin.span(of_key=True), self._spelt(near.name)),))
         if self.level.unknown == "passes" or (section := self._section_that_has_it()) is None:
             return None
@@ -122,7 +122,8 @@ class UnknownKey:
     def _names(self) -> tuple[str, ...]:
         if self.place.path:
             return self.level.names
-        return self.level.names if self.is_refused else self.keys.top_level_names()
+        names = self.level.names if self.is_refused else self.keys.top_level_names()
+        return (*names, *sorted(self.keys.keys_of_programs()))
 
     def _meant(self, name: str, message: str) -> Problem:
         match = self.level.match(name)
@@ -145,13 +146,16 @@ class UnknownKey:
         if self.level.unknown == "passes":
             return None
         near = guess(self.key, self._names()) if len(self.reader.problems) < MOST_SUGGESTIONS else None
-        hint = f"; did you mean {self._path_to(near.name)}?" if near else ""
+        hint = f"; did you mean {self._path_to(near.name)}?" if near and self._spelt(near.name) != self.key else ""
         release = self.keys.levels.release(self.level.groups[0].table)
         if release.is_newer:
             message = f"unknown key, unless it is newer than {release}, the last that runcard knows{hint}"
             return self._problem(message, is_error=False)
         if self.is_refused:
             return self._problem(f"unknown key, which {self.keys.title} refuses{hint}", is_error=True)
+        if (program := self.keys.program_keys) and program.is_complete and not self.place.path:
+            problem = self._problem(f"unknown key, to {self.keys.title} and to {program.name}{hint}", is_error=True)
+            return blocking(problem)
         if self.keys.program_classes and not self.place.path:
             return self._problem(f"unknown key, to {self.keys.title} and to the script{hint}", is_error=True)
         if self.keys.scripts_add_keys and not self.place.path:

@@ -3,30 +3,53 @@
 from __future__ import annotations
 
 import ast
-import warnings
+import re
+from collections.abc import Iterable, Iterator
 
 from ..problems import ConfigError
 from ..sources.files import Files
 from ..systems.commands import ProgramSource
+from .files import LARGEST_FILE, PythonFiles, UnreadableError, parse_file
 
-_LARGEST = 1_000_000  # Bytes. Parsing a larger file would take seconds.
+_MAY_DECLARE_KEYS = re.compile(rb"@(\w+\.)?dataclass|add_argument\(|\(BaseModel\)")
 
 
-def read_source(path: str, files: Files) -> ProgramSource:
+def source_of(path: str, files: PythonFiles) -> ProgramSource:
     """Return what a Python file uses. The result is empty if the file is too large or is not valid Python."""
     try:
-        data = files.data(path, path)
-        if len(data) > _LARGEST:
-            return ProgramSource()
-        with warnings.catch_warnings():
-            warnings.simplefilter("ignore")  # The program's odd escapes are not ours to report.
-            tree = ast.parse(data)
-    except (ConfigError, SyntaxError, ValueError, RecursionError, MemoryError):
+        tree = files.parsed(path).tree
+    except UnreadableError:
         return ProgramSource()
     uses = _Uses()
     for node in ast.walk(tree):
         uses.add(node)
     return uses.result()
+
+
+def declared_keys(paths: Iterable[str], files: Files) -> frozenset[str]:
+    """Return the fields of the classes in some files, and the keys of their flags. Broken files are passed over."""
+    keys: set[str] = set()
+    for path in paths:
+        try:
+            is_small = files.is_file(path) and files.size(path) <= LARGEST_FILE
+            if is_small and _MAY_DECLARE_KEYS.search(files.data(path, path)):
+                keys.update(_keys_in(parse_file(path, files).tree.body))
+        except (ConfigError, UnreadableError, RecursionError):
+            continue
+    return frozenset(keys)
+
+
+def _keys_in(statements: list[ast.stmt], *, is_in_class: bool = False) -> Iterator[str]:
+    for statement in statements:
+        match statement:
+            case ast.AnnAssign(target=ast.Name(id=name)) if is_in_class:
+                yield name
+            case ast.Expr(value=ast.Call(func=ast.Attribute(attr="add_argument"), args=names)):
+                texts = (name.value for name in names if isinstance(name, ast.Constant) and isinstance(name.value, str))
+                yield from (text.lstrip("-").replace("-", "_") for text in texts)
+            case _:
+                for block in ("body", "orelse"):
+                    yield from _keys_in(getattr(statement, block, []), is_in_class=isinstance(statement, ast.ClassDef))
 
 
 class _Uses:

@@ -6,7 +6,7 @@ import codecs
 import os
 import re
 from collections.abc import Callable, Mapping, Sequence
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, cast
 
 from ..jobs.loading import Loader
 from ..problems import Origin, did_you_mean, printable, problem_at, refusal
@@ -22,6 +22,8 @@ from .trust import NotImportedError, why_no_code, why_untrusted
 
 if TYPE_CHECKING:
     from ..jobs.job import Job
+    from ..systems.tables.system import TableSystem
+    from .repository import Repositories, Repository
     from .settings import Project
 
 
@@ -46,6 +48,8 @@ class Workspace:
         self._has_imported_systems = False
         self._by_glob: dict[str, System] = {}
         self._configured: dict[System, System] = {}
+        self._repositories: Repositories | None = None
+        self._by_repository: dict[tuple[System, Repository], System] = {}
         self._releases: dict[str, str] = {}
         self._is_online = False
         self.given = self._given_system(schema)
@@ -176,7 +180,21 @@ class Workspace:
             system = job.system()
         else:
             system = recognise(names, self.files)
-        return self._for_releases(system), job, named is not None
+        return self._in_repository(self._for_releases(system), names), job, named is not None
+
+    def _in_repository(self, system: System, names: Sequence[str]) -> System:
+        """Return a framework's system as it holds for the repository that the last of some files lies in."""
+        path = find(names[-1]) if system.has_key_tables and names else None
+        if path is None or self.files.is_example(names[-1]):
+            return system
+        if self._repositories is None:
+            from .repository import Repositories
+
+            self._repositories = Repositories(self.files)
+        repository = self._repositories.around(path)
+        if (system, repository) not in self._by_repository:
+            self._by_repository[system, repository] = cast("TableSystem", system).within(repository)
+        return self._by_repository[system, repository]
 
     def _for_releases(self, system: System) -> System:
         if not self._releases and not self._is_online:

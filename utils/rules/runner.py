@@ -52,8 +52,8 @@ def _attributed(problem: Problem, system: str, rule: Rule, values: Values) -> Pr
     if rule.releases:
         release = values.release(rule.releases.partition(" ")[0])
         message = f"in {release}, {message}"
-        if not release.is_known:  # The user may run a release that lacks this rule.
-            severity = Severity.WARNING
+        if not release.is_known or severity is Severity.ERROR:  # The user may run a release that lacks this rule.
+            severity = release.severity
     return amended(
         problem, code=rule.code, rule=rule.id_in(system), severity=severity, message=message, reads=tuple(rule.reads)
     )

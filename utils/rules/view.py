@@ -64,8 +64,17 @@ class KeyView(Values):
             return Value(entry.value, entry.written)
         if self.more_flags:
             raise UnknownError("the flags that are not written", self.more_flags.reason)
-        default = self.root.default(path)
+        default = self._default(path)
         return Value(None if default is MISSING else default, self.root.groups[0].spelt(path))
+
+    def _default(self, path: str) -> Any:
+        """Return the program's own default for a key, or else the framework's, or MISSING."""
+        program = self.keys.program_keys
+        if program is None or path not in program.defaults:
+            return self.root.default(path)
+        if program.defaults[path] is MISSING:
+            raise UnknownError(path, f"{program.name} works out its default as it runs")
+        return program.defaults[path]
 
     def is_given(self, name: str) -> bool:
         """Whether a layer set it to anything but null."""

@@ -49,6 +49,15 @@ class ProgramSource(NamedTuple):
         return key in self.fields or not self.texts.isdisjoint((f"--{key}", f"--{key.replace('_', '-')}"))
 
 
+class KeyClass(NamedTuple):
+    """A framework's class whose fields are a group of a key table. `verb` is the sub-command that it stands for."""
+
+    system: str
+    package: str
+    group: str
+    verb: str = ""
+
+
 class NamedConfig(NamedTuple):
     """A file that a program is given. `system` is empty if it could not be told."""
 
@@ -134,10 +143,11 @@ class Commands(NamedTuple):
 
     programs: Sequence[CommandSpec] = ()
     launchers: Sequence[LauncherSpec] = ()
-    # The next three are for a program of the user's own.
+    # The rest are for a program of the user's own.
     file_flag: str = ""  # A regular expression. A flag in which it is found names a file of this framework.
     looks_like_its_flags: Callable[[Sequence[Flag]], bool] | None = None
-    parsers: Collection[str] = ()  # A program that calls one of these surely takes the framework's flags.
+    class_parsers: Collection[str] = ()  # Its parsers that make flags of dataclasses, each as `package.Class`.
+    key_classes: Callable[[str], Sequence[KeyClass]] | None = None  # The groups that a class of this full name has.
 
 
 def commands_of_systems() -> dict[str, Commands]:

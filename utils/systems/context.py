@@ -9,6 +9,7 @@ from typing import TYPE_CHECKING, NamedTuple
 from ..problems import Origin
 
 if TYPE_CHECKING:
+    from ..keytables.codebase import OtherCode, ProgramKeys
     from ..problems import Problem
     from ..rules.facts import Fact
     from ..rules.rule import Value
@@ -59,6 +60,8 @@ class JobFacts(NamedTuple):
     scripts: frozenset[str]  # The names of the scripts that the command's words stand in.
     more_flags: Unknown | None  # A word such as "$@", or a file that is not here, which may set any key.
     defaults: Sequence[str]  # The variables whose `${NAME:-default}` was taken.
+    program_keys: ProgramKeys | None = None  # None unless the program's parser has been read.
+    other_code: OtherCode | None = None
 
     @property
     def is_guess(self) -> bool:

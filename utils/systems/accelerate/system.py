@@ -24,6 +24,7 @@ class _Accelerate(TableSystem):
     packages = ("accelerate",)
     links = {"deepspeed_config.deepspeed_config_file": "deepspeed"}
     takes_flags = False
+    is_recipe = False
     split_keys = {
         "tensor": "parallelism_config.parallelism_config_tp_size",
         "sequence": "parallelism_config.parallelism_config_sp_size",

@@ -25,6 +25,7 @@ class _DeepSpeed(TableSystem):
     usual_format = "json"
     strict_json_reader = "Trainer, unlike DeepSpeed itself,"
     takes_flags = False
+    is_recipe = False
     split_keys = {"tensor": "tensor_parallel.autotp_size", "sequence": "sequence_parallel_size"}
     batch_factors = ("train_micro_batch_size_per_gpu", "gradient_accumulation_steps")
     successors = {

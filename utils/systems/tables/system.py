@@ -10,6 +10,7 @@ import sys
 from collections.abc import Mapping, Sequence
 from typing import TYPE_CHECKING, Any
 
+from ...keytables.codebase import Codebase
 from ...keytables.keyset import KeySet
 from ...keytables.levels import Level
 from ...keytables.releases import listed
@@ -47,7 +48,6 @@ class TableSystem(System, KeySet):
     dialect = DIALECT
     has_key_tables = True
     links: Mapping[str, str] = {}  # The keys that name another file, each with that file's system if it has one.
-    model_keys: Sequence[str] = ()  # The first that is set names the model.
     revision_key = ""
     output_key = ""  # That of the folder which a run writes to.
     wrapping_keys: Sequence[str] = ()  # Top-level keys that `layers` unwraps, and that so are no presets.
@@ -64,8 +64,16 @@ class TableSystem(System, KeySet):
 
     def configured(self, releases: Mapping[str, str], *, is_online: bool) -> TableSystem:
         other = copy.copy(self)
-        other.levels, other.is_online, other._schema = self._levels_for(releases), is_online, None
-        other.releases = releases
+        other.levels = self._levels_for(releases, self.levels.codebase)
+        other.releases, other.is_online, other._schema = releases, is_online, None
+        return other
+
+    def within(self, codebase: Codebase) -> TableSystem:
+        """Return the same system, for the files of a repository."""
+        if codebase is self.levels.codebase:
+            return self
+        other = copy.copy(self)
+        other.levels, other._schema = self._levels_for(self.releases, codebase), None
         return other
 
     def as_started(self, job: JobFacts | None) -> TableSystem:
@@ -73,7 +81,8 @@ class TableSystem(System, KeySet):
         if job is None:
             return self
         other = copy.copy(self)
-        other.verb = job.verb
+        other.verb, other.program_keys = job.verb, job.program_keys
+        other.has_known_program = job.certainty is Certainty.KNOWN
         if job.certainty is Certainty.KNOWN:
             other.strict_scripts = job.scripts
         return other
@@ -129,7 +138,7 @@ class TableSystem(System, KeySet):
         notes = {}
         for table in map(self.table, self.packages):
             release = self.levels.release(table)
-            if release.version and not release.is_known:
+            if release.version and not release.is_known and not release.is_older:
                 subject = f"{table.package} {printable(release.version)} was taken for {release.label}"
                 notes[subject] = f"runcard has the keys of {listed(table.releases)}"
         return notes

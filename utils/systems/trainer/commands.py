@@ -2,11 +2,13 @@
 
 from __future__ import annotations
 
+import os
 from collections.abc import Sequence
 
 from ...keytables.flags import Flag
+from ...keytables.table import table_at
 from ...sources.nodes import Argument, Scalar, Table
-from ..commands import Commands, CommandSpec, ConfigOpener, Invocation, Program, launchers
+from ..commands import Commands, CommandSpec, ConfigOpener, Invocation, KeyClass, Program, launchers
 from ..launchers import TORCHRUN
 from .accelerate_presets import LAUNCHER_KEYS, accelerate_preset
 
@@ -54,11 +56,29 @@ def _looks_like_its_flags(flags: Sequence[Flag]) -> bool:
     return len(keys & _TELLING_KEYS) >= 2 and "deepspeed_config" not in keys
 
 
+def _key_classes(name: str) -> list[KeyClass]:
+    """Return the groups of a class of Transformers or TRL, from whichever of their modules it is imported."""
+    package, cls = name.partition(".")[0], name.rpartition(".")[2]
+    arguments = KeyClass("trainer", "transformers", "TrainingArguments")
+    if package == "transformers" and cls in ("TrainingArguments", "Seq2SeqTrainingArguments"):
+        return list(dict.fromkeys([arguments._replace(group=cls), arguments]))
+    if package != "trl":
+        return []
+    groups = table_at(os.path.join(os.path.dirname(__file__), "trl.keys")).groups
+    if cls in groups:
+        return [KeyClass("trainer", "trl", cls)]
+    trainer = cls.removesuffix("Config")
+    if trainer != cls and f"Trainer{trainer}" in groups:
+        return [KeyClass("trainer", "trl", f"Trainer{trainer}", trainer.lower()), arguments]
+    return []
+
+
 COMMANDS = Commands(
     programs=[
         CommandSpec("trl", verbs=_TRAINERS, config_flag="--config", refine=_with_its_launcher),
         CommandSpec(rf"trl[./]scripts[./](?P<verb>{'|'.join(_TRAINERS)})(\.py)?", config_flag="--config"),
     ],
     looks_like_its_flags=_looks_like_its_flags,
-    parsers=("HfArgumentParser", "TrlParser"),
+    class_parsers=("transformers.HfArgumentParser", "trl.TrlParser"),
+    key_classes=_key_classes,
 )

@@ -98,11 +98,14 @@ class _Trainer(BuiltOnTrainer):
         shared = self._shared()
         if started := [group for group in self._trainers() if trainer_name(group).lower() == self.verb]:
             return [tuple(started), *shared]
+        if self.program_keys and self.program_keys.is_complete:  # It has no trainer of TRL's.
+            return shared
         is_the_scripts = self.program_classes.fields if self.program_classes else {}
         keys = {key for key in file.entries if not any(key in group.names for (group,) in shared)}
         keys -= {
             key for key in is_the_scripts if self.program_classes and self.program_classes.owns(key, is_in_table=True)
         }
+        keys = {key for key in keys if not (self.program_keys and key in self.program_keys.own)}
         known = {group: len(keys & group.names.keys()) for group in self._trainers()}
         most = max(known.values())
         best = [group for group, count in known.items() if count == most]

@@ -42,6 +42,7 @@ if TYPE_CHECKING:
     from ..jobs.job import Job, ScriptJobs
 
 _LONGEST_SAMPLE = 100_000  # Bytes of a broken file, from which to tell whose it is.
+_LARGEST_CONFIG = 200_000  # Bytes. A larger file in a folder is data.
 _OTHER_GROUPS = "the rules of the whole config were skipped"
 
 
@@ -67,7 +68,7 @@ class Linter:
         self.takes_examples = takes_examples
         self.add_flags = add_flags
         self.excluded = 0
-        self._in_folders: set[str] = set()  # The files that only a folder stands for, and that nobody named.
+        self._in_folders = workspace.in_folders
         if not workspace.given:
             workspace.import_systems()  # They may bring file formats and commands of their own.
 
@@ -122,9 +123,29 @@ class Linter:
             return CheckedFile(name, skipped="it is a pipe or a device, and no file")
         if not self.takes_examples and self.files.is_example(name):  # An example must not pass for a missing file.
             raise refusal("unreadable-file", not_found(name, [""]), Origin(printable(name, 300)))
+        if reason := self._why_passed_over(name):
+            return CheckedFile(name, skipped=reason)
         if is_script(name) and self.workspace.job_number is None:
             return self._script(name)
         return self._config(name)
+
+    def _why_passed_over(self, name: str) -> str:
+        """Say why a file in a folder is no config and no launch script, if that is plain without parsing it."""
+        if not self._is_unclaimed(name) or not self.files.is_file(name):
+            return ""
+        if is_script(name):
+            from ..jobs.templates import placeholder_in
+
+            if placeholder := placeholder_in(self._sample(name)):
+                return f"it is a template, with {printable(placeholder)} to be filled in"
+        elif self.files.size(name) > _LARGEST_CONFIG:
+            return "it is too large to be a config"
+        return ""
+
+    def _is_unclaimed(self, name: str) -> bool:
+        """Return whether a file was only found in a folder, and neither --schema nor the project says what it is."""
+        project = self.workspace.project
+        return name in self._in_folders and not self.workspace.given and not (project and project.glob_for(name))
 
     def _is_special(self, name: str) -> bool:
         """Reading such a file might never end. The pipe of `<(command)` has no suffix, and is read."""
@@ -228,9 +249,7 @@ class Linter:
 
     def _is_unrelated_file(self, name: str) -> bool:
         """Templates, data and the like lie in folders too. A file of ours with a mistake must still fail."""
-        if name not in self._in_folders or not name.lower().endswith(SUFFIXES):
-            return False
-        if self.workspace.given or (self.workspace.project and self.workspace.project.glob_for(name)):
+        if not self._is_unclaimed(name) or not name.lower().endswith(SUFFIXES):
             return False
         try:
             return not may_be_ours(self._sample(name))

@@ -9,6 +9,8 @@ from typing import Literal, TypedDict
 from ..problems import DEFAULT, Origin, Problem, Span, amended, counted, origins_of, printable
 from .verdicts import CheckedFile, Coverage, Verdict
 
+_MOST_PLACES = 50
+
 
 class ProblemData(TypedDict):
     code: str
@@ -57,15 +59,20 @@ def report_of(files: Iterable[CheckedFile]) -> Report:
 
 
 def skipped_lines(files: Iterable[CheckedFile]) -> list[str]:
-    """The files of a sweep differ only in their names, and share one line."""
-    alike: dict[tuple[str, str], list[CheckedFile]] = {}
+    """All skipped files share one line, except that those of a sweep have their own, which says how to check them."""
+    alike: dict[str, list[CheckedFile]] = {}
     for file in files:
         if file.skipped:
-            alike.setdefault(("" if file.is_of_a_sweep else file.name, file.skipped), []).append(file)
+            alike.setdefault(file.skipped if file.is_of_a_sweep else "", []).append(file)
     lines = []
     for first, *others in alike.values():
-        more = f" and {counted(len(others), 'other file')}" if others else ""
-        lines.append(f"{printable(first.name, 300)}{more}: skipped, {first.skipped}")
+        name, more = printable(first.name, 300), counted(len(others), "other file")
+        if not others:
+            lines.append(f"{name}: skipped, {first.skipped}")
+        elif first.is_of_a_sweep:
+            lines.append(f"{name} and {more}: skipped, {first.skipped}")
+        else:
+            lines.append(f"{name} and {more}: skipped, as not for runcard; --format json has each file's reason")
     return lines
 
 
@@ -139,7 +146,32 @@ def _path_of(source: str, file: CheckedFile) -> str:
 
 
 def as_lines(files: Iterable[CheckedFile]) -> Iterator[Problem]:
-    """Each problem as one sentence. Among many files, it has to say which one it is about."""
+    """Each problem as one sentence, in the order of the files."""
+    for problem, text, _ in _sentences(files):
+        yield amended(problem, message=f"{text} {_labels(problem)}", is_sentence=True)
+
+
+def as_folded_lines(files: Iterable[CheckedFile]) -> Iterator[Problem]:
+    """The same for a folder. One problem in many files is one entry, and the errors come last, where they are seen."""
+    entries: dict[tuple[bool, str, str], tuple[Problem, str, dict[str, None]]] = {}
+    for problem, text, label in _sentences(files):
+        origins = [origin for origin in origins_of(problem) if origin.line]
+        wording = str(problem)
+        for origin in origins_of(problem):
+            wording = wording.replace(str(origin), "")
+        place = str(origins[0]) if origins and origins[0].source == label else printable(label, 300)
+        places = entries.setdefault((problem.warning, _labels(problem), wording), (problem, text, {}))[2]
+        places[place] = None
+    for problem, text, places in sorted(entries.values(), key=lambda entry: not entry[0].warning):
+        others = list(places)[1:]
+        if len(others) > _MOST_PLACES:
+            others[_MOST_PLACES:] = [f"and {len(others) - _MOST_PLACES} more"]
+        also = f"; also in {', '.join(others)}" if others else ""
+        yield amended(problem, message=f"{text}{also} {_labels(problem)}", is_sentence=True)
+
+
+def _sentences(files: Iterable[CheckedFile]) -> Iterator[tuple[Problem, str, str]]:
+    """Yield each problem with its text and its config's name. Among many files, it has to say which it is about."""
     for file in files:
         for verdict in file.verdicts:
             if verdict.preset is None:
@@ -150,7 +182,7 @@ def as_lines(files: Iterable[CheckedFile]) -> Iterator[Problem]:
                 text = str(problem)
                 if not text.startswith(f"{printable(label, len(label))}:"):
                     text = f"{printable(label, 300)}: {text}"
-                yield amended(problem, message=f"{text} {_labels(problem)}", is_sentence=True)
+                yield problem, text, label
 
 
 def _labels(problem: Problem) -> str:

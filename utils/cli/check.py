@@ -8,12 +8,20 @@ Each is laid over any --config files, and under any flags.
 from __future__ import annotations
 
 import sys
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 
 from ..checking.linter import Linter
-from ..checking.report import as_lines, github_annotations, not_checked_lines, report_of, skipped_lines, summary
+from ..checking.report import (
+    as_folded_lines,
+    as_lines,
+    github_annotations,
+    not_checked_lines,
+    report_of,
+    skipped_lines,
+    summary,
+)
 from ..checking.verdicts import CheckedFile, unreadable
-from ..problems import ConfigError, refusal
+from ..problems import ConfigError, Problem, refusal
 from ..sources.command_line import Option
 from .output import REFUSED, note, paint, progress, report
 from .request import Request
@@ -55,16 +63,19 @@ def run(request: Request) -> int:
 
         print(to_json(report_of(files)), end="")
     else:
-        _print(files, options.format, summary(files, linter.excluded), passed=passed)
+        lines = as_folded_lines(files) if request.workspace.in_folders else as_lines(files)
+        _print(files, lines, options.format, summary(files, linter.excluded), passed=passed)
     return 0 if passed else REFUSED
 
 
-def _print(files: Sequence[CheckedFile], format: str, last_line: str, *, passed: bool) -> None:
+def _print(
+    files: Sequence[CheckedFile], lines: Iterable[Problem], format: str, last_line: str, *, passed: bool
+) -> None:
     note(*skipped_lines(files), *not_checked_lines(files))
     if format == "github":
         for line in github_annotations(report_of(files)):
             print(line)
     else:
-        report(as_lines(files))
+        report(lines)
     stream = sys.stdout if passed and format == "text" else sys.stderr
     print(paint(last_line, "green" if passed else "red", stream), file=stream)

@@ -58,7 +58,9 @@ class FlagLayers:
     def _read_what_the_parser_hands_on(self, system: TableSystem, parser: OwnParser) -> None:
         reader = ArgumentReader(system, passes_unknown=True)
         self.layers.append(reader.layer(parser.framework_flags(), self._origin))
-        if parser.takes_framework_keys:  # Otherwise the parser has judged every word already.
+        if (
+            parser.takes_framework_keys or self._invocation.certainty is Certainty.EXTENDS
+        ):  # Otherwise the parser has judged every word already.
             self.problems += reader.problems
         self.more_flags = parser.more_flags or reader.more_flags
 

@@ -93,7 +93,12 @@ class InvocationReader:
             return invocation
         from .program_files import programs_of
 
-        return invocation._replace(source=programs_of(self._files).source(readings[0].path))
+        source = programs_of(self._files).source(readings[0].path)
+        commands = self._known.by_system.get(invocation.system)
+        parsers = [name.rpartition(".")[2] for name in commands.class_parsers] if commands else []
+        if not source.calls.isdisjoint(parsers) and not (grammar and not grammar.why_open and not grammar.key_classes):
+            invocation = invocation._replace(certainty=Certainty.EXTENDS)  # Its classes may not have been read.
+        return invocation._replace(source=source)
 
     def _main_system(self, configs: Sequence[NamedConfig], flags: Sequence[Flag], command: Command) -> str:
         """A file that stands beside a program's own settings is only the main one if nothing else is known."""

@@ -47,12 +47,20 @@ def problems_that_hold(problems: Iterable[Problem], other: OtherCode, view: View
         elif other.distance is Distance.UNRELATED:
             continue
         elif problem.code in ("unknown-key", "unknown-flag") and problem.fixes:
-            # A fork's own flags are often near to the framework's. In a file, a key that is so near is a slip.
-            yield amended(problem, severity=Severity.WARNING) if is_in_a_script else problem
+            if not is_in_a_script:
+                yield problem
+            elif _is_a_slip(problem):  # A fork's own flags are often near to the framework's.
+                yield amended(problem, severity=Severity.WARNING)
         elif _is_no_number(problem, view) or _is_about_a_blank(problem):
             yield problem
         elif other.distance is Distance.COPY:
             yield amended(problem, severity=Severity.WARNING)
+
+
+def _is_a_slip(problem: Problem) -> bool:
+    """Return whether a flag differs from the one that it is near to by a letter or two, and not by a word's ending."""
+    (fix,) = problem.fixes
+    return fix.span is None or abs(fix.span.end_column - fix.span.column - len(fix.replacement)) <= 2
 
 
 def _is_no_number(problem: Problem, view: View | None) -> bool:
@@ -80,7 +88,8 @@ def signs_of_a_fork(system: TableSystem, invocation: Invocation, program: str) -
         key, _ = system.key_of_flag(flag.name, level)
         if not level.follow(key.split(".")):
             near = guess(flag.key, level.names)
-            if system.is_retired(key) or near is None or not near.is_sure:
+            is_own = (near is None or not near.is_sure) and not system.scripts_add_keys
+            if system.is_retired(key) or is_own:
                 foreign.append(printable(flag.name))
     if not foreign:
         return None

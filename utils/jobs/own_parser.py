@@ -38,10 +38,16 @@ class OwnParser:
         self.why_open = self._matcher.grammar.why_open or self._grammar.why_open
         self.unread_flags: list[Flag] = []
         self._of_other_releases: list[Flag] = []
+        self._perhaps_frameworks: list[Flag] = []
         self.problems = [*self._matcher.problems, *self._unknown_flags()]
         if reading.is_of_other_words:  # Only a near miss is still worth a word.
             near_misses = [problem for problem in self.problems if problem.fixes]
             self.problems = [amended(problem, severity=Severity.WARNING) for problem in near_misses]
+
+    @property
+    def knows_few_flags(self) -> bool:
+        """Whether it lacks more of the flags that it is given than slips would explain."""
+        return len(self._matcher.unknown_flags) > max(1, len(self._matcher.given) // 4)
 
     def _level_of_its_classes(self, grammar: Grammar) -> Level | None:
         system = self._system
@@ -74,6 +80,8 @@ class OwnParser:
         for flag in self._matcher.unknown_flags:
             if self._level and system and system.is_retired(flag.key):
                 self._of_other_releases.append(flag)
+            elif self.why_open and system and system.whole_level().match(flag.key):
+                self._perhaps_frameworks.append(flag)  # What was not read is most likely the framework's part.
             elif problem := self._matcher.unknown_flag(flag, is_sure=not self.why_open and is_release_known):
                 yield problem
             else:
@@ -91,7 +99,7 @@ class OwnParser:
     def framework_flags(self) -> list[Flag]:
         """Return the flags that the system's tables are to read."""
         flags = [self._for_the_table(one) for one in self._matcher.given if self._is_for_the_table(one)]
-        return [*flags, *self._of_other_releases]
+        return [*flags, *self._of_other_releases, *self._perhaps_frameworks]
 
     def _is_for_the_table(self, given: Given) -> bool:
         return given.option.is_in_table or self._is_frameworks(given.option.key)

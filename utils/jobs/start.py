@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import os
 import re
 from collections.abc import Sequence
 from typing import TYPE_CHECKING
@@ -94,7 +95,12 @@ class Start:
             return None
         from .own_parser import best_parser
 
-        return best_parser(self._job.readings, self._job.command.program, system)
+        command = self._job.command
+        parser = best_parser(self._job.readings, command.program, system)
+        is_place_sure = command.folder is not None and os.path.isdir(command.folder or os.curdir)
+        if parser and not is_place_sure and parser.knows_few_flags:  # The job runs another file of that name.
+            return None
+        return parser
 
     def _find_other_code(self) -> OtherCode | None:
         system, parser, program = self._system, self._parser, self._job.command.program
@@ -103,11 +109,13 @@ class Start:
         of_packages, name = system.other_code(), printable(program.name)
         if not system.takes_flags or (parser and parser.takes_framework_keys):
             return of_packages
-        if parser and self._is_guess and not (of_packages and system.has_copy):
+        if parser and self._job.invocation.certainty is Certainty.GUESS and not system.has_copy:
             return OtherCode(Distance.UNRELATED, f"{name} has a parser of its own, and not that of {system.title}")
+        if parser and system.scripts_add_keys:
+            return of_packages
         if parser:
             return of_packages or OtherCode(Distance.COPY, f"{name} is the project's own copy")
-        if program.path and not system.scripts_add_keys:
+        if program.path and not self._job.readings:
             return signs_of_a_fork(system, self._invocation, name) or of_packages
         return of_packages
 

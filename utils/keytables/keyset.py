@@ -21,6 +21,11 @@ class Successor(NamedTuple):
 
     package: str
     advice: str = ""
+    key: str = ""  # The key that has taken its place. Rules do not read it while the old one is set.
+
+
+def renamed(package: str, key: str) -> Successor:
+    return Successor(package, f"write {key}", key)
 
 
 class KeySet:
@@ -35,6 +40,7 @@ class KeySet:
     scripts_add_keys = False
     is_recipe = True  # Its top-level keys are those of a program's parser, to which a project's code may add.
     model_keys: Sequence[str] = ()  # The first that is set names the model.
+    lenient_variable = ""  # If a script switches it on, the framework ignores unknown keys.
     successors: Mapping[str, Successor] = {}
     secret_variables: Mapping[str, str] = {}  # For a key that holds a secret, the variable that can stand for it.
     switches_take_words = True  # On its command line, as in `--bf16 false`.
@@ -44,6 +50,7 @@ class KeySet:
         self.levels = self._levels_for({})
         self.program_classes: ProgramClasses | None = None
         self.program_keys: ProgramKeys | None = None
+        self.ignores_unknown_keys = False  # A variable has told the framework not to refuse them.
         self.has_known_program = False  # A script starts the framework's own program, or one that has been read.
         # The scripts whose top-level keys are flags of a program that refuses any flag which no table has.
         self.strict_scripts: frozenset[str] = frozenset()
@@ -63,7 +70,7 @@ class KeySet:
     @property
     def has_copy(self) -> bool:
         """Whether the framework's code is in the repository."""
-        pin = self.levels.release(self.table()).pin
+        pin = self.levels.release(self.table()).pin if self.packages else None
         return pin is not None and pin.is_copy
 
     def keys_of_programs(self) -> Collection[str]:

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import functools
 from typing import TYPE_CHECKING, Any, NamedTuple
 
 from ..problems import KeyPath, Origin, Problem, Severity, amended, printable, problem_at
@@ -102,8 +103,15 @@ class Reader:
     def _is_the_programs(self, key: str, match: Match | None) -> bool:
         """A project's parsers are only looked at for a key that the framework lacks."""
         if match and match.is_in_release and not self.keys.program_keys:
-            return False
+            # Beside keys of the project's own, one that only an optional package has may be the project's too.
+            is_optional = match.group.table.package in self.keys.packages[1:]
+            return is_optional and self._has_projects_keys and key in self.keys.keys_of_programs()
         return key.replace("-", "_") in self.keys.keys_of_programs()
+
+    @functools.cached_property
+    def _has_projects_keys(self) -> bool:
+        unknown = [key for key in self.tree.entries if not self.root.match(key)]
+        return self.keys.scripts_add_keys and any(key in self.keys.keys_of_programs() for key in unknown)
 
     def _is_refused_by_program(self, match: Match) -> bool:
         program = self.keys.program_keys

@@ -64,7 +64,9 @@ def pinned_release(table: KeyTable, pin: Pin) -> Release:
         return release_of(table, pin.version)._replace(pin=pin)
     bound = numbers(pin.version)
     allowed = [
-        label for label in table.releases if numbers(label) < bound or (pin.bound == "<=" and numbers(label) == bound)
+        label
+        for label in table.releases
+        if numbers(label) < bound or (pin.bound == "<=" and numbers(label) == bound[: len(numbers(label))])
     ]
     if allowed:
         return Release(table.package, allowed[-1], is_known=False)

@@ -7,6 +7,7 @@ from typing import TYPE_CHECKING
 
 from ..problems import MOST_SUGGESTIONS, Fix, KeyPath, Origin, Problem, Severity, amended, blocking, dotted, problem_at
 from ..schema.paths import is_index
+from ..sources.files import is_script
 from ..sources.nodes import Anchored, Node, is_blank
 from .levels import Level, Match
 from .nearness import guess
@@ -50,7 +51,7 @@ class UnknownKey:
         self.level = level
         self.place = place
         is_a_flag = not place.path and self.origin.source in self.keys.strict_scripts
-        self.is_refused = level.unknown == "refuses" or is_a_flag
+        self.is_refused = (level.unknown == "refuses" or is_a_flag) and not self.keys.ignores_unknown_keys
 
     def problems(self) -> Iterator[Problem]:
         is_for_reuse = isinstance(self.key, Anchored) and self.key.startswith(("_", ".", "x-"))
@@ -81,7 +82,10 @@ class UnknownKey:
         name = self.key.removeprefix("--").replace("-", "_")
         if name not in self.keys.successors:
             return None
-        table = self.keys.table(self.keys.successors[name].package)
+        successor = self.keys.successors[name]
+        if successor.key and successor.key not in self.reader.tree.entries:
+            self.reader.doubtful.add(successor.key)
+        table = self.keys.table(successor.package)
         release, where = self.keys.levels.release(table), f"it was dropped before {table.releases[0]}"
         problem = _of_another_release(self.keys, release, name, where, self.origin, (self.key,))
         if self.is_empty and not self.is_refused:
@@ -150,6 +154,10 @@ class UnknownKey:
         release = self.keys.levels.release(self.level.groups[0].table)
         if release.is_newer:
             message = f"unknown key, unless it is newer than {release}, the last that runcard knows{hint}"
+            return self._problem(message, is_error=False)
+        if self.is_refused and self.place.path and is_script(self.origin.source) and not release.is_known:
+            # A script often runs in an image of its own, and the keys of sections come and go with every release.
+            message = f"unknown key in {release}{hint}; --release {release.package}=VERSION names yours"
             return self._problem(message, is_error=False)
         if self.is_refused:
             return self._problem(f"unknown key, which {self.keys.title} refuses{hint}", is_error=True)

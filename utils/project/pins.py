@@ -13,7 +13,7 @@ from .walk import text_of
 
 _PIN_FILES = re.compile(
     r"(?i).*(requirements|constraints).*\.(txt|in)|(.*[-_])?(environment|env|conda)([-_].*)?\.ya?ml|pyproject\.toml"
-    r"|setup\.(py|cfg)|(uv|poetry|pdm|pipfile)\.lock|pipfile|\.gitmodules"
+    r"|setup\.(py|cfg)|(uv|poetry|pdm|pipfile)\.lock|pipfile|\.gitmodules|dockerfile|readme\.md"
 )
 _VERSION = r"v?(\d+(?:\.\d+)*[\w.+]*)"
 _CLAUSE = re.compile(rf"(===?|~=|<=|<|=|\^|~)? *{_VERSION}")
@@ -48,6 +48,9 @@ def _pins_in(text: str, name: str, place: str) -> Iterator[Pin]:
     if not re.search(name, text, re.IGNORECASE):
         return
     text = re.sub(r"(?m)(^|\s)#(?!egg=).*", "", text)
+    if place.lower().endswith(("readme.md", "dockerfile")):
+        yield from _pins_in_commands(text, name, place)
+        return
     from_a_repository = (
         rf"(?:git\+|git *= *.|url *= *)\S*[/:]{name}(?:[-_]lm|-deepspeed)?(?:\.git)?(?![\w.-])|#egg={name}\b"
     )
@@ -64,6 +67,16 @@ def _pins_in(text: str, name: str, place: str) -> Iterator[Pin]:
         for clause in (found[1] or found[2] or "").split(","):
             if pin := _pin_of(clause.strip(), place):
                 yield pin
+
+
+def _pins_in_commands(text: str, name: str, place: str) -> Iterator[Pin]:
+    """Instructions may be one way of several, so a version in them only counts as an upper bound."""
+    if re.search(
+        rf"git clone \S*/{name}(\.git)?\s+(.*\n){{0,2}}.*git (checkout|reset --hard) (?!main|master)", text, re.I
+    ):
+        yield Pin(place)
+    for found in re.finditer(rf"pip3? install .*?(?<![\w./-]){name}(?:\[[^\]\n]*\])?=={_VERSION}", text, re.I):
+        yield Pin(place, found[1].rstrip("."), "<=")
 
 
 def _git_lines(text: str) -> str:

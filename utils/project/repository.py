@@ -49,9 +49,12 @@ class Repositories:
             folders.append(folder)
             if os.path.exists(os.path.join(folder, ".git")):
                 return folders
-        is_root = [bool(self._pin_files(folder)) or os.path.samefile(folder, os.curdir) for folder in folders]
+        is_root = [self._has_requirements(folder) or os.path.samefile(folder, os.curdir) for folder in folders]
         count = max((index + 1 for index, found in enumerate(is_root) if found), default=1)
         return folders[:count] or [os.devnull]
+
+    def _has_requirements(self, folder: str) -> bool:
+        return any(not path.lower().endswith(".md") for path in self._pin_files(folder))
 
 
 def _folders_up_from(folder: str) -> Iterator[str]:

@@ -44,6 +44,7 @@ class Workspace:
         self.policy = Policy(allow_unknown)
         self.job_number: int | None = None  # Which of a script's jobs is meant, from 1.
         self.config_dir: str | None = None  # Where the user says that the config groups are.
+        self.in_folders: set[str] = set()  # The files that only a folder stands for, and that nobody named.
         self._why_no_code = why_no_code(no_code)
         self._has_imported_systems = False
         self._by_glob: dict[str, System] = {}
@@ -179,7 +180,7 @@ class Workspace:
         elif job:
             system = job.system()
         else:
-            system = recognise(names, self.files)
+            system = recognise(names, self.files, needs_evidence=bool(names) and self.in_folders.issuperset(names))
         return self._in_repository(self._for_releases(system), names), job, named is not None
 
     def _in_repository(self, system: System, names: Sequence[str]) -> System:

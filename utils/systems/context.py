@@ -67,6 +67,10 @@ class JobFacts(NamedTuple):
     def is_guess(self) -> bool:
         return self.certainty is Certainty.GUESS
 
+    def may_switch_on(self, variable: str) -> bool:
+        """Return whether the script exports a variable, and not as one of the words that switch it off."""
+        return variable in self.environment and self.environment[variable].text.lower() not in ("", "0", "false", "no")
+
     @property
     def devices(self) -> Fact:
         return self.processes.total

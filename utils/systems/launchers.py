@@ -195,6 +195,7 @@ class _Torchrun(LauncherSpec):
     }
 
     def processes(self, launcher: Launcher, around: Surroundings) -> Processes:
+        launcher = _with_variables(launcher, around.environment)
         nodes = launcher.number("nnodes", Fact(1, "torchrun's one node without --nnodes"))
         if launcher.has_text("nproc_per_node", "gpu", "auto"):
             per_node = around.every_gpu
@@ -207,6 +208,16 @@ class _Torchrun(LauncherSpec):
         if is_static and not is_standalone:  # Otherwise the nodes are given their ranks as they meet.
             rank = launcher.number("node_rank", Fact(0, "its rank of 0 without --node-rank", around.origin), least=0)
         return Processes(self.name, nodes, per_node, times(nodes, per_node), rank, is_standalone=is_standalone)
+
+
+def _with_variables(launcher: Launcher, environment: Mapping[str, Argument]) -> Launcher:
+    """torchrun takes the default of each option from a variable, such as PET_NPROC_PER_NODE."""
+    variables = {name.removeprefix("PET_").lower(): name for name in environment if name.startswith("PET_")}
+    variables = {option: name for option, name in variables.items() if option not in launcher.given}
+    if launcher.more_options:
+        return launcher
+    given = {option: environment[name] for option, name in variables.items()}
+    return launcher._replace(given={**given, **launcher.given}, spellings={**variables, **launcher.spellings})
 
 
 TORCHRUN = _Torchrun()

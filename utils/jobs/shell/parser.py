@@ -2,10 +2,12 @@
 
 from __future__ import annotations
 
+import functools
 import re
 from collections.abc import Callable
 from typing import NamedTuple
 
+from ...problems import Origin
 from ...sources.limits import Budget
 from . import tree
 from .scanner import ASSIGNMENT, Scanner, ScriptSyntaxError, Word
@@ -21,6 +23,9 @@ _UNARY_TEST = re.compile(r"-[a-hknoprstuvwxzGLNORS]")
 _BINARY_TESTS = ("=", "==", "!=", "=~", "<", ">", "-eq", "-ne", "-lt", "-le", "-gt", "-ge", "-nt", "-ot", "-ef")
 
 
+_LONG_FILE = 10_000  # Characters.
+
+
 class Parsed(NamedTuple):
     """The statements of the lines before the first syntax error. bash runs those before it meets the error."""
 
@@ -33,6 +38,21 @@ def scanner_of(source: Source, budget: Budget) -> Scanner:
 
 
 def parse(source: Source, budget: Budget) -> Parsed:
+    """Many scripts source one long file of functions, so such a file is only parsed once."""
+    if type(source) is not Source or len(source.text) < _LONG_FILE:
+        return _parse(source, budget)
+    parsed, cost = _parse_long_file(source.text, source.name)
+    budget.spend(cost, 0, Origin(source.name))
+    return parsed
+
+
+@functools.lru_cache(maxsize=8)
+def _parse_long_file(text: str, name: str) -> tuple[Parsed, int]:
+    budget = Budget()
+    return _parse(Source(text, name), budget), budget.values
+
+
+def _parse(source: Source, budget: Budget) -> Parsed:
     statements: list[tree.Statement] = []
     try:
         tokens = Tokens(scanner_of(source, budget), 0)

@@ -39,7 +39,11 @@ class _AccelerateLauncher(LauncherSpec):
     table_path = os.path.join(os.path.dirname(__file__), "accelerate.keys")
     takes_abbreviations = False
     # These ask for what a command without a file may leave to the machine's own file.
-    rules_for_files = ("accelerate/needs-process-count", "accelerate/needs-main-address")
+    rules_for_files = (
+        "accelerate/needs-process-count",
+        "accelerate/needs-main-address",
+        "accelerate/multi-gpu-needs-two-gpus",
+    )
     is_rank_checked_by_config = True
 
     def config_layers(self, launcher: Launcher, origin: Origin) -> tuple[Node, Table]:
@@ -47,7 +51,8 @@ class _AccelerateLauncher(LauncherSpec):
         named: Node | None = launcher.config or launcher.given.get("config_file")
         if named is None:
             kind = "MULTI_GPU"
-            if launcher.has_text("num_processes", "1"):
+            is_one_gpu = "gpu_ids" in launcher.given and launcher.given["gpu_ids"].text.isdecimal()
+            if launcher.has_text("num_processes", "1") or (is_one_gpu and "num_processes" not in launcher.given):
                 kind = "NO"
             named = Table({"distributed_type": Argument(kind, origin)}, origin)
         return named, self._layer_of_options(launcher, origin)

@@ -8,6 +8,7 @@ from ...problems import Problem
 from ...rules.checks import broken, multiple_of
 from ...rules.rule import Rule, Rulebook, UnknownError, Value, from_source
 from ...rules.vocabulary import by, custom, excludes, ignored, needs, refused, requires
+from ...sources.nodes import Argument
 from ..tables.common_rules import DEVICES_AGREE
 from ..tables.view import View
 
@@ -66,7 +67,14 @@ def _layout_has_every_process(view: View) -> Iterator[Problem]:
 
 
 def _belongs_in_the_file(key: str) -> Rule:
-    return excludes(f"deepspeed_config.deepspeed_config_file and {_DEEPSPEED}", f"given({key})", "set it in that file")
+    """Only a key of accelerate's own file conflicts. An option of the same name fills an "auto" of DeepSpeed's."""
+    rule = excludes(f"deepspeed_config.deepspeed_config_file and {_DEEPSPEED}", f"given({key})", "set it in that file")
+
+    def check(view: View) -> Iterator[Problem]:
+        if key in view.entries and not isinstance(view.entries[key].node, Argument):
+            yield from rule.check(view)
+
+    return rule._replace(check=check)
 
 
 def _nvme_needs_a_file(part: str) -> Rule:

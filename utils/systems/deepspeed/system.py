@@ -34,6 +34,10 @@ class _DeepSpeed(TableSystem):
         "quantize_training": Successor("deepspeed", "remove it"),
     }
 
+    def loader_for(self, source: str) -> str:
+        """DeepSpeed reads JSON, whatever the file is called. A section in a recipe is read with that recipe."""
+        return self.yaml_loader if source.lower().endswith((".yaml", ".yml")) else "json"
+
     def chosen_level(self, path: Sequence[str], parent: Table) -> Level | None:
         if path not in (("optimizer", "params"), ("scheduler", "params")):
             return None

@@ -38,6 +38,7 @@ class _LlamaFactory(BuiltOnTrainer):
     name = "llamafactory"
     title = "LLaMA-Factory"
     packages = ("llamafactory", "transformers")
+    lenient_variable = "ALLOW_EXTRA_ARGS"
     usual_releases = {"transformers": "5.6"}
     secret_variables = {"hf_hub_token": "HF_TOKEN", "hub_token": "HF_TOKEN", "swanlab_api_key": "SWANLAB_API_KEY"}
     yaml_loader = "omegaconf"

@@ -11,7 +11,7 @@ import itertools
 import os
 import re
 from collections.abc import Iterable, Iterator
-from typing import NamedTuple
+from typing import TYPE_CHECKING, NamedTuple, cast
 
 from ...problems import ConfigError, Origin, closest, printable, problem_at
 from ...sources.files import Files
@@ -22,7 +22,10 @@ from ..base import System
 from ..bundled import bundled_systems, default_system, signs_of
 from ..model_files import is_model_file
 from ..registry import formats, system_named, system_names
-from .likeness import Likeness, likeness_of, unexplained_part
+from .likeness import Likeness, likeness_of, names_in, unexplained_part
+
+if TYPE_CHECKING:
+    from ..tables.system import TableSystem
 
 NOT_RECOGNISED = "not-recognised"
 
@@ -42,6 +45,7 @@ _SURE_SHARE = 0.9
 _MOST_GUESSES = 60
 _FEW_GUESSES = 4
 _MOST_KEYS_FOR_A_MISSPELT_SIGN = 40
+_MOST_KEYS_LOOKED_AT = 500
 
 
 class NotRecognisedError(ConfigError):
@@ -72,6 +76,14 @@ class Candidate(NamedTuple):
         return self.likeness.share >= _LEAST_SHARE or self.likeness.has_own_section or self.likeness.is_certain
 
     @property
+    def is_evident(self) -> bool:
+        """Whether files that nobody has named may be claimed. Other programs' files have some of the same keys."""
+        if not self.system.has_key_tables or self.likeness.share >= _PREFERRED_SHARE:
+            return True
+        tolerates_keys = cast("TableSystem", self.system).whole_level().unknown != "refuses"
+        return tolerates_keys and self.confidence >= _OVERWHELMING_CONFIDENCE
+
+    @property
     def is_sure(self) -> bool:
         """Whether the files are so plainly this system's that no further system needs to be imported."""
         return self.confidence >= _SURE_CONFIDENCE and self.likeness.share >= _SURE_SHARE
@@ -81,8 +93,11 @@ class Candidate(NamedTuple):
         return self.likeness.share >= min(best.likeness.share, _PREFERRED_SHARE)
 
 
-def recognise(names: Iterable[str], files: Files) -> System:
-    """Return the system of some files, or raise a NotRecognisedError. Empty and unreadable ones go to the default."""
+def recognise(names: Iterable[str], files: Files, *, needs_evidence: bool = False) -> System:
+    """Return the system of some files, or raise a NotRecognisedError. Empty and unreadable ones go to the default.
+
+    Whoever names a file has said that it is a config. One that was only found in a folder `needs_evidence` of that.
+    """
     names = list(names)
     outline = _outline(names, files)
     for name, schema in outline.written_for.items():
@@ -91,16 +106,20 @@ def recognise(names: Iterable[str], files: Files) -> System:
     layers = [layer for layer in outline.layers if not is_model_file(layer)]
     keys = _keys_of(layers)
     keys |= {"*" + os.path.splitext(name)[1].lower() for name in names}  # A missing file has a suffix too.
-    if system := _by_format(keys) or _by_signs(layers, keys):
+    if system := _by_format(keys) or _by_signs(layers, keys, needs_evidence=needs_evidence):
         return system
     if found := _another_program(system_named(default_system()), layers):
         raise _not_recognised(*found)
+    if needs_evidence and not _has_our_words(layers):
+        if system := _by_a_misspelt_sign(layers):
+            return system
+        raise _not_recognised(layers[-1], None)
     default = _candidate(default_system(), layers, guesses=_MOST_GUESSES)
     if default.fits:
         return default.system
     if system := _without_signs(layers) or _by_a_misspelt_sign(layers):
         return system
-    if _is_one_line(layers):  # That says too little, and is one problem either way.
+    if _is_one_line(layers) and not needs_evidence:  # That says too little, and is one problem either way.
         return default.system
     raise _not_recognised(layers[-1], None)
 
@@ -116,9 +135,9 @@ def _by_format(keys: set[str]) -> System | None:
     return None
 
 
-def _by_signs(layers: list[Table], keys: set[str]) -> System | None:
+def _by_signs(layers: list[Table], keys: set[str], *, needs_evidence: bool) -> System | None:
     """Return the best of the systems whose signs are there, or None if the default system is to be tried."""
-    fitting = _fitting_candidates(layers, keys)
+    fitting = [one for one in _fitting_candidates(layers, keys) if one.is_evident or not needs_evidence]
     if not fitting:
         return None
     best = fitting[0]
@@ -207,6 +226,8 @@ def _by_a_misspelt_sign(layers: list[Table]) -> System | None:
     headings = [Table(dict.fromkeys(layer.entries, Table({}, layer.origin)), layer.origin) for layer in layers]
     # A framework that builds on another takes that one's keys too, and ranks before it. Here the plainer one is meant.
     for name in filter(_has_distinctive_signs, reversed(system_names())):
+        if len(keys) > _FEW_GUESSES and _candidate(name, headings, guesses=0).likeness.share < _LEAST_SHARE:
+            continue
         signs = tuple(sorted(signs_of(name)))
         guesses = (guess(key, signs) for key in keys)
         if any(near and near.is_sure for near in guesses):
@@ -214,6 +235,29 @@ def _by_a_misspelt_sign(layers: list[Table]) -> System | None:
             if candidate.likeness.share >= _SURE_SHARE:
                 return candidate.system
     return None
+
+
+def _has_our_words(layers: list[Table]) -> bool:
+    """Return whether half of the files' keys are names in one system without distinctive signs, wherever they stand.
+
+    This is quick, as a search for misspellings is not. A single key is no evidence, unless it is in its own place.
+    """
+    keys = list(itertools.islice((key for layer in layers for key in _keys_at_any_depth(layer)), _MOST_KEYS_LOOKED_AT))
+    for name in (name for name in system_names() if not _has_distinctive_signs(name)):
+        schema = system_named(name).schema()
+        if len(keys) == 1 and not schema.knows(keys[0]):
+            continue
+        known = [key for key in keys if key == EXTENDS or key.replace("-", "_") in names_in(schema)]
+        if len(known) >= _LEAST_SHARE * len(keys):
+            return True
+    return False
+
+
+def _keys_at_any_depth(table: Table) -> Iterator[str]:
+    for key, node in table.entries.items():
+        yield from key.split(".")
+        if isinstance(node, Table):
+            yield from _keys_at_any_depth(node)
 
 
 def _another_program(system: System, layers: list[Table]) -> tuple[Table, str] | None:
@@ -255,7 +299,8 @@ def may_be_ours(text: str) -> bool:
         return True
     others = [name for name in system_names() if not _has_distinctive_signs(name)]
     ours = {key for name in others for key in system_named(name).schema().key_names()}
-    known = [key for key in keys if key == EXTENDS or closest(key, ours, 0.75)]
+    exact = {key for key in keys if key == EXTENDS or key in ours}
+    known = [*exact, *(key for key in sorted(keys - exact)[:_FEW_GUESSES] if closest(key, ours, 0.75))]
     has_signs = any(re.search(rf"\b{word}:", code) for word in ("execution", "hidden_size"))  # As in a preset.
     return has_signs or len(known) >= _LEAST_SHARE * len(keys)
 

@@ -174,9 +174,9 @@ class _Tallier:
     def _of_unknown_key(self, key: str, node: Node) -> Tally:
         """Tally a key that its section lacks. The schema may have its name, or those below it, elsewhere."""
         credit = 0.0
-        if key.replace("-", "_") in _names_in(self.root):
+        if key.replace("-", "_") in names_in(self.root):
             credit = _MISPLACED
-        elif self._guess(key, _names_in(self.root)):
+        elif self._guess(key, names_in(self.root)):
             credit = _MISSPELT_AND_MISPLACED
         if not isinstance(node, Table):
             return Tally(1, credit)
@@ -191,7 +191,7 @@ class _Tallier:
 
 
 @functools.cache
-def _names_in(root: Section) -> set[str]:
+def names_in(root: Section) -> set[str]:
     """Return the names of a class's fields at any depth, and what other tools call them."""
     return {field.name for _, field, _ in all_fields(root)} | root.dialect.other_names.keys()
 

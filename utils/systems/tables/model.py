@@ -5,6 +5,7 @@ from __future__ import annotations
 import functools
 import os
 import re
+from collections.abc import Mapping
 from typing import TYPE_CHECKING
 
 from ...problems import DEFAULT, ConfigError, printable
@@ -90,7 +91,7 @@ def _located(view: View) -> tuple[str, str]:
             return os.path.abspath(path), os.path.normpath(path)
     if not re.fullmatch(r"\w[\w.-]*(/\w[\w.-]*)?", name):
         raise UnknownError(_SUBJECT, f"{printable(name, 200)} has no config.json here; give it by --config")
-    if cached := _in_cache(name, revision):
+    if cached := _in_cache(name, revision, _exported(view)) or _in_cache(name, revision, os.environ):
         return cached, f"hf://{name}"
     if system.is_online:
         from ...sources.hub import download_config
@@ -100,10 +101,15 @@ def _located(view: View) -> tuple[str, str]:
     raise UnknownError(_SUBJECT, f"{reason}; give its config.json by --config, or add --online")
 
 
-def _in_cache(name: str, revision: str) -> str | None:
+def _exported(view: View) -> Mapping[str, str]:
+    """Return the variables that the job's script exports, which may name another cache."""
+    return {name: word.text for name, word in view.context.job.environment.items()} if view.context.job else os.environ
+
+
+def _in_cache(name: str, revision: str, variables: Mapping[str, str]) -> str | None:
     """huggingface_hub's layout, read here since importing that takes longer than the whole check."""
-    home = os.environ.get("HF_HOME") or os.path.join(os.environ.get("XDG_CACHE_HOME", "~/.cache"), "huggingface")
-    cache = os.environ.get("HF_HUB_CACHE") or os.environ.get("HUGGINGFACE_HUB_CACHE") or os.path.join(home, "hub")
+    home = variables.get("HF_HOME") or os.path.join(variables.get("XDG_CACHE_HOME", "~/.cache"), "huggingface")
+    cache = variables.get("HF_HUB_CACHE") or variables.get("HUGGINGFACE_HUB_CACHE") or os.path.join(home, "hub")
     folder = os.path.join(os.path.expanduser(cache), "models--" + name.replace("/", "--"))
     try:
         with open(os.path.join(folder, "refs", revision), encoding="ascii") as file:

@@ -82,6 +82,7 @@ class TableSystem(System, KeySet):
             return self
         other = copy.copy(self)
         other.verb, other.program_keys = job.verb, job.program_keys
+        other.ignores_unknown_keys = job.may_switch_on(self.lenient_variable)
         other.has_known_program = job.certainty is Certainty.KNOWN
         if job.certainty is Certainty.KNOWN:
             other.strict_scripts = job.scripts

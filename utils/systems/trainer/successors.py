@@ -1,22 +1,22 @@
 """What to write instead of the keys that TrainingArguments has dropped."""
 
-from ...keytables.keyset import Successor
+from ...keytables.keyset import Successor, renamed
 
 TRANSFORMERS_SUCCESSORS = {
-    "evaluation_strategy": Successor("transformers", "write eval_strategy"),
+    "evaluation_strategy": renamed("transformers", "eval_strategy"),
     "warmup_ratio": Successor("transformers", "write warmup_steps, which takes a ratio below 1"),
     "group_by_length": Successor("transformers", "write train_sampling_strategy: group_by_length"),
-    "no_cuda": Successor("transformers", "write use_cpu"),
-    "per_gpu_train_batch_size": Successor("transformers", "write per_device_train_batch_size"),
-    "per_gpu_eval_batch_size": Successor("transformers", "write per_device_eval_batch_size"),
-    "include_tokens_per_second": Successor("transformers", "write include_num_input_tokens_seen"),
+    "no_cuda": renamed("transformers", "use_cpu"),
+    "per_gpu_train_batch_size": renamed("transformers", "per_device_train_batch_size"),
+    "per_gpu_eval_batch_size": renamed("transformers", "per_device_eval_batch_size"),
+    "include_tokens_per_second": renamed("transformers", "include_num_input_tokens_seen"),
     "include_inputs_for_metrics": Successor("transformers", "write include_for_metrics: [inputs]"),
     "logging_dir": Successor("transformers", "set the variable TENSORBOARD_LOGGING_DIR"),
-    "push_to_hub_token": Successor("transformers", "write hub_token"),
-    "push_to_hub_model_id": Successor("transformers", "write hub_model_id"),
+    "push_to_hub_token": renamed("transformers", "hub_token"),
+    "push_to_hub_model_id": renamed("transformers", "hub_model_id"),
     "fsdp_min_num_params": Successor("transformers", "write min_num_params under fsdp_config"),
     "fsdp_transformer_layer_cls_to_wrap": Successor("transformers", "write it under fsdp_config"),
-    "torchdynamo": Successor("transformers", "write torch_compile_backend"),
+    "torchdynamo": renamed("transformers", "torch_compile_backend"),
     "adafactor": Successor("transformers", "write optim: adafactor"),
     "dispatch_batches": Successor("transformers", "write it under accelerator_config"),
     "split_batches": Successor("transformers", "write it under accelerator_config"),

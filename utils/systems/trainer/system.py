@@ -8,7 +8,7 @@ import re
 from collections.abc import Sequence
 from typing import TYPE_CHECKING, Any
 
-from ...keytables.keyset import Successor
+from ...keytables.keyset import Successor, renamed
 from ...keytables.levels import KeyGroups, Level
 from ...keytables.table import Group
 from ...problems import refusal
@@ -66,12 +66,12 @@ class _Trainer(BuiltOnTrainer):
     model_keys = ("model_name_or_path",)
     revision_key = "model_revision"
     successors = TRANSFORMERS_SUCCESSORS | {
-        "max_seq_length": Successor("trl", "write max_length"),
-        "torch_dtype": Successor("trl", "write dtype"),
-        "use_liger": Successor("trl", "write use_liger_kernel"),
-        "use_liger_loss": Successor("trl", "write use_liger_kernel"),
+        "max_seq_length": renamed("trl", "max_length"),
+        "torch_dtype": renamed("trl", "dtype"),
+        "use_liger": renamed("trl", "use_liger_kernel"),
+        "use_liger_loss": renamed("trl", "use_liger_kernel"),
         "num_of_sequences": Successor("trl"),
-        "vllm_device": Successor("trl", "write vllm_mode"),
+        "vllm_device": renamed("trl", "vllm_mode"),
     }
 
     def _trainers(self) -> list[Group]:

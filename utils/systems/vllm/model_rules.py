@@ -20,13 +20,19 @@ def _heads(view: View) -> HeadSplit:
     return HeadSplit(heads, kv_heads, view.own("tensor_parallel_size"), repeats_kv=True)
 
 
+def _overrides_shape(view: View) -> bool:
+    """Return whether `hf_overrides` may give the model other heads than its config.json has."""
+    overrides = view["hf_overrides"]
+    return bool(overrides) and "head" in str(overrides)
+
+
 def _heads_divide(view: View) -> Iterator[Problem]:
-    if view["tensor_parallel_size"] > 1:
+    if view["tensor_parallel_size"] > 1 and not _overrides_shape(view):
         yield from _heads(view).of_heads()
 
 
 def _kv_heads_divide(view: View) -> Iterator[Problem]:
-    if view["tensor_parallel_size"] > 1 and not view["the_model.latent_rank"]:
+    if view["tensor_parallel_size"] > 1 and not view["the_model.latent_rank"] and not _overrides_shape(view):
         yield from _heads(view).of_kv_heads()
 
 
@@ -99,7 +105,7 @@ RULES = [
         "vllm/config/model.py: _get_and_verify_max_len",
         {
             "max-model-len-within-model": needs(
-                f"length and {_ITS_OWN}",
+                f"length and {_ITS_OWN} and not allows_long_length",
                 "length <= the_model.length and length <= the_model.positions",
                 "unless VLLM_ALLOW_LONG_MAX_MODEL_LEN=1",
                 "sequence-too-long",

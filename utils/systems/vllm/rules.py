@@ -255,6 +255,12 @@ _ENGINE = [
     ),
 ]
 
+
+def _allows_long_length(view: View) -> Value:
+    variable, job = "VLLM_ALLOW_LONG_MAX_MODEL_LEN", view.context.job
+    return Value(job is not None and job.may_switch_on(variable), description=variable)
+
+
 RULEBOOK = Rulebook(
     [*_SERVER, *parallel_rules.RULES, *_ENGINE, *speculation_rules.RULES, *section_rules.RULES, *model_rules.RULES],
     {
@@ -267,6 +273,7 @@ RULEBOOK = Rulebook(
         "has_engram": lambda view: view.model.mentions("engram", "ple_layer"),
         "is_recurrent": lambda view: view.model.mentions("mamba", "ssm", "linear_", "hybrid", "llm_config"),
         "length": _length,
+        "allows_long_length": _allows_long_length,
         "splits_context": _splits_context,
         "devices": _devices,
         "global_batch_size": _global_batch,

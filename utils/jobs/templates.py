@@ -1,0 +1,28 @@
+"""Tells a template of a script, which a program or a person fills in, from a script."""
+
+from __future__ import annotations
+
+import re
+
+_NAME = r"[A-Za-z_][\w.]*"
+_IN_ANGLES = r"<[A-Za-z][\w/ .-]*>"
+# A variable such as `${nodes}` in a directive is no placeholder. It is a mistake, since sbatch does not expand it.
+_PLACEHOLDERS = [
+    rf"^#SBATCH[^#\n]*?(?<!\$)(\{{+ *{_NAME} *\}}+|{_IN_ANGLES}|@@?\w+@@?|__[A-Z_]+__)",
+    rf"^ *(\{{{_NAME}\}}) *$",
+    rf"^[^#\n]*?(\{{\{{ *{_NAME} *(?:\}}\}}|\|)|\{{%-? *(?:if|for|set)\b)",
+    rf"^ *(?:export +)?{_NAME}=({_IN_ANGLES})",
+    rf"^[^#\"'\n]*?--[\w-]+[ =]({_IN_ANGLES})",
+]
+_HELP_TEXT = re.compile(r"(?ms)\bcat\b[^\n]*<<-? *['\"]?(\w+).*?^\s*\1$")
+_LONGEST_LINE = 500
+
+
+def placeholder_in(text: str) -> str:
+    """Return the first placeholder in a script's text, or nothing if it has none."""
+    lines = "\n".join(line[:_LONGEST_LINE] for line in text.splitlines())
+    lines = _HELP_TEXT.sub("", lines)  # A message or a file that the script writes may look like anything.
+    for pattern in _PLACEHOLDERS:
+        if found := re.search(pattern, lines, re.MULTILINE):
+            return found[1]
+    return ""

@@ -154,7 +154,7 @@ def test_an_overlay_stands_in_place_of_the_disk():
     overlay = {
         "new.sh": "source env.sh\npython new.py --config new.yaml --deepspeed ds.json --lerning_rate $RATE\n",
         "env.sh": "RATE=1\n",
-        "new.py": "HfArgumentParser(())\n",
+        "new.py": "import trl\ntrl.TrlParser([trl.SFTConfig, trl.ModelConfig, trl.ScriptArguments]).parse_args_and_config()",
         str(Path("new.yaml").resolve()): SFT + "max_length: 2048\n",
         "ds.json": '{"gradient_clipping": 3}',
         "dense/config.json": '{"model_type": "gpt2", "n_positions": 1024, "n_embd": 768}',

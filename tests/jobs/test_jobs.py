@@ -155,7 +155,7 @@ def test_a_program_that_is_not_known_gets_no_error_about_its_flags():
     assert [problem.split()[0] for problem in found("job.sh", text)] == ["warning", "warning"]
     assert [problem.split()[0] for problem in found("job.sh", text, "--schema", "trainer")] == ["warning", "error"]
     write("own.py", "parser = HfArgumentParser((Own, TrainingArguments))\n")
-    assert [problem.split()[0] for problem in found("job.sh", text)] == ["error", "error"]
+    assert [problem.split()[0] for problem in found("job.sh", text)] == ["warning", "error"]  # Own is not known.
     write("bad.yaml", SFT + "max_stepz: 1\n")
     assert found("job.sh", "own-tool --config bad.yaml")[0].startswith("error unknown-key bad.yaml:6")
 

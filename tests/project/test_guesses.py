@@ -55,7 +55,11 @@ def test_a_folder_skips_strangers_and_says_so():
     write("p/chart.yaml", "apiVersion: v1\nkind: {{ .Values.kind }}: x")
     status, out, err = run("check", "p", "--strict")
     assert (status, out) == (0, "1 config checked: 1 passed, 0 failed, 3 files skipped\n")
-    assert "p/compose.yaml: skipped, not recognised: it looks like a Compose file" in err
+    assert (
+        err
+        == "note: p/chart.yaml and 2 other files: skipped, as not for runcard; --format json has each file's reason\n"
+    )
+    assert "it looks like a Compose file" in runcard.check("p")["skipped"][1]["reason"]
     assert [file["path"] for file in runcard.check("p")["skipped"]] == ["p/chart.yaml", "p/compose.yaml", "p/data.json"]
     write("p/run.yaml", "model:\n  layers: [2")
     assert codes("p") == ["bad-syntax"]

@@ -82,15 +82,20 @@ def signs_of_a_fork(system: TableSystem, invocation: Invocation, program: str) -
     """
     if system.levels.release(system.table()).is_known:
         return None
-    level = system.whole_level()
-    foreign = []
+    level, config_flags = system.whole_level(), {config.flag for config in invocation.configs}
+    foreign, dropped = [], []
     for flag in invocation.flags:
         key, _ = system.key_of_flag(flag.name, level)
-        if not level.follow(key.split(".")):
+        match = level.follow(key.split("."))
+        if (match is None and system.is_retired(key)) or (match and not match.is_in_release):
+            dropped.append((printable(flag.name), match is None))
+        elif match is None and not system.scripts_add_keys and flag.name not in config_flags:
             near = guess(flag.key, level.names)
-            is_own = (near is None or not near.is_sure) and not system.scripts_add_keys
-            if system.is_retired(key) or is_own:
+            if near is None or not near.is_sure:
                 foreign.append(printable(flag.name))
+    # One flag of an old release may be a left-over, which is worth its warning.
+    if len(dropped) > 1 and any(is_older_than_tables for _, is_older_than_tables in dropped):
+        foreign += [name for name, _ in dropped]
     if not foreign:
         return None
     named = ", ".join(list(dict.fromkeys(foreign))[:_MOST_FLAGS_NAMED])

@@ -35,7 +35,7 @@ class OwnParser:
         self._matcher = Matcher(self._grammar, self._name, program.origin)
         self._matcher.read(program.words)
         self.more_flags = self._matcher.more_flags
-        self.why_open = self._matcher.grammar.why_open or self._grammar.why_open
+        self.why_open = next(filter(None, (one.why_open for one in self._grammars_met())), "")
         self.unread_flags: list[Flag] = []
         self._of_other_releases: list[Flag] = []
         self._perhaps_frameworks: list[Flag] = []
@@ -48,6 +48,10 @@ class OwnParser:
     def knows_few_flags(self) -> bool:
         """Whether it lacks more of the flags that it is given than slips would explain."""
         return len(self._matcher.unknown_flags) > max(1, len(self._matcher.given) // 4)
+
+    def _grammars_met(self) -> list[Grammar]:
+        """Return that of the sub-command, if there is one, and any above it that was given a flag which it lacks."""
+        return [self._matcher.grammar, *(unknown.grammar for unknown in self._matcher.unknown_flags)]
 
     def _level_of_its_classes(self, grammar: Grammar) -> Level | None:
         system = self._system
@@ -77,12 +81,13 @@ class OwnParser:
         """A flag that the parser lacks may still be the framework's, in another release than the tables have."""
         system = self._system
         is_release_known = not (self._level and system and (system.other_code() or system.is_newer_than_tables))
-        for flag in self._matcher.unknown_flags:
+        for unknown in self._matcher.unknown_flags:
+            flag = unknown.flag
             if self._level and system and system.is_retired(flag.key):
                 self._of_other_releases.append(flag)
             elif self.why_open and system and system.whole_level().match(flag.key):
                 self._perhaps_frameworks.append(flag)  # What was not read is most likely the framework's part.
-            elif problem := self._matcher.unknown_flag(flag, is_sure=not self.why_open and is_release_known):
+            elif problem := self._matcher.problem_of(unknown, is_sure=is_release_known):
                 yield problem
             else:
                 self.unread_flags.append(flag)

@@ -115,7 +115,8 @@ class Start:
             return of_packages
         if parser:
             return of_packages or OtherCode(Distance.COPY, f"{name} is the project's own copy")
-        if program.path and not self._job.readings:
+        takes_only_flags = not any(map(self._is_own, self._invocation.configs))
+        if program.path and takes_only_flags and not (self._job.readings or self._is_system_named):
             return signs_of_a_fork(system, self._invocation, name) or of_packages
         return of_packages
 

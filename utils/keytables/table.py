@@ -48,6 +48,7 @@ class Group:
         self.names: dict[str, str] = {}  # The key that each name or other name stands for.
         self.required: set[str] = set()  # In any release.
         self._forms: dict[str, list[Key]] = {}
+        self._completions: dict[str, str | None] = {}
 
     def add(self, row: list[str]) -> None:
         name = row[0]
@@ -74,10 +75,10 @@ class Group:
         key = written.replace("-", "_")
         if key in self.names:
             return self.names[key]
-        completed = {name for other, name in self.names.items() if other.startswith(key)}  # As argparse does.
-        if len(completed) == 1:
-            return completed.pop()
-        return None
+        if key not in self._completions:  # A prefix will do, as it does for argparse.
+            completed = {name for other, name in self.names.items() if other.startswith(key)}
+            self._completions[key] = completed.pop() if len(completed) == 1 else None
+        return self._completions[key]
 
     def _name_of_flag(self, written: str) -> str | None:
         """After `--` a name has to be whole, and to have an underscore only where the table lists that spelling."""

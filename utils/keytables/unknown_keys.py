@@ -149,6 +149,8 @@ class UnknownKey:
     def _unknown(self) -> Problem | None:
         if self.level.unknown == "passes":
             return None
+        if self.is_empty and not self.is_refused and not self.keys.program_classes:
+            return None  # Recipes list keys without values, and one that nothing reads loses no setting.
         near = guess(self.key, self._names()) if len(self.reader.problems) < MOST_SUGGESTIONS else None
         hint = f"; did you mean {self._path_to(near.name)}?" if near and self._spelt(near.name) != self.key else ""
         release = self.keys.levels.release(self.level.groups[0].table)

@@ -9,8 +9,8 @@ from typing import Literal, NamedTuple
 from ..problems import Origin
 from ..systems.commands import KeyClass
 
-# How a word is converted. A parser that reads a "number" takes it in many spellings, and an empty kind takes any word.
-Kind = Literal["", "int", "float", "bool", "number"]
+# How a word is converted. A "number", or a "whole" one, may be spelt in many ways. An empty kind takes any word.
+Kind = Literal["", "int", "float", "bool", "number", "whole"]
 
 
 class Option(NamedTuple):
@@ -42,6 +42,7 @@ class Style(NamedTuple):
     mixes_hyphens: bool = False  # Hyphens and underscores within a name are the same.
     takes_any_dashes: bool = False  # A flag may start with one dash or with two.
     takes_flags_as_values: bool = False  # The word after a flag is its value, even if that starts with a dash.
+    has_references: bool = False  # A value may hold `${...}`.
     fills_flags_in_order: bool = False  # A word that follows no flag is the value of the next flag that has none.
 
 
@@ -63,6 +64,7 @@ class Grammar:
     exclusions: list[Exclusion] = field(default_factory=list)
     key_classes: list[KeyClass] = field(default_factory=list)  # The frameworks' classes whose keys it takes too.
     file_flags: tuple[str, ...] = ()  # They name a file that may set any option.
+    collections: tuple[str, ...] = ()  # The flags below which each element has a flag of its own, as `--sizes.0`.
     takes_file_first: bool = False  # Its first word may name such a file.
     why_open: str = ""
     is_sure_of_required: bool = True

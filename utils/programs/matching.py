@@ -17,7 +17,13 @@ from .grammar import Grammar, Option
 
 _NEGATIVE_NUMBER = re.compile(r"-(\d|\.\d)")
 _SWITCH_WORDS = ("true", "false", "yes", "no", "t", "f", "y", "n", "1", "0")
-_EXPECTED = {"int": "an integer", "float": "a number", "number": "a number", "bool": "true or false"}
+_EXPECTED = {
+    "int": "an integer",
+    "float": "a number",
+    "number": "a number",
+    "whole": "a whole number",
+    "bool": "true or false",
+}
 _GIVEN_BY_LAUNCHERS = ("local_rank",)
 _MOST_CHOICES = 12
 
@@ -29,13 +35,20 @@ class Given(NamedTuple):
     flag: Flag
 
 
+class UnknownFlag(NamedTuple):
+    """A flag, with the grammar of the command or sub-command that lacks it."""
+
+    flag: Flag
+    grammar: Grammar
+
+
 class Matcher:
     """Matches words against a grammar. `program` is what messages call the program."""
 
     def __init__(self, grammar: Grammar, program: str, origin: Origin) -> None:
         self.grammar = grammar  # That of the sub-command, once one has been met.
         self.given: list[Given] = []
-        self.unknown_flags: list[Flag] = []
+        self.unknown_flags: list[UnknownFlag] = []
         self.file: Argument | None = None  # A word that names a file which may set any option.
         self.more_flags: Unknown | None = None
         self.problems: list[Problem] = []
@@ -153,6 +166,9 @@ class Matcher:
         plain = self._plain(name)
         if plain in self._by_name:
             return [self._by_name[plain]]
+        for collection in self.grammar.collections:
+            if plain.startswith(f"{self._plain(collection)}."):
+                return [self._by_name.setdefault(plain, Option((name,), name.lstrip("-"), self._origin).loosened())]
         if not self.grammar.style.takes_prefixes:
             return []
         found = {id(option): option for other, option in self._by_name.items() if other.startswith(plain)}
@@ -193,11 +209,13 @@ class Matcher:
             names = " or ".join(option.names[0] for option in own[:_MOST_CHOICES])
             self._report("ambiguous-flag", flag.origin, f"{printable(flag.name)} could be {names}")
         elif flag.key not in _GIVEN_BY_LAUNCHERS or not self.grammar.why_open:
-            self.unknown_flags.append(flag)
+            self.unknown_flags.append(UnknownFlag(flag, self.grammar))
 
-    def unknown_flag(self, flag: Flag, *, is_sure: bool) -> Problem | None:
-        """Return the problem of a flag that the grammar lacks. Unless that `is_sure`, only a near miss has one."""
-        names = tuple(name for option in self.grammar.options for name in option.names if name.startswith("--"))
+    def problem_of(self, unknown: UnknownFlag, *, is_sure: bool) -> Problem | None:
+        """Return the problem of a flag that its grammar lacks. Unless that `is_sure`, only a near miss has one."""
+        flag, grammar = unknown
+        is_sure = is_sure and not grammar.why_open
+        names = tuple(name for option in grammar.options for name in option.names if name.startswith("--"))
         near = guess(flag.name, names)
         if not is_sure and not (near and near.is_sure and near.name != flag.name):
             return None
@@ -205,7 +223,7 @@ class Matcher:
         if near and near.name != flag.name:
             message += f"; did you mean {near.name}?"
             fixes = [Fix(flag.origin.span(of_key=True), near.name)] * near.is_sure
-        severity = Severity.error_if(not self.grammar.why_open)
+        severity = Severity.error_if(not grammar.why_open)
         return problem_at("unknown-flag", flag.origin, (), message, severity=severity, fixes=tuple(fixes))
 
     def _check_repeat(self, option: Option, flag: Flag) -> None:
@@ -233,7 +251,11 @@ class Matcher:
                 self._check_value(option, word, name)
 
     def _check_value(self, option: Option, word: Argument, name: str) -> None:
-        if isinstance(word, Unknown) or (option.takes_none and word.text in ("None", "null")):
+        if (
+            isinstance(word, Unknown)
+            or (option.takes_none and word.text in ("None", "null"))
+            or self._is_reference(word)
+        ):
             return
         value = _converted(word.text, option)
         shown = f'"{_shown(word, option)}"'
@@ -246,6 +268,9 @@ class Matcher:
                 expected = f"one of its {len(choices)} choices"
             message = f"{name}: expected {expected}, found {shown}{did_you_mean(word.text, choices)}"
             self._report("invalid-value", word.origin, message)
+
+    def _is_reference(self, word: Argument) -> bool:
+        return self.grammar.style.has_references and "${" in word.text
 
     def _check_whole(self, given: list[Given], *, has_command: bool) -> None:
         """Check what only shows once all the words of one parser have been read."""
@@ -311,7 +336,9 @@ def _converted(text: str, option: Option) -> object:
     """Return the value that the parser makes of a word, or None if it refuses the word."""
     if option.kind == "bool":
         return text if text.lower() in _SWITCH_WORDS else None
-    if option.kind == "number":
+    if option.kind == "whole" and re.fullmatch(r"-?\d+\.\d*[1-9]\d*", text):
+        return None
+    if option.kind in ("number", "whole"):
         is_a_name = text.isalpha() and text.lower() not in ("inf", "nan", "null", "none", "true", "false")
         return None if is_a_name else text
     if not option.kind:

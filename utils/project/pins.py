@@ -51,9 +51,7 @@ def _pins_in(text: str, name: str, place: str) -> Iterator[Pin]:
     if place.lower().endswith(("readme.md", "dockerfile")):
         yield from _pins_in_commands(text, name, place)
         return
-    from_a_repository = (
-        rf"(?:git\+|git *= *.|url *= *)\S*[/:]{name}(?:[-_]lm|-deepspeed)?(?:\.git)?(?![\w.-])|#egg={name}\b"
-    )
+    from_a_repository = rf"(?:git\+|git *= *.|url *= *)\S*[/:]{name}(?:[-_]lm)?(?:\.git)?(?![\w.-])|#egg={name}\b"
     if re.search(from_a_repository, text if not place.endswith(".lock") else _git_lines(text), re.IGNORECASE):
         yield Pin(place)
     if place.endswith(".lock"):

@@ -29,15 +29,19 @@ def merge_branches(first: State, second: State, cause: str) -> State:
     if not second.is_reachable:
         return first
     merged = first.copy()
-    for name in first.variables | second.variables:
+    # Nearly all variables are the very same in both, and this is where a long script spends its time.
+    ours, theirs = first.variables, second.variables
+    changed = [name for name, variable in theirs.items() if ours.get(name) is not variable]
+    for name in (*changed, *(ours.keys() - theirs.keys())):
         merged.variables[name] = merge_variables(name, first.get(name), second.get(name), cause)
     merged.scopes = tuple(_merge_scopes(first, second, depth, cause) for depth in range(len(first.scopes)))
 
-    merged.functions = {}
-    for name in first.functions | second.functions:
-        definitions = first.functions.get(name, (None,))
-        others = second.functions.get(name, (None,))
-        merged.functions[name] = (*definitions, *(other for other in others if other not in definitions))
+    if first.functions is not second.functions:
+        merged.functions = {}
+        for name in first.functions | second.functions:
+            definitions = first.functions.get(name, (None,))
+            others = second.functions.get(name, (None,))
+            merged.functions[name] = (*definitions, *(other for other in others if other not in definitions))
 
     merged.written = merge_written(first.written, second.written)
     if first.exports_all != second.exports_all:
@@ -51,6 +55,8 @@ def merge_branches(first: State, second: State, cause: str) -> State:
 
 def merge_written(first: dict[str, Text | None], second: dict[str, Text | None]) -> dict[str, Text | None]:
     """Return the files that either branch has written, with their text only where both have written the same."""
+    if first is second:
+        return first
     merged = {}
     for path in first | second:
         text, other = first.get(path), second.get(path)

@@ -16,11 +16,16 @@ class Source:
         self.text = text
         self.name = name
         self._line_starts = [0, *itertools.accumulate(len(line) + 1 for line in text.split("\n"))]
+        self._origins: dict[tuple[int, int], Origin] = {}
 
     def origin(self, start: int, end: int) -> Origin:
         """Return the place of some characters."""
-        line, column = self._line_and_column(start)
-        return Origin(self.name, line, column, value=(line, column, *self._line_and_column(end)))
+        if (start, end) not in self._origins:  # A function's words are asked about at every call.
+            line, column = self._line_and_column(start)
+            self._origins[start, end] = Origin(
+                self.name, line, column, value=(line, column, *self._line_and_column(end))
+            )
+        return self._origins[start, end]
 
     def _line_and_column(self, offset: int) -> tuple[int, int]:
         line = bisect.bisect_right(self._line_starts, offset)

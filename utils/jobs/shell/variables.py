@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import copy
 from typing import NamedTuple
 
 from .text import Piece, Text, cause_in, is_many, joined, known, unknown
@@ -91,8 +90,8 @@ class State:
         self.unread_code: tuple[str, ...] = ()
 
     def copy(self) -> State:
-        other = copy.copy(self)
-        other.variables = dict(self.variables)
+        other = State.__new__(State)
+        vars(other).update(vars(self), variables=dict(self.variables))
         return other
 
     def get(self, name: str) -> Variable:

@@ -101,6 +101,12 @@ def _number_kind(field: Field) -> Kind:
     return "float" if field.shape.name == "float" else ""
 
 
+def _loose_kind(field: Field) -> Kind:
+    """Return the kind for a parser that reads a word as YAML, which has more ways to write a number than Python."""
+    kinds: dict[str, Kind] = {"int": "whole", "float": "number"}
+    return kinds.get(field.shape.name, "")
+
+
 def _tyro(call: Call) -> Any:
     grammar = _with_help(Style(mixes_hyphens=True), call)
     for leaf in list(leaves_of(call.get(0, "f"), call, grammar)):
@@ -128,11 +134,10 @@ def _tyro_switch(leaf: Leaf, option: Option, grammar: Grammar) -> Option:
 
 def _draccus(target: Any, call: Call, words: Any) -> Any:
     """Each flag takes one word, which is read as YAML. A section's flag names a file."""
-    grammar = _with_help(Style(takes_prefixes=True), call)
+    grammar = _with_help(Style(), call)
     sections = {"config_path"}
     for leaf in list(leaves_of(target, call, grammar)):
-        is_number = bool(_number_kind(leaf.field)) and not leaf.field.shape.is_collection
-        option = leaf.option(leaf.dotted, kind="number" if is_number else "")
+        option = leaf.option(leaf.dotted, kind="" if leaf.field.shape.is_collection else _loose_kind(leaf.field))
         if leaf.field.shape.is_collection or any(isinstance(one, EnumMember) for one in leaf.field.shape.choices):
             option = option._replace(choices=())
         grammar.add(option._replace(takes_none=leaf.field.shape.is_optional))
@@ -217,16 +222,19 @@ def _simple_parse(call: Call) -> Any:
 
 
 def _runcard(call: Call) -> Any:
-    """Its values may be written in so many ways that only a word which is no number at all is refused."""
-    grammar = Grammar(Style(mixes_hyphens=True), file_flags=("--config", "--preset"))
+    """Any ending of a field's path is its flag, and a section's flag names a file."""
+    grammar = Grammar(Style(mixes_hyphens=True, has_references=True), file_flags=("--config", "--preset"))
     names: set[str] = set()
     for leaf in list(leaves_of(call.get(0, "cls"), call, grammar)):
-        is_number = bool(_number_kind(leaf.field)) and not leaf.field.shape.is_collection
-        option = leaf.option(*leaf.endings(), kind="number" if is_number else "")._replace(choices=())
-        if leaf.field.shape.is_collection:
-            grammar.open(f"the elements of {leaf.dotted} have flags too")
-        if leaf.field.shape.is_collection or leaf.field.shape.name == "bool":
-            option = option._replace(least=0, most=None)
+        shape = leaf.field.shape
+        option = leaf.option(*leaf.endings(), kind=_loose_kind(leaf.field))._replace(takes_none=shape.is_optional)
+        if any(isinstance(choice, EnumMember) or not isinstance(choice, str) for choice in shape.choices):
+            option = option._replace(choices=())
+        if shape.is_collection:
+            grammar.collections += option.names
+            option = option._replace(least=0, most=None, choices=())
+        elif shape.name == "bool":
+            option = option._replace(least=0)
         grammar.add(option)
         if leaf.field.shape.name == "bool":
             names |= {f"--{no}{name}" for name in leaf.endings() for no in ("no", "no_")}

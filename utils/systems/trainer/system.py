@@ -74,6 +74,7 @@ class _Trainer(BuiltOnTrainer):
         "vllm_device": renamed("trl", "vllm_mode"),
     }
 
+    @functools.cached_property
     def _trainers(self) -> list[Group]:
         groups = [group for name, group in self.table("trl").groups.items() if name.startswith(_TRAINER)]
         return sorted(groups, key=lambda group: [*_USUAL_FIRST, trainer_name(group)].index(trainer_name(group)))
@@ -91,12 +92,12 @@ class _Trainer(BuiltOnTrainer):
         return group
 
     def all_key_groups(self) -> list[KeyGroups]:
-        return [*self._shared(), tuple(self._trainers())]
+        return [*self._shared(), tuple(self._trainers)]
 
     def key_groups_for(self, file: Table) -> list[KeyGroups]:
         """The trainers that know the most of its keys. Of those, one that its name mentions is taken alone."""
         shared = self._shared()
-        if started := [group for group in self._trainers() if trainer_name(group).lower() == self.verb]:
+        if started := [group for group in self._trainers if trainer_name(group).lower() == self.verb]:
             return [tuple(started), *shared]
         if self.program_keys and self.program_keys.is_complete:  # It has no trainer of TRL's.
             return shared
@@ -106,7 +107,7 @@ class _Trainer(BuiltOnTrainer):
             key for key in is_the_scripts if self.program_classes and self.program_classes.owns(key, is_in_table=True)
         }
         keys = {key for key in keys if not (self.program_keys and key in self.program_keys.own)}
-        known = {group: len(keys & group.names.keys()) for group in self._trainers()}
+        known = {group: len(keys & group.names.keys()) for group in self._trainers}
         most = max(known.values())
         best = [group for group, count in known.items() if count == most]
         words = re.split(r"[^a-z]+", os.path.basename(file.origin.source).lower())
@@ -116,7 +117,7 @@ class _Trainer(BuiltOnTrainer):
         return [tuple(named), *shared] if named else shared
 
     def why_unused(self, key: str, root: Level) -> str:
-        owners = [trainer_name(group) for group in self._trainers() if key in group.names]
+        owners = [trainer_name(group) for group in self._trainers if key in group.names]
         if not owners:
             return ""
         return f"is a key of TRL's {' or '.join(owners[:3])} trainer, and the other keys are for {trainers_in(root)[0]}"

@@ -10,7 +10,7 @@ from typing import Any, NamedTuple
 from ..problems import Origin
 from .imports import External
 from .scopes import Later, Scope, settled
-from .values import OPAQUE, Call, Method, Model, Opaque, either, holds_parser, lose
+from .values import OPAQUE, Call, Method, Model, Opaque, either, lose
 
 _DEEPEST_CALL = 24
 _MOST_ANCESTORS = 50
@@ -111,9 +111,16 @@ class Function(Model):
 
     def lost(self, reason: str) -> None:
         """Code that is not read may call it, and so change a parser that it can see."""
-        if self.scope.outer and not self.owner:
-            seen = {node.id for node in ast.walk(self.node) if isinstance(node, ast.Name)}
-            lose([value for name, value in self.scope.names.items() if name in seen and holds_parser(value)], reason)
+        nodes = list(ast.walk(self.node))
+        self.scope.run.step(len(nodes) // 10)
+        if not any(isinstance(node, ast.Attribute) and node.attr.startswith("add_") for node in nodes):
+            return
+        seen = {node.id for node in nodes if isinstance(node, ast.Name)}
+        scope: Scope | None = self.scope
+        while scope:
+            values = (scope.names[name] for name in seen & scope.names.keys())
+            lose([value for value in values if isinstance(value, Model) and value.holds_parser], reason)
+            scope = scope.outer
 
     def bound_to(self, instance: Any, cls: Class) -> Any:
         """Return the function as an attribute of a class, or of an instance if that is not None."""

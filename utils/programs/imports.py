@@ -139,6 +139,13 @@ class External(Model):
         return value if isinstance(value, Model) and not isinstance(value, (Opaque, External)) else None
 
 
+def read_imports(run: Run) -> None:
+    """Read each module that has been imported so far, since any may add to a parser as it is imported."""
+    for resolve in list(run.imports):
+        if isinstance(imported := resolve(), Module):
+            imported.attribute("__name__")
+
+
 def is_command_line(value: Any) -> bool:
     """Return whether a parser that is given this value as its words reads the command line."""
     return value is None or isinstance(value, Words)

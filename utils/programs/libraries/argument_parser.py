@@ -8,7 +8,7 @@ from typing import Any
 
 from ..definitions import Class, Instance
 from ..grammar import Exclusion, Grammar, Kind, Option, Style
-from ..imports import External, is_command_line
+from ..imports import External, is_command_line, read_imports
 from ..run import Imitations, Run
 from ..values import OPAQUE, SCALARS, Call, Method, Model, Words, elements_of, is_plain, truth_of
 
@@ -155,9 +155,7 @@ class Parser(Model):
     def _read_imports(self) -> None:
         """A parser that one module makes as it is imported may get flags from any other, as that is imported."""
         if any(option.origin.source != next(iter(self.run.modules.values())).path for option in self.grammar.options):
-            for resolve in list(self.run.imports):
-                if isinstance(imported := resolve(), Model):
-                    imported.attribute("__name__")
+            read_imports(self.run)
 
 
 class _Action(Model):

@@ -9,7 +9,7 @@ from typing import Any
 
 from ..definitions import Function
 from ..grammar import Grammar, Kind, Option, Style
-from ..imports import External
+from ..imports import External, read_imports
 from ..run import Imitations
 from ..values import OPAQUE, Call, Method, Model, Opaque, is_plain, truth_of
 from .argument_parser import choices_in, kind_of
@@ -81,9 +81,7 @@ class _Command(Model):
         if call.arguments or call.keywords.keys() - {"obj", "prog_name", "standalone_mode"}:
             call.run.why_words_differ = f"it starts its command with settings of its own ({call.origin})"
         if self.grammar.needs_command:  # Other modules may add commands as they are imported.
-            for resolve in list(call.run.imports):
-                if isinstance(imported := resolve(), Model):
-                    imported.attribute("__name__")
+            read_imports(call.run)
         call.run.parsed(self, self.grammar.copy())
         return OPAQUE
 

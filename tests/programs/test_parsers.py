@@ -253,3 +253,14 @@ def test_a_parser_of_its_own_is_not_held_to_the_rules_of_a_framework_with_the_sa
     program = ARGPARSE + "for name in ['save_steps', 'logging_steps', 'lr_scheduler_type']:\n"
     program += "    parser.add_argument(f'--{name}')\nparser.parse_args()"
     assert said(program, "--save_steps never --logging_steps -1 --lr_scheduler_type mine") == []
+    write("ds.json", '{"train_micro_batch_size_per_gpu": 1}')
+    program = program.replace("'save_steps'", "'deepspeed', 'save_steps'")
+    assert said(program, "--save_steps 1 --deepspeed ds.json") == []
+
+
+def test_a_modules_own_folder_does_not_hide_its_package():
+    write("hpc/hpc.py", "")
+    write("hpc/flags.py", ARGPARSE)
+    write("hpc/launch.py", "from hpc.flags import parser\nparser.parse_args()")
+    write("job.sh", "python -m hpc.launch --stpes 1")
+    assert run("check", "job.sh").status == 2

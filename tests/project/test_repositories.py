@@ -32,6 +32,7 @@ def notes_of(name):
         ("requirements.txt", "torch\ntransformers==4.37.2  # Not newer.\n"),
         ("requirements.txt", "\ufefftransformers[torch] == 4.37.2 ; python_version > '3'\r\n"),
         ("requirements-train.txt", "transformers>=4.30,<4.48"),
+        ("requirement.txt", "transformers==4.37.2"),
         ("requirements/base.txt", "Transformers~=4.37.0"),
         ("pyproject.toml", '[project]\ndependencies = ["torch", "transformers==4.37.2"]'),
         ("pyproject.toml", '[tool.poetry.dependencies]\ntransformers = {version = "4.37.2"}'),
@@ -148,6 +149,7 @@ def test_a_copy_of_a_framework_adds_its_keys_to_recipes():
         ("vocab.json", json.dumps({f"word{number}": number for number in range(20_000)})),
         ("job.sbatch", "#!/bin/bash\n#SBATCH --nodes={nodes}\nsrun python train.py"),
         ("job.sbatch", "#!/bin/bash\n#SBATCH --nodes={{ nodes }}\nsrun python train.py"),
+        ("job.sh", "cd <The root (e.g. /a)>\ntorchrun train.py"),
         ("job.sh", "ROOT=<YOUR_ROOT>\ntorchrun train.py"),
     ],
     ids=lambda value: value[:20],
@@ -218,3 +220,12 @@ def test_a_script_may_name_another_cache_of_models():
 def test_a_file_that_only_sets_up_adapters_is_vllms():
     write("serve.yaml", "model: m/m\nenable-lora: true\nmax-lora-rank: 16\n")
     assert runcard.check(".")["files"][0]["system"] == "vllm"
+
+
+def test_several_processes_give_the_results_of_one(monkeypatch):
+    for number in range(30):
+        write(f"{number:02}.yaml", RECIPE + f"max_stepz: {number}\n" * (number % 2))
+    alone = run("check", ".", "--format", "json")
+    monkeypatch.setattr("runcard.checking.parallel.SECONDS_ALONE", -1)
+    assert run("check", ".", "--format", "json") == alone
+    assert alone.out.count("did you mean max_steps?") == 15

@@ -43,6 +43,7 @@ if TYPE_CHECKING:
 
 _LONGEST_SAMPLE = 100_000  # Bytes of a broken file, from which to tell whose it is.
 _LARGEST_CONFIG = 200_000  # Bytes. A larger file in a folder is data.
+_ONE_COMMIT = "warnings that hold for one commit of its framework were left out"
 _OTHER_GROUPS = "the rules of the whole config were skipped"
 
 
@@ -278,13 +279,19 @@ class Linter:
         of_the_file = self._of_the_file(written, loader.system, found.trees) if written and not group else ()
         own, ignored = apply_policy(of_the_file, self.policy, self.files)
         problems = [*without_secrets(own, found.trees), *found.problems]
+        not_checked = {**found.not_checked, **self._missing_systems()}
+        if written and self._is_unclaimed(written.origin.source):
+            unsure = [one for one in problems if one.rule.startswith(loader.system.rules_of_one_commit)]
+            problems = [one for one in problems if one not in unsure]
+            if unsure:
+                not_checked[_ONE_COMMIT] = "the project may run another; name the file itself to see them"
         problems.sort(key=lambda problem: not problem.warning)
         passed = not problems or not (self.strict or has_errors(problems))
         return Verdict(
             passed,
             problems,
             ignored=len(found.ignored) + len(ignored),
-            not_checked={**found.not_checked, **self._missing_systems()},
+            not_checked=not_checked,
             checks_settings=checks_settings,
             is_cut_short=not stack.complete or (failed(found.config) and _OTHER_GROUPS not in found.not_checked),
         )

@@ -11,6 +11,7 @@ import sys
 from collections.abc import Iterable, Sequence
 
 from ..checking.linter import Linter
+from ..checking.parallel import check_all
 from ..checking.report import (
     as_folded_lines,
     as_lines,
@@ -56,7 +57,7 @@ def run(request: Request) -> int:
             raise
         files = [unreadable(path, error.problems) for path in paths]
     else:
-        files = [linter.check(name) for name in progress(names, len(names), "file")]
+        files = list(progress(check_all(linter, names), len(names), "file"))
     passed = all(file.passed for file in files)
     if options.format == "json":
         from ..output.dump import to_json

@@ -19,13 +19,13 @@ if TYPE_CHECKING:
 
 # These are about files, the shell and the launcher.
 _HOLD_FOR_ANY_PROGRAM = frozenset({
-    "auto-not-filled", "bad-syntax", "duplicate-key", "files-disagree", "missing-file", "processes-differ",
+    "auto-not-filled", "bad-syntax", "duplicate-key", "missing-file", "processes-differ",
     "processes-not-divided", "unreadable-file", "over-limit",
 })  # fmt: skip
 # These are arithmetic or common sense, which no release of a framework changes.
 _HOLD_FOR_ANY_RELEASE = _HOLD_FOR_ANY_PROGRAM | {
     "batch-not-divided", "heads-not-divided", "hidden-not-divided", "large-rate", "layout-not-devices", "misread-value",
-    "doubtful-value",
+    "doubtful-value", "files-disagree",
 }  # fmt: skip
 _MOST_FLAGS_NAMED = 3
 

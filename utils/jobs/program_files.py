@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import os
+import sys
 import weakref
 from collections.abc import Iterator
 
@@ -11,6 +12,7 @@ from ..programs.reading import Reading, libraries_of, read_program
 from ..programs.source import source_of
 from ..sources.files import Files
 from ..sources.nodes import Argument, Unknown
+from ..sources.places import Places
 from ..systems.commands import ProgramSource, commands_of_systems
 from .commands import Command
 
@@ -33,11 +35,13 @@ class Programs:
             paths = list(self._files_named(command.program.path, command, script_path))
         else:
             paths = list(self._modules_named(command.program.name, folders))
-        is_installed = not paths and command.program.path is None
+        is_pythons_own = command.program.name.partition(".")[0] in sys.stdlib_module_names
+        is_installed = not paths and command.program.path is None and not is_pythons_own
         if is_installed:
             paths = list(self._modules_named(command.program.name, installed_roots()))[:1]
         distinct = list({os.path.realpath(path): path for path in paths}.values())[:_MOST_CANDIDATES]
-        return [self._reading(path, folders, is_installed=is_installed) for path in distinct]
+        is_module = command.program.path is None
+        return [self._reading(path, folders, is_module=is_module, is_installed=is_installed) for path in distinct]
 
     def source(self, path: str) -> ProgramSource:
         if path not in self._sources:
@@ -66,11 +70,10 @@ class Programs:
                 if self._python.files.is_file(path):
                     yield path
 
-    def _reading(self, path: str, folders: list[str], *, is_installed: bool) -> Reading:
-        own_folders = list(_with_sources(_folders_above(path)))
-        roots = tuple(dict.fromkeys([*own_folders, *folders]))
-        if is_installed:
-            roots = (own_folders[0],)
+    def _reading(self, path: str, folders: list[str], *, is_module: bool, is_installed: bool) -> Reading:
+        """Python looks for imports in a script's own folder first. For a module, it looks where the job runs."""
+        own_folders = [] if is_module else list(_with_sources(_folders_above(path)))
+        roots = tuple(dict.fromkeys([*own_folders, *folders])) or (os.curdir,)
         if (path, roots) not in self._readings:
             reading = read_program(path, roots, self._python, self._libraries, is_installed=is_installed)
             self._readings[path, roots] = reading
@@ -88,8 +91,6 @@ def programs_of(files: Files) -> Programs:
 
 def _folders_above(path: str) -> Iterator[str]:
     """Yield a program's own folder, and then those above it that are no package, up to its repository."""
-    from ..sources.places import Places
-
     own = os.path.dirname(path)
     yield own
     for folder in list(Places().folders(path))[1:]:

@@ -5,14 +5,13 @@ from __future__ import annotations
 import re
 
 _NAME = r"[A-Za-z_][\w.]*"
-_IN_ANGLES = r"<[A-Za-z][\w/ .-]*>"
+_IN_ANGLES = r"<[A-Za-z][^<>\n]*[^\s<>&\d]>"  # In `sort <in >out`, a blank or a number comes before the `>`.
 # A variable such as `${nodes}` in a directive is no placeholder. It is a mistake, since sbatch does not expand it.
 _PLACEHOLDERS = [
     rf"^#SBATCH[^#\n]*?(?<!\$)(\{{+ *{_NAME} *\}}+|{_IN_ANGLES}|@@?\w+@@?|__[A-Z_]+__)",
     rf"^ *(\{{{_NAME}\}}) *$",
     rf"^[^#\n]*?(\{{\{{ *{_NAME} *(?:\}}\}}|\|)|\{{%-? *(?:if|for|set)\b)",
-    rf"^ *(?:export +)?{_NAME}=({_IN_ANGLES})",
-    rf"^[^#\"'\n]*?--[\w-]+[ =]({_IN_ANGLES})",
+    rf"^[^#\"'\n]*?[ =]({_IN_ANGLES})",
 ]
 _HELP_TEXT = re.compile(r"(?ms)\bcat\b[^\n]*<<-? *['\"]?(\w+).*?^\s*\1$")
 _LONGEST_LINE = 500

@@ -116,7 +116,11 @@ def field_of(parameter: Parameter, owner: Class | None = None) -> Field | None:
         if not default.is_in_init:
             return None
         default, metadata = default.default, default.metadata
-    elif isinstance(default, Opaque) and default.maker.partition(".")[0] not in ("os", "builtins", "pathlib"):
+    elif (
+        isinstance(default, Opaque)
+        and owner
+        and default.maker.partition(".")[0] in ("", *owner.scope.run.libraries.packages)
+    ):
         metadata = OPAQUE  # It may be a library's own `field`, which can give other names and settings.
     return Field(parameter.name, parameter.origin, shape_of(annotation, owner), default, metadata)
 

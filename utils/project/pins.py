@@ -12,7 +12,7 @@ from ..sources.files import Files
 from .walk import text_of
 
 _PIN_FILES = re.compile(
-    r"(?i).*(requirements|constraints).*\.(txt|in)|(.*[-_])?(environment|env|conda)([-_].*)?\.ya?ml|pyproject\.toml"
+    r"(?i).*(requirements?|constraints).*\.(txt|in)|(.*[-_])?(environment|env|conda)([-_].*)?\.ya?ml|pyproject\.toml"
     r"|setup\.(py|cfg)|(uv|poetry|pdm|pipfile)\.lock|pipfile|\.gitmodules|dockerfile|readme\.md"
 )
 _VERSION = r"v?(\d+(?:\.\d+)*[\w.+]*)"

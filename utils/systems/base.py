@@ -69,6 +69,7 @@ class System:
     default_config: str | None = None  # The file that the program lays under all others.
     schema_name = ""  # What `--schema` called a user's class.
     unlisted: Collection[str] = ()  # Computed values that a printed config leaves out.
+    rules_of_one_commit: tuple[str, ...] = ()  # The starts of the ids of rules that another commit may not have.
     strict_json_reader = ""  # Who reads its .json files and takes no comments there.
 
     def __init__(self, root: Any) -> None:

@@ -47,6 +47,7 @@ _OTHER_NAMES = other_names(
 
 class _Nanotron(System):
     name = "nanotron"
+    rules_of_one_commit = ("nanotron/bug-", "nanotron/key-never-read")
     dialect = FOREIGN._replace(markers=_MARKERS, other_names=_OTHER_NAMES, framework_converts=False)
     rules = RULES
     signs = signs_of(name)

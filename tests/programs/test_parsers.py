@@ -138,6 +138,7 @@ def test_what_argparse_takes(code, words):
     [
         "parser.parse_known_args()",
         "import absent\nabsent.add_flags(parser)\nparser.parse_args()",
+        "import absent\nparser = absent.add_flags(parser)\nparser.parse_args()",
         "for name in names():\n    parser.add_argument(name)\nparser.parse_args()",
         "i = 0\nwhile more():\n    parser.add_argument(f'--x{i}')\n    i += 1\nparser.parse_args()",
         "import sys\nsys.argv = cleaned()\nparser.parse_args()",

@@ -83,6 +83,25 @@ def test_the_nearest_pin_counts_and_none_above_the_checkout():
     assert problems_in("new/sft.yaml", "other/sft.yaml") == ["error other-release", "warning other-release"]
 
 
+def test_the_requirements_beside_a_program_count_for_its_script():
+    write("src/lab/train.py", "import trl\ntrl.TrlParser(trl.GRPOConfig).parse_args_and_config()")
+    write("scripts/job.sh", "python src/lab/train.py --max_prompt_length 8")
+    assert problems_in("scripts/job.sh") == ["error unknown-flag"]
+    write("src/setup.py", "setup(install_requires=['trl==0.16.0'])")
+    assert problems_in("scripts/job.sh") == []
+
+
+def test_a_shorter_name_may_be_that_of_an_old_release():
+    write("requirements.txt", "trl==0.16.0")
+    write("grpo.yaml", RECIPE + "num_generations: 8\nvllm_max_model_len: 8\n")
+    assert problems_in("grpo.yaml") == ["warning unknown-key"]
+
+
+def test_a_section_that_a_release_lacks_is_one_problem():
+    write("ds.json", '{"train_batch_size": 8, "progressive_layer_drop": {"enabled": true, "theta": 0.5}}')
+    assert problems_in("ds.json") == ["warning other-release"]
+
+
 def test_a_named_release_that_is_older_than_the_tables():
     write("run.yml", "base_model: m/m\nsequence_len: 8\ndatasets: [{path: d, type: sharegpt}]\nlearning_rate: 0.0001\n")
     assert "error not-supported" in problems_in("run.yml")
@@ -150,6 +169,8 @@ def test_a_copy_of_a_framework_adds_its_keys_to_recipes():
         ("job.sbatch", "#!/bin/bash\n#SBATCH --nodes={nodes}\nsrun python train.py"),
         ("job.sbatch", "#!/bin/bash\n#SBATCH --nodes={{ nodes }}\nsrun python train.py"),
         ("job.sh", "cd <The root (e.g. /a)>\ntorchrun train.py"),
+        ("ds.json", '{\n"zero_optimization": {},\n"train_batch_size": BATCH_SIZE\n}'),
+        ("ds.json", '{\n"zero_optimization": {},\n"train_batch_size": ${size},\n"steps_per_print": 1}'),
         ("job.sh", "ROOT=<YOUR_ROOT>\ntorchrun train.py"),
     ],
     ids=lambda value: value[:20],

@@ -134,13 +134,15 @@ class Linter:
         """Say why a file in a folder is no config and no launch script, if that is plain without parsing it."""
         if not self._is_unclaimed(name) or not self.files.is_file(name):
             return ""
-        if is_script(name):
-            from ..jobs.templates import placeholder_in
-
-            if placeholder := placeholder_in(self._sample(name)):
-                return f"it is a template, with {printable(placeholder)} to be filled in"
-        elif self.files.size(name) > _LARGEST_CONFIG:
+        if not is_script(name) and self.files.size(name) > _LARGEST_CONFIG:
             return "it is too large to be a config"
+        if not is_script(name) and not name.lower().endswith(".json"):
+            return ""
+        from ..jobs.templates import placeholder_in_json, placeholder_in_script
+
+        find_placeholder = placeholder_in_script if is_script(name) else placeholder_in_json
+        if placeholder := find_placeholder(self._sample(name)):
+            return f"it is a template, with {printable(placeholder)} to be filled in"
         return ""
 
     def _is_unclaimed(self, name: str) -> bool:

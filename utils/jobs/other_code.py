@@ -42,14 +42,16 @@ def problems_that_hold(problems: Iterable[Problem], other: OtherCode, view: View
     holding = _HOLD_FOR_ANY_PROGRAM if other.distance is Distance.UNRELATED else _HOLD_FOR_ANY_RELEASE
     for problem in problems:
         is_in_a_script = problem.origin is not None and is_script(problem.origin.source)
-        if problem.code in holding:
+        is_recent = view is not None and problem.rule.startswith(view.system.rules_of_recent_releases)
+        if problem.code in holding and not is_recent:
             yield problem
         elif other.distance is Distance.UNRELATED:
             continue
         elif problem.code in ("unknown-key", "unknown-flag") and problem.fixes:
-            if not is_in_a_script:
+            # A fork's own flags are often near to the framework's, and a key may once have had a shorter name.
+            if _is_a_slip(problem) and not is_in_a_script:
                 yield problem
-            elif _is_a_slip(problem):  # A fork's own flags are often near to the framework's.
+            elif _is_a_slip(problem) or not is_in_a_script:
                 yield amended(problem, severity=Severity.WARNING)
         elif _is_no_number(problem, view) or _is_about_a_blank(problem):
             yield problem
@@ -58,9 +60,10 @@ def problems_that_hold(problems: Iterable[Problem], other: OtherCode, view: View
 
 
 def _is_a_slip(problem: Problem) -> bool:
-    """Return whether a flag differs from the one that it is near to by a letter or two, and not by a word's ending."""
+    """Return whether a key differs from the one that it is near to by a letter or two, and not by a word's ending."""
     (fix,) = problem.fixes
-    return fix.span is None or abs(fix.span.end_column - fix.span.column - len(fix.replacement)) <= 2
+    written = problem.path.rpartition(".")[2].lstrip("-")
+    return not written or abs(len(written) - len(fix.replacement.lstrip("-"))) <= 2
 
 
 def _is_no_number(problem: Problem, view: View | None) -> bool:

@@ -40,6 +40,7 @@ class KeySet:
     scripts_add_keys = False
     is_recipe = True  # Its top-level keys are those of a program's parser, to which a project's code may add.
     model_keys: Sequence[str] = ()  # The first that is set names the model.
+    rules_of_recent_releases: tuple[str, ...] = ()  # The starts of the ids of arithmetic that older ones lack.
     lenient_variable = ""  # If a script switches it on, the framework ignores unknown keys.
     successors: Mapping[str, Successor] = {}
     secret_variables: Mapping[str, str] = {}  # For a key that holds a secret, the variable that can stand for it.

@@ -142,6 +142,7 @@ class Reader:
             from .unknown_keys import not_in_release
 
             self.problems.append(not_in_release(self.keys, match, node, place.written))
+        first_inner = len(self.problems)
         if (twin := self.entries.get(path)) and self.entries[path].value != self._trial(node, type_, place)[0]:
             message = f"is another name for {twin.written}, which {twin.node.origin} sets too"
             self.problems.append(problem_at("duplicate-key", node.origin, place.written, message))
@@ -152,6 +153,8 @@ class Reader:
             value = self._value(node, type_, place)
             if path in self.doubtful and len(self.problems) == before + 1:
                 value = self._in_other_releases(node, match, place, value)
+        if not match.is_in_release:  # The keys of a section that has gone have gone with it.
+            self.problems[first_inner:] = [one for one in self.problems[first_inner:] if one.code != "other-release"]
         self.entries[path] = Entry(spelt_as_listed(value, type_), ".".join(place.written), node)
         return value
 

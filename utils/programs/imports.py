@@ -122,8 +122,7 @@ class External(Model):
             return imitation(call)
         if holds_parser([*call.arguments, *call.keywords.values()]) and (installed := self.installed()):
             return installed.call(call)
-        call.not_followed()
-        return Opaque(self.name)
+        return call.not_followed(self.name)
 
     def installed(self) -> Model | None:
         """Return the definition in an installed package. That is slow, so it is only read where flags depend on it."""

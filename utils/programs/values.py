@@ -42,9 +42,17 @@ class Call(NamedTuple):
     def with_first(self, first: Any) -> Call:
         return self._replace(arguments=[first, *self.arguments])
 
-    def not_followed(self) -> None:
-        """Note that code which is not read gets the arguments."""
-        lose([*self.arguments, *self.keywords.values()], f"{self.name} ({self.origin}) could not be read")
+    def not_followed(self, maker: str = "") -> Model:
+        """Note that code which is not read gets the arguments, and return what it most likely returns.
+
+        A function that is given a parser adds to it, and hands it back if it returns anything.
+        """
+        given = [*self.arguments, *self.keywords.values()]
+        lose(given, f"{self.name} ({self.origin}) could not be read")
+        parsers = [value for value in given if isinstance(value, Model) and value.holds_parser]
+        if parsers:
+            return parsers[0]
+        return Opaque(maker) if maker else OPAQUE
 
 
 class Model:
@@ -59,8 +67,7 @@ class Model:
         lose(value, "its parser is kept where runcard cannot follow it")
 
     def call(self, call: Call) -> Any:
-        call.not_followed()
-        return OPAQUE
+        return call.not_followed()
 
     def lost(self, reason: str) -> None:
         """Note that code which is not read may change this value."""

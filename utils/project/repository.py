@@ -28,19 +28,20 @@ class Repositories:
         self._files = files
         self._pin_files = functools.cache(pin_files)
         self._contents: dict[str, _Contents] = {}
-        self._by_folder: dict[str, Repository] = {}
         self._by_pins: dict[tuple[str, ...], Repository] = {}
 
-    def around(self, path: str) -> Repository:
-        folder = os.path.dirname(os.path.abspath(path))
-        if folder not in self._by_folder:
-            folders = self._up_to_the_root(folder)
-            root, pinning = folders[-1], [one for one in folders if self._pin_files(one)]
-            if (root, *pinning) not in self._by_pins:
-                contents = self._contents.setdefault(root, _Contents(root, self._files))
-                self._by_pins[(root, *pinning)] = Repository(list(map(self._pin_files, pinning)), contents, self._files)
-            self._by_folder[folder] = self._by_pins[(root, *pinning)]
-        return self._by_folder[folder]
+    def around(self, path: str, program: str | None = None) -> Repository:
+        """Return a file's repository. For a script, the requirements beside its `program` come before its own."""
+        folders = self._up_to_the_root(os.path.dirname(os.path.abspath(path)))
+        root = folders[-1]
+        if program and os.path.abspath(program).startswith(root + os.sep):
+            above_program = self._up_to_the_root(os.path.dirname(os.path.abspath(program)))
+            folders = [*(folder for folder in above_program if folder not in folders), *folders]
+        key = (root, *(folder for folder in folders if self._pin_files(folder)))
+        if key not in self._by_pins:
+            contents = self._contents.setdefault(root, _Contents(root, self._files))
+            self._by_pins[key] = Repository(list(map(self._pin_files, key[1:])), contents, self._files)
+        return self._by_pins[key]
 
     def _up_to_the_root(self, start: str) -> list[str]:
         """The root is the checkout's. Without git, it is the highest folder that has requirements or is worked in."""

@@ -181,9 +181,9 @@ class Workspace:
             system = job.system()
         else:
             system = recognise(names, self.files, needs_evidence=bool(names) and self.in_folders.issuperset(names))
-        return self._in_repository(self._for_releases(system), names), job, named is not None
+        return self._in_repository(self._for_releases(system), names, job), job, named is not None
 
-    def _in_repository(self, system: System, names: Sequence[str]) -> System:
+    def _in_repository(self, system: System, names: Sequence[str], job: Job | None) -> System:
         """Return a framework's system as it holds for the repository that the last of some files lies in."""
         path = find(names[-1]) if system.has_key_tables and names else None
         if path is None or self.files.is_example(names[-1]):
@@ -192,7 +192,7 @@ class Workspace:
             from .repository import Repositories
 
             self._repositories = Repositories(self.files)
-        repository = self._repositories.around(path)
+        repository = self._repositories.around(path, job.readings[0].path if job and job.readings else None)
         if (system, repository) not in self._by_repository:
             self._by_repository[system, repository] = cast("TableSystem", system).within(repository)
         return self._by_repository[system, repository]

@@ -51,8 +51,10 @@ def _launcher_flags_in(file: Table | None) -> list[Flag]:
 
 
 def _looks_like_its_flags(flags: Sequence[Flag]) -> bool:
-    """A program with --deepspeed_config sets up DeepSpeed by itself, and so has no Trainer."""
+    """A program with --deepspeed_config, or a bare --deepspeed, sets up DeepSpeed by itself, and so has no Trainer."""
     keys = {flag.key for flag in flags}
+    if any(flag.key == "deepspeed" and not flag.words for flag in flags):
+        return False
     return len(keys & _TELLING_KEYS) >= 2 and "deepspeed_config" not in keys
 
 

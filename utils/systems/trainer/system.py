@@ -61,6 +61,7 @@ class _Trainer(BuiltOnTrainer):
     packages = ("transformers", "trl")
     strict_json_reader = "HfArgumentParser"
     scripts_add_keys = True
+    rules_of_recent_releases = ("trainer/generations-", "trainer/step-batch-")
     secret_variables = {"hub_token": "HF_TOKEN"}
     links = {"deepspeed": "deepspeed", "fsdp_config": ""}
     model_keys = ("model_name_or_path",)

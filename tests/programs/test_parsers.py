@@ -77,6 +77,7 @@ def test_a_typo_is_an_error_with_its_place_and_the_right_name():
     [
         ("", "--steps 1.5", 'error: --steps: expected an integer, found "1.5"'),
         ("", "--steps", "error: --steps needs a value"),
+        ("", "--steps ${N:-}", "warning: --steps needs a value, and its variable is empty"),
         ("", "--steps 1 2", 'error: unexpected argument "2"; --steps takes no more values'),
         ("", "--steps 1 --steps 2", "warning: --steps is given again at job.sh:1, so 1 is not used"),
         ("", "--steps 1 \\ \n", "error: a blank follows a backslash"),
@@ -265,3 +266,10 @@ def test_a_modules_own_folder_does_not_hide_its_package():
     write("hpc/launch.py", "from hpc.flags import parser\nparser.parse_args()")
     write("job.sh", "python -m hpc.launch --stpes 1")
     assert run("check", "job.sh").status == 2
+
+
+def test_a_programs_defaults_are_not_those_of_a_file_beside_its_flags():
+    write("ds.json", '{"train_batch_size": 8, "train_micro_batch_size_per_gpu": 4}')
+    program = ARGPARSE + "parser.add_argument('--gradient_accumulation_steps', type=int, default=1)\n"
+    program += "parser.add_argument('--deepspeed_config')\nparser.parse_args()"
+    assert checked(program, "--deepspeed_config ds.json", "torchrun --nproc_per_node 1")["problems"] == []

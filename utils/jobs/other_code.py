@@ -96,8 +96,9 @@ def signs_of_a_fork(system: TableSystem, invocation: Invocation, program: str) -
             near = guess(flag.key, level.names)
             if near is None or not near.is_sure:
                 foreign.append(printable(flag.name))
-    # One flag of an old release may be a left-over, which is worth its warning.
-    if len(dropped) > 1 and any(is_older_than_tables for _, is_older_than_tables in dropped):
+    # A user's own program runs with whichever release is installed, so one old flag there is worth its warning.
+    least = 2 if system.scripts_add_keys else 1
+    if len(dropped) >= least and any(is_older_than_tables for _, is_older_than_tables in dropped):
         foreign += [name for name, _ in dropped]
     if not foreign:
         return None

@@ -165,9 +165,19 @@ class Start:
         if not self._stack.layers:  # Problems of the whole config then have the command's line.
             self._stack.layers.append(Table({}, self._job.command.origin))
         self._report(list(problems_that_hold(flags.problems, self._other_code)) if self._other_code else flags.problems)
-        self._report(self._parser.problems if self._parser else ())
+        if self._parser:
+            self._report([self._unless_left_empty(problem) for problem in self._parser.problems])
         self.not_checked |= flags.not_checked
         return flags
+
+    def _unless_left_empty(self, problem: Problem) -> Problem:
+        """A flag that lacks its value because a variable is empty may wait for the script's user to fill that in."""
+        origin = problem.origin
+        if problem.code != "invalid-value" or origin is None or not origin.key_end or origin.value:
+            return problem
+        if not self._stack.files.line(origin)[origin.key_end :].lstrip().startswith("$"):
+            return problem
+        return amended(problem, message=f"{problem.message}, and its variable is empty", severity=Severity.WARNING)
 
     def _load_other_configs(self, own_configs: Sequence[NamedConfig]) -> list[LinkedConfig]:
         """Load the files that the program is given beside its main config, unless a key of that config names them."""
@@ -245,7 +255,7 @@ class Start:
             scripts=frozenset(word.origin.source for word in command.call.words),
             more_flags=more_flags,
             defaults=[f"${name}" for name in script.defaults if not _IS_NO_SIZE.search(name)],
-            program_keys=self._parser.keys() if self._parser else None,
+            program_keys=self._parser.keys() if self._parser and self._system.takes_flags else None,
             other_code=self._other_code,
         )
 

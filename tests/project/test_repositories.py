@@ -6,7 +6,7 @@ import os
 import pytest
 
 import runcard
-from helpers import run, write
+from helpers import ROOT, run, write
 
 RECIPE = "output_dir: out\nnum_train_epochs: 1\nlogging_steps: 1\nsave_steps: 5\nlearning_rate: 1.0e-5\n"
 OLD_RECIPE = RECIPE + "evaluation_strategy: steps\nwarmup_ratio: 0.1\n"
@@ -250,3 +250,11 @@ def test_several_processes_give_the_results_of_one(monkeypatch):
     monkeypatch.setattr("runcard.checking.parallel.SECONDS_ALONE", -1)
     assert run("check", ".", "--format", "json") == alone
     assert alone.out.count("did you mean max_steps?") == 15
+
+
+def test_the_bugs_of_one_commit_are_not_held_against_another_branch():
+    write("run.yaml", (ROOT / "configs/nanotron_minicpm.yaml").read_text())
+    assert "warning bug-model" in problems_in("run.yaml")
+    write("README.md", "We use [this branch](https://example.com/lab/nanotron/tree/ours).")
+    assert "warning bug-model" not in problems_in("run.yaml")
+    assert "README.md names other code" in notes_of("run.yaml")

@@ -36,13 +36,12 @@ from ..systems.base import System
 from ..systems.model_files import is_model_file
 from ..systems.recognition.choice import NOT_RECOGNISED, NotRecognisedError, may_be_ours
 from ..systems.registry import suffixes
+from .claims import sample_of, why_passed_over
 from .verdicts import CheckedFile, Verdict, unreadable
 
 if TYPE_CHECKING:
     from ..jobs.job import Job, ScriptJobs
 
-_LONGEST_SAMPLE = 100_000  # Bytes of a broken file, from which to tell whose it is.
-_LARGEST_CONFIG = 200_000  # Bytes. A larger file in a folder is data.
 _ONE_COMMIT = "warnings that hold for one commit of its framework were left out"
 _OTHER_GROUPS = "the rules of the whole config were skipped"
 
@@ -124,26 +123,11 @@ class Linter:
             return CheckedFile(name, skipped="it is a pipe or a device, and no file")
         if not self.takes_examples and self.files.is_example(name):  # An example must not pass for a missing file.
             raise refusal("unreadable-file", not_found(name, [""]), Origin(printable(name, 300)))
-        if reason := self._why_passed_over(name):
+        if self._is_unclaimed(name) and self.files.is_file(name) and (reason := why_passed_over(name, self.files)):
             return CheckedFile(name, skipped=reason)
         if is_script(name) and self.workspace.job_number is None:
             return self._script(name)
         return self._config(name)
-
-    def _why_passed_over(self, name: str) -> str:
-        """Say why a file in a folder is no config and no launch script, if that is plain without parsing it."""
-        if not self._is_unclaimed(name) or not self.files.is_file(name):
-            return ""
-        if not is_script(name) and self.files.size(name) > _LARGEST_CONFIG:
-            return "it is too large to be a config"
-        if not is_script(name) and not name.lower().endswith(".json"):
-            return ""
-        from ..jobs.templates import placeholder_in_json, placeholder_in_script
-
-        find_placeholder = placeholder_in_script if is_script(name) else placeholder_in_json
-        if placeholder := find_placeholder(self._sample(name)):
-            return f"it is a template, with {printable(placeholder)} to be filled in"
-        return ""
 
     def _is_unclaimed(self, name: str) -> bool:
         """Return whether a file was only found in a folder, and neither --schema nor the project says what it is."""
@@ -190,7 +174,7 @@ class Linter:
     def _is_broken_launch_script(self, name: str, error: ConfigError) -> bool:
         from ..jobs.job import may_start_a_job
 
-        return error.problems[0].code == "bad-syntax" and may_start_a_job(self._sample(name))
+        return error.problems[0].code == "bad-syntax" and may_start_a_job(sample_of(name, self.files))
 
     def _jobs(self, name: str, jobs: ScriptJobs) -> CheckedFile:
         from ..jobs.start import unread_program
@@ -255,15 +239,11 @@ class Linter:
         if not self._is_unclaimed(name) or not name.lower().endswith(SUFFIXES):
             return False
         try:
-            return not may_be_ours(self._sample(name))
+            return not may_be_ours(sample_of(name, self.files))
         except LimitError:  # No config is that large.
             return True
         except ConfigError:  # Its verdict says why it cannot be read.
             return False
-
-    def _sample(self, name: str) -> str:
-        """Return the start of a file that cannot be parsed. Dropping the zeros makes UTF-16 readable too."""
-        return self.files.data(name, name)[:_LONGEST_SAMPLE].replace(b"\0", b"").decode("utf-8", "replace")
 
     def _verdict(self, written: Table | None, loader: Loader, group: KeyPath | None = None) -> Verdict:
         """`group` is the path of the config group that the file is an option of."""
@@ -282,11 +262,10 @@ class Linter:
         own, ignored = apply_policy(of_the_file, self.policy, self.files)
         problems = [*without_secrets(own, found.trees), *found.problems]
         not_checked = {**found.not_checked, **self._missing_systems()}
-        if written and self._is_unclaimed(written.origin.source):
-            unsure = [one for one in problems if one.rule.startswith(loader.system.rules_of_one_commit)]
-            problems = [one for one in problems if one not in unsure]
-            if unsure:
-                not_checked[_ONE_COMMIT] = "the project may run another; name the file itself to see them"
+        unsure = [problem for problem in problems if problem.rule.startswith(loader.system.rules_of_one_commit)]
+        if unsure and written and (pin := self.workspace.pin_of(loader.system.name, written.origin.source)):
+            problems = [problem for problem in problems if problem not in unsure]
+            not_checked[_ONE_COMMIT] = f"{printable(pin.place, 200)} names other code"
         problems.sort(key=lambda problem: not problem.warning)
         passed = not problems or not (self.strict or has_errors(problems))
         return Verdict(

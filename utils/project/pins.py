@@ -73,6 +73,8 @@ def _pins_in_commands(text: str, name: str, place: str) -> Iterator[Pin]:
         rf"git clone \S*/{name}(\.git)?\s+(.*\n){{0,2}}.*git (checkout|reset --hard) (?!main|master)", text, re.I
     ):
         yield Pin(place)
+    if re.search(rf"(?i)\[[^]\n]*(branch|fork)[^]\n]*\]\(\S*/{name}/tree/(?!main|master)", text):
+        yield Pin(place)
     for found in re.finditer(rf"pip3? install .*?(?<![\w./-]){name}(?:\[[^\]\n]*\])?=={_VERSION}", text, re.I):
         yield Pin(place, found[1].rstrip("."), "<=")
 

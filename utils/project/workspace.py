@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import codecs
+import functools
 import os
 import re
 from collections.abc import Callable, Mapping, Sequence
@@ -22,6 +23,7 @@ from .trust import NotImportedError, why_no_code, why_untrusted
 
 if TYPE_CHECKING:
     from ..jobs.job import Job
+    from ..keytables.codebase import Pin
     from ..systems.tables.system import TableSystem
     from .repository import Repositories, Repository
     from .settings import Project
@@ -49,7 +51,6 @@ class Workspace:
         self._has_imported_systems = False
         self._by_glob: dict[str, System] = {}
         self._configured: dict[System, System] = {}
-        self._repositories: Repositories | None = None
         self._by_repository: dict[tuple[System, Repository], System] = {}
         self._releases: dict[str, str] = {}
         self._is_online = False
@@ -188,14 +189,20 @@ class Workspace:
         path = find(names[-1]) if system.has_key_tables and names else None
         if path is None or self.files.is_example(names[-1]):
             return system
-        if self._repositories is None:
-            from .repository import Repositories
-
-            self._repositories = Repositories(self.files)
         repository = self._repositories.around(path, job.readings[0].path if job and job.readings else None)
         if (system, repository) not in self._by_repository:
             self._by_repository[system, repository] = cast("TableSystem", system).within(repository)
         return self._by_repository[system, repository]
+
+    def pin_of(self, package: str, path: str) -> Pin | None:
+        """Return what the repository around a file says about a package."""
+        return self._repositories.around(path).pin(package, package)
+
+    @functools.cached_property
+    def _repositories(self) -> Repositories:
+        from .repository import Repositories
+
+        return Repositories(self.files)
 
     def _for_releases(self, system: System) -> System:
         if not self._releases and not self._is_online:

@@ -1,9 +1,14 @@
-"""Tells a template, which a program or a person fills in, from a script or a config."""
+"""Which of a folder's files are plainly no configs or launch scripts: data, and templates to be filled in."""
 
 from __future__ import annotations
 
 import re
 
+from ..problems import printable
+from ..sources.files import Files, is_script
+
+_LARGEST_CONFIG = 200_000  # Bytes. A larger file in a folder is data.
+_LONGEST_SAMPLE = 100_000  # Bytes of a file, from which to tell what it is.
 _NAME = r"[A-Za-z_][\w.]*"
 _IN_ANGLES = r"<[A-Za-z][^<>\n]*[^\s<>&\d]>"  # In `sort <in >out`, a blank or a number comes before the `>`.
 # A variable such as `${nodes}` in a directive is no placeholder. It is a mistake, since sbatch does not expand it.
@@ -20,13 +25,30 @@ _BARE_JSON_VALUE = re.compile(
 )
 
 
-def placeholder_in_json(text: str) -> str:
+def why_passed_over(name: str, files: Files) -> str:
+    """Say why a file is not for runcard, if that is plain without parsing it."""
+    placeholder = ""
+    if is_script(name):
+        placeholder = _placeholder_in_script(sample_of(name, files))
+    elif files.size(name) > _LARGEST_CONFIG:
+        return "it is too large to be a config"
+    elif name.lower().endswith(".json"):
+        placeholder = _placeholder_in_json(sample_of(name, files))
+    return placeholder and f"it is a template, with {printable(placeholder)} to be filled in"
+
+
+def sample_of(name: str, files: Files) -> str:
+    """Return the start of a file that may not be parsable. Dropping the zeros makes UTF-16 readable too."""
+    return files.data(name, name)[:_LONGEST_SAMPLE].replace(b"\0", b"").decode("utf-8", "replace")
+
+
+def _placeholder_in_json(text: str) -> str:
     """Return the first name without quotes that stands where a value belongs, or nothing."""
     found = _BARE_JSON_VALUE.search(text)
     return found[1] if found else ""
 
 
-def placeholder_in_script(text: str) -> str:
+def _placeholder_in_script(text: str) -> str:
     """Return the first placeholder in a script's text, or nothing if it has none."""
     lines = "\n".join(line[:_LONGEST_LINE] for line in text.splitlines())
     lines = _HELP_TEXT.sub("", lines)  # A message or a file that the script writes may look like anything.

@@ -46,11 +46,8 @@ class Parser(Model):
         self.run.parser_uses += 1
         if call.get(None, "add_help", True) is not False:
             self.grammar.add(Option(("-h", "--help"), "help", call.origin, least=0, most=0))
-        if call.keywords.get("prefix_chars", "-") != "-" or call.keywords.get("argument_default") is not None:
+        if call.keywords.get("prefix_chars", "-") != "-" or call.keywords.get("fromfile_prefix_chars"):
             self.grammar.open(f"its parser ({call.origin}) has settings that runcard does not know")
-        if call.keywords.get("fromfile_prefix_chars"):
-            self.grammar.takes_file_first = True
-            self.grammar.is_sure_of_required = False
         parents = elements_of(call.keywords.get("parents", []))
         for parent in [OPAQUE] if parents is None else parents:
             if found := parser_in(parent):

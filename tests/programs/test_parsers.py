@@ -273,3 +273,17 @@ def test_a_programs_defaults_are_not_those_of_a_file_beside_its_flags():
     program = ARGPARSE + "parser.add_argument('--gradient_accumulation_steps', type=int, default=1)\n"
     program += "parser.add_argument('--deepspeed_config')\nparser.parse_args()"
     assert checked(program, "--deepspeed_config ds.json", "torchrun --nproc_per_node 1")["problems"] == []
+
+
+def test_a_programs_own_defaults_reach_its_plan():
+    write("small/config.json", '{"model_type": "gpt2"}')
+    program = (
+        "import trl\nclass Own(trl.SFTConfig):\n    model_name_or_path: str = './small'\n    max_length: int = {}\n"
+    )
+    program += "    gradient_checkpointing: bool = False\ntrl.TrlParser(Own).parse_args_and_config()"
+    plans = []
+    flags = "--model_name_or_path ./small --max_length 300 --gradient_checkpointing false"
+    for default, words in ((300, "--seed 1"), (600, "--seed 1"), (600, flags)):
+        checked(program.format(default), words, "torchrun --nproc_per_node 2")
+        plans.append(output("plan", "job.sh", "--gpu", "H100"))
+    assert plans[0] == plans[2] != plans[1]

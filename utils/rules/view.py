@@ -81,6 +81,12 @@ class KeyView(Values):
         path = self.element + name.removeprefix(EACH) if name.startswith(f"{EACH}.") else name
         return path in self.unknown or (self.own(path).value is not None and path in self.entries)
 
+    def is_chosen(self, path: str) -> bool:
+        """Whether a layer has set it, or the program has given it a default of its own."""
+        program = self.keys.program_keys
+        has_own_default = program is not None and program.defaults.get(path) not in (None, MISSING)
+        return self.is_given(path) or (has_own_default and path not in self.entries)
+
     def is_changed(self, path: str) -> bool:
         """Whether a layer asked for something: not for the default, nor for nothing where that is the default."""
         if not self.is_given(path):

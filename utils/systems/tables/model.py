@@ -78,12 +78,14 @@ def find_model(view: View) -> FoundModel:
 def _located(view: View) -> tuple[str, str]:
     """The path of the config.json, and what messages call it."""
     system = view.system
-    key = next((key for key in system.model_keys if key in view.entries and view.is_given(key)), None)
+    keys = [key for key in system.model_keys if key in view.entries or system.program_keys]
+    key = next(filter(view.is_chosen, keys), None)
     if key is None:
         raise UnknownError(_SUBJECT, "the file names no model; give its config.json by --config")
     name = str(view[key])
     revision = str(view[system.revision_key] or "main") if system.revision_key in view.entries else "main"
-    source = view.files.paths.get(view.entries[key].node.origin.source, "")
+    origin = view.entries[key].node.origin if key in view.entries else view.tree.origin
+    source = view.files.paths.get(origin.source, "")
     folders = view.context.job.places.folders(source) if view.context.job else ("", os.path.dirname(source))
     for place in (os.path.join(folder, os.path.expanduser(name)) for folder in folders):
         path = place if name.endswith(".json") else os.path.join(place, "config.json")

@@ -108,8 +108,8 @@ def fine_tuning(view: View) -> FineTuning:
         notes += ("The model is loaded in float32, as TRL's scripts do unless dtype is set.",)
     if trainer == "SFT" and (not trainers_in(view.root) or "DPO" in trainers_in(view.root)):
         notes += ("The keys fit several of TRL's trainers. This is for SFT.",)
-    switches = [view[key] for key in ("gradient_checkpointing", "activation_checkpointing") if view.is_given(key)]
-    is_mixed_by_default = bool(trainer) and not view.is_given("bf16")
+    switches = [view[key] for key in ("gradient_checkpointing", "activation_checkpointing") if view.is_chosen(key)]
+    is_mixed_by_default = bool(trainer) and not view.is_chosen("bf16")
     bits = loaded_bits(view)
     return FineTuning(
         micro_batch=view["per_device_train_batch_size"] or 1,

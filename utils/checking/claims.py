@@ -5,9 +5,8 @@ from __future__ import annotations
 import re
 
 from ..problems import printable
-from ..sources.files import Files, is_script
+from ..sources.files import LARGEST_CONFIG, Files, is_script
 
-_LARGEST_CONFIG = 200_000  # Bytes. A larger file in a folder is data.
 _LONGEST_SAMPLE = 100_000  # Bytes of a file, from which to tell what it is.
 _NAME = r"[A-Za-z_][\w.]*"
 _IN_ANGLES = r"<[A-Za-z][^<>\n]*[^\s<>&\d]>"  # In `sort <in >out`, a blank or a number comes before the `>`.
@@ -30,7 +29,7 @@ def why_passed_over(name: str, files: Files) -> str:
     placeholder = ""
     if is_script(name):
         placeholder = _placeholder_in_script(sample_of(name, files))
-    elif files.size(name) > _LARGEST_CONFIG:
+    elif files.size(name) > LARGEST_CONFIG:
         return "it is too large to be a config"
     elif name.lower().endswith(".json"):
         placeholder = _placeholder_in_json(sample_of(name, files))

@@ -7,7 +7,7 @@ from collections.abc import Sequence
 from typing import TYPE_CHECKING
 
 from ..keytables.arguments import ArgumentReader
-from ..keytables.flags import Flag, after, at, known_start, origin_as_key
+from ..keytables.flags import ADDED_BY_LAUNCHERS, Flag, after, at, known_start, origin_as_key
 from ..keytables.nearness import guess
 from ..problems import Fix, Origin, Problem, Severity, amended, printable, problem_at
 from ..sources.command_line import CommandLine
@@ -21,8 +21,6 @@ from ..systems.tables.system import TableSystem
 
 if TYPE_CHECKING:
     from .own_parser import OwnParser
-
-_ADDED_BY_LAUNCHERS = "local_rank"
 
 
 class FlagLayers:
@@ -91,8 +89,8 @@ class FlagLayers:
                 self.unread_flags.append(flag)
 
     def _near_miss(self, flag: Flag, system: TableSystem) -> Problem | None:
-        near = guess(flag.key, tuple(name for name in system.usual_flags() if name != _ADDED_BY_LAUNCHERS))
-        if near is None or not near.is_sure or flag.key in (near.name, _ADDED_BY_LAUNCHERS):
+        near = guess(flag.key, tuple(name for name in system.usual_flags() if name != ADDED_BY_LAUNCHERS))
+        if near is None or not near.is_sure or flag.key in (near.name, ADDED_BY_LAUNCHERS):
             return None
         meant = "--" + system.whole_level().groups[0].spelt(near.name).lstrip("-")
         return problem_at(

@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING
 
 from ..keytables.flags import Flag, split_flags
 from ..problems import ConfigError
-from ..sources.files import Files
+from ..sources.files import LARGEST_CONFIG, Files
 from ..sources.nodes import Argument, Table, Unknown
 from ..sources.stack import Stack
 from ..systems.bundled import default_system
@@ -30,7 +30,6 @@ TOOLS = frozenset({
     "venv", "uv", "conda", "apt-get", "docker", "sbatch", "nvidia-smi",
 })  # fmt: skip
 _CONFIG_FLAGS = ("--config", "--config_file", "--config-file")
-_LARGEST_CONFIG = 200_000  # Bytes. A larger file that no flag calls a config is data.
 # A file has to have two of these to count as the default system's, which takes files that have no sign at all.
 _DEFAULT_SYSTEMS_KEYS = frozenset({"model", "execution", "training", "extends"})
 
@@ -127,7 +126,7 @@ class InvocationReader:
             return NamedConfig(word, "", flag)
         if path is None or not self._files.is_file(path):
             return None
-        if flag not in _CONFIG_FLAGS and self._files.size(path) > _LARGEST_CONFIG:
+        if flag not in _CONFIG_FLAGS and self._files.size(path) > LARGEST_CONFIG:
             return None
         if system := self._system_of_file(path):
             return NamedConfig(word, system, flag)

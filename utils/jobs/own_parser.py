@@ -23,7 +23,6 @@ class OwnParser:
 
     def __init__(self, reading: Reading, program: Program, system: System) -> None:
         assert reading.grammar
-        self.reading = reading
         self._name = printable(program.name)
         self._system = system if isinstance(system, TableSystem) else None
         self._grammar = reading.grammar.copy()

@@ -31,16 +31,16 @@ class Programs:
     def readings(self, command: Command, script_path: str) -> list[Reading]:
         """Return a reading of each file that the command may mean, since a script may be run from several folders."""
         folders = _search_folders(command, script_path)
+        is_module = command.program.path is None
         if command.program.path is not None:
             paths = list(self._files_named(command.program.path, command, script_path))
         else:
             paths = list(self._modules_named(command.program.name, folders))
         is_pythons_own = command.program.name.partition(".")[0] in sys.stdlib_module_names
-        is_installed = not paths and command.program.path is None and not is_pythons_own
+        is_installed = not paths and is_module and not is_pythons_own
         if is_installed:
             paths = list(self._modules_named(command.program.name, installed_roots()))[:1]
         distinct = list({os.path.realpath(path): path for path in paths}.values())[:_MOST_CANDIDATES]
-        is_module = command.program.path is None
         return [self._reading(path, folders, is_module=is_module, is_installed=is_installed) for path in distinct]
 
     def source(self, path: str) -> ProgramSource:

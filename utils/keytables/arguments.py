@@ -92,7 +92,7 @@ class ArgumentReader:
             self.problems.append(blank_argument(first))
             return
         if flag:
-            message = f'unexpected argument "{_shown(first.text, flag)}"; {flag.name} {why}'
+            message = f'unexpected argument "{shown_value(first.text, flag.key)}"; {flag.name} {why}'
         else:
             message = f'unexpected argument "{printable(first.text)}"'
         self.problems.append(problem_at("unexpected-argument", first.origin, (), message))
@@ -132,7 +132,7 @@ class ArgumentReader:
             name = match.name
         old = self._entries.pop(self._written_keys.get(name, key), None)
         if isinstance(old, Argument) and old.text != getattr(node, "text", None):
-            message = f"{flag.name} is given again at {flag.origin}, so {_shown(old.text, flag)} is not used"
+            message = f"{flag.name} is given again at {flag.origin}, so {shown_value(old.text, flag.key)} is not used"
             self.problems.append(problem_at("duplicate-key", old.origin, (), message, severity=Severity.WARNING))
         self._written_keys[name] = key
         if "." in key:
@@ -145,8 +145,9 @@ def blank_argument(word: Argument) -> Problem:
     return problem_at("unexpected-argument", word.origin, (), message, fixes=(Fix(word.origin.span(), "\\"),))
 
 
-def _shown(text: str, flag: Flag) -> str:
-    if is_secret_name(flag.key):
+def shown_value(text: str, key: str) -> str:
+    """Return a flag's value as a message may quote it."""
+    if is_secret_name(key):
         return MASK
     return printable(text)
 

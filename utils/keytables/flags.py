@@ -9,6 +9,7 @@ from typing import NamedTuple
 from ..problems import Origin
 from ..sources.nodes import Argument, Unknown
 
+ADDED_BY_LAUNCHERS = "local_rank"  # The key of a flag that no script has to give, and that any program may get.
 _FLAG = re.compile(r"(--?[A-Za-z][^\s=]*)(=|\Z)")
 _LETTER_AND_NUMBER = re.compile(r"-[A-Za-z]\d+")
 

@@ -53,7 +53,7 @@ class Outcome(NamedTuple):
 
 
 _SIZE = re.compile(r"(\d{1,15}(?:\.\d+)?)([kKmMgGtT])")
-_SWITCH_WORDS = dict.fromkeys(("true", "yes", "t", "y", "1"), True) | dict.fromkeys(
+SWITCH_WORDS = dict.fromkeys(("true", "yes", "t", "y", "1"), True) | dict.fromkeys(
     ("false", "no", "f", "n", "0"), False
 )
 _LONGEST_NUMBER = 310  # A dump writes `1e308` with all its digits where the key takes a whole number.
@@ -198,8 +198,8 @@ def _of_argument(node: Argument, type_: Type) -> Outcome:
                 meanings.append(convert(text))
     if "size" in type_.kinds and _SIZE.fullmatch(text):
         meanings.append(_meant_by(text, type_))
-    if text.lower() in _SWITCH_WORDS and "bool" in type_.kinds:
-        meanings.append(_SWITCH_WORDS[text.lower()])
+    if text.lower() in SWITCH_WORDS and "bool" in type_.kinds:
+        meanings.append(SWITCH_WORDS[text.lower()])
     for value in (*meanings, text):
         if _fits(value, type_):
             return _bounded(node, value, type_)

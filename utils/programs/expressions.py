@@ -14,8 +14,6 @@ from .operations import attribute_of, binary, compared, forget, item_of, set_ite
 from .scopes import Scope
 from .values import MOST_ELEMENTS, OPAQUE, SCALARS, Call, Model, either, elements_of, is_plain, lose, truth_of
 
-_KEPT_OUT_OF_SIGHT = "its parser is kept where runcard cannot follow it"
-
 
 def evaluate(node: ast.expr, scope: Scope) -> Any:
     scope.run.step()
@@ -60,10 +58,7 @@ def evaluate(node: ast.expr, scope: Scope) -> Any:
             return _comprehension([element], node.generators, scope)
         case ast.DictComp(key=key, value=value):
             return _dict_of(_comprehension([key, value], node.generators, scope))
-    lose(
-        [evaluate(inner, scope) for inner in ast.iter_child_nodes(node) if isinstance(inner, ast.expr)],
-        _KEPT_OUT_OF_SIGHT,
-    )
+    lose([evaluate(inner, scope) for inner in ast.iter_child_nodes(node) if isinstance(inner, ast.expr)])
     return OPAQUE
 
 
@@ -82,7 +77,7 @@ def assign(target: ast.expr, value: Any, scope: Scope) -> None:
         case ast.Tuple(elts=targets) | ast.List(elts=targets):
             values = elements_of(value)
             if values is None or len(values) != len(targets):
-                lose(value, _KEPT_OUT_OF_SIGHT)
+                lose(value)
                 values = [OPAQUE] * len(targets)
             for inner, element in zip(targets, values, strict=True):
                 assign(inner, element, scope)
@@ -128,7 +123,7 @@ def _dict_of(pairs: Sequence[Any]) -> dict[Any, Any]:
         if pair is not OPAQUE and isinstance(pair[0], SCALARS):
             mapping[pair[0]] = pair[1]
         else:
-            lose(pair, _KEPT_OUT_OF_SIGHT)
+            lose(pair)
             mapping[OPAQUE] = OPAQUE
     return mapping
 
@@ -182,7 +177,7 @@ def _comprehension(parts: Sequence[ast.expr], loops: Sequence[ast.comprehension]
             elements.append(values if len(values) > 1 else values[0])
             continue
         with scope.run.conditionally():
-            lose([evaluate(part, inner) for part in parts], _KEPT_OUT_OF_SIGHT)
+            lose([evaluate(part, inner) for part in parts])
         elements.append(OPAQUE)
     return elements
 

@@ -26,7 +26,6 @@ class Module(Model):
         self.scope = Scope(self)
         self.scope.names["__name__"] = os.path.basename(path).removesuffix(".py")
         self.text = b""
-        self.why_unread = ""
         self._is_read = not path.endswith(".py")
         self._is_searched = False
 

@@ -7,16 +7,15 @@ import re
 from collections.abc import Sequence
 from typing import NamedTuple
 
-from ..keytables.arguments import blank_argument
-from ..keytables.flags import Flag, after, known_start, may_be_flags, origin_as_key
+from ..keytables.arguments import blank_argument, shown_value
+from ..keytables.flags import ADDED_BY_LAUNCHERS, Flag, after, known_start, may_be_flags, origin_as_key
 from ..keytables.nearness import guess
+from ..keytables.scalars import SWITCH_WORDS
 from ..problems import Fix, Origin, Problem, Severity, did_you_mean, printable, problem_at
-from ..schema.secret_names import MASK, is_secret_name
 from ..sources.nodes import Argument, Unknown
 from .grammar import Grammar, Option
 
 _NEGATIVE_NUMBER = re.compile(r"-(\d|\.\d)")
-_SWITCH_WORDS = ("true", "false", "yes", "no", "t", "f", "y", "n", "1", "0")
 _EXPECTED = {
     "int": "an integer",
     "float": "a number",
@@ -24,7 +23,6 @@ _EXPECTED = {
     "whole": "a whole number",
     "bool": "true or false",
 }
-_GIVEN_BY_LAUNCHERS = ("local_rank",)
 _MOST_CHOICES = 12
 
 
@@ -208,7 +206,7 @@ class Matcher:
         if len(own) > 1 and not self.grammar.why_open:
             names = " or ".join(option.names[0] for option in own[:_MOST_CHOICES])
             self._report("ambiguous-flag", flag.origin, f"{printable(flag.name)} could be {names}")
-        elif flag.key not in _GIVEN_BY_LAUNCHERS or not self.grammar.why_open:
+        elif flag.key != ADDED_BY_LAUNCHERS or not self.grammar.why_open:
             self.unknown_flags.append(UnknownFlag(flag, self.grammar))
 
     def problem_of(self, unknown: UnknownFlag, *, is_sure: bool) -> Problem | None:
@@ -233,7 +231,7 @@ class Matcher:
         if earlier is None or any(isinstance(word, Unknown) for word in (*earlier.words, *flag.words)):
             return
         if [word.text for word in earlier.words] != [word.text for word in flag.words] and earlier.words:
-            unused = _shown(earlier.words[0], option)
+            unused = shown_value(earlier.words[0].text, option.key)
             message = f"{printable(flag.name)} is given again at {flag.origin}, so {unused} is not used"
             self.problems.append(problem_at("duplicate-key", earlier.origin, (), message, severity=Severity.WARNING))
 
@@ -258,7 +256,7 @@ class Matcher:
         ):
             return
         value = _converted(word.text, option)
-        shown = f'"{_shown(word, option)}"'
+        shown = f'"{shown_value(word.text, option.key)}"'
         if value is None:
             self._report("invalid-value", word.origin, f"{name}: expected {_EXPECTED[option.kind]}, found {shown}")
         elif option.choices and value not in option.choices:
@@ -289,7 +287,7 @@ class Matcher:
             filled = min(len(absent), len(self._positional))
             absent, self._positional = absent[filled:], self._positional[filled:]
         missing = self._check_positionals()
-        missing += [one.names[0] for one in absent if one.is_required and one.key not in _GIVEN_BY_LAUNCHERS]
+        missing += [one.names[0] for one in absent if one.is_required and one.key != ADDED_BY_LAUNCHERS]
         for exclusion in grammar.exclusions:
             if exclusion.is_required and all(exclusion.names) and present.isdisjoint(exclusion.names):
                 missing.append(" or ".join(exclusion.names))
@@ -319,7 +317,8 @@ class Matcher:
         if word.text.isspace():
             self.problems.append(blank_argument(word))
             return
-        message = f'unexpected argument "{MASK if flag and is_secret_name(flag.key) else printable(word.text)}"'
+        shown = shown_value(word.text, flag.key) if flag else printable(word.text)
+        message = f'unexpected argument "{shown}"'
         if flag:
             message += f"; {printable(flag.name)} takes {'no more values' if flag.words else 'no value'}"
         self._report("unexpected-argument", word.origin, message)
@@ -328,14 +327,10 @@ class Matcher:
         self.problems.append(problem_at(code, origin, (), message))
 
 
-def _shown(word: Argument, option: Option) -> str:
-    return MASK if is_secret_name(option.key) else printable(word.text)
-
-
 def _converted(text: str, option: Option) -> object:
     """Return the value that the parser makes of a word, or None if it refuses the word."""
     if option.kind == "bool":
-        return text if text.lower() in _SWITCH_WORDS else None
+        return text if text.lower() in SWITCH_WORDS else None
     if option.kind == "whole" and re.fullmatch(r"-?\d+\.\d*[1-9]\d*", text):
         return None
     if option.kind in ("number", "whole"):

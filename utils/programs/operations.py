@@ -78,7 +78,7 @@ def binary(kind: ast.operator, left: Any, right: Any) -> Any:
         return _formatted(operator.mod, left, right)
     if type(kind) in _ARITHMETIC and isinstance(left, (int, float)) and isinstance(right, (int, float)):
         return _tried(_ARITHMETIC[type(kind)], left, right)
-    lose([left, right], "its parser is kept where runcard cannot follow it")
+    lose([left, right])
     return OPAQUE
 
 
@@ -124,7 +124,7 @@ def item_of(collection: Any, index: Any) -> Any:
         index = OPAQUE  # The positions are not known.
     if isinstance(collection, (str, list, tuple, dict)) and isinstance(index, (*SCALARS, slice)):
         return _tried(operator.getitem, collection, index)
-    lose(collection, "its parser is kept where runcard cannot follow it")
+    lose(collection)
     return OPAQUE
 
 
@@ -135,13 +135,13 @@ def set_item(collection: Any, index: Any, value: Any, *, is_conditional: bool) -
         collection[index] = either(collection.get(index, OPAQUE), value) if is_conditional else value
     else:
         forget(collection)
-        lose(value, "its parser is kept where runcard cannot follow it")
+        lose(value)
 
 
 def forget(collection: Any) -> None:
     """Note that a list or a dict has changed in a way that is not known."""
     if isinstance(collection, (list, dict)):
-        lose(collection, "its parser is kept where runcard cannot follow it")
+        lose(collection)
         collection.clear()
         may_grow(collection)
 

@@ -67,18 +67,19 @@ class Run:
 
     def step(self, cost: int = 1) -> None:
         self._steps_left -= cost
-        if self._steps_left > 0:
-            return
-        if self.parses:
-            raise FinishedError
-        raise UnreadableError(f"no parser was met in its first {MOST_STEPS:,} steps")
+        if self._steps_left <= 0:
+            self._stop_at(f"{MOST_STEPS:,} steps")
 
     def count_module(self) -> None:
         self.modules_read += 1
         if self.modules_read > MOST_MODULES:
-            if self.parses:
-                raise FinishedError
-            raise UnreadableError(f"no parser was met in its first {MOST_MODULES} modules")
+            self._stop_at(f"{MOST_MODULES} modules")
+
+    def _stop_at(self, limit: str) -> None:
+        """End the reading, with the parsers that have been met if there are any."""
+        if self.parses:
+            raise FinishedError
+        raise UnreadableError(f"no parser was met in its first {limit}")
 
     @contextlib.contextmanager
     def conditionally(self) -> Iterator[None]:

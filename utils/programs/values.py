@@ -42,6 +42,10 @@ class Call(NamedTuple):
     def with_first(self, first: Any) -> Call:
         return self._replace(arguments=[first, *self.arguments])
 
+    def chooses_words(self) -> None:
+        """Note that this call gives a parser other words than those of the command line."""
+        self.run.why_words_differ = f"it chooses the words that it parses ({self.origin})"
+
     def not_followed(self, maker: str = "") -> Model:
         """Note that code which is not read gets the arguments, and return what it most likely returns.
 
@@ -64,7 +68,7 @@ class Model:
         return OPAQUE
 
     def set_attribute(self, name: str, value: Any) -> None:
-        lose(value, "its parser is kept where runcard cannot follow it")
+        lose(value)
 
     def call(self, call: Call) -> Any:
         return call.not_followed()
@@ -136,7 +140,7 @@ def holds_parser(value: Any) -> bool:
     return any(isinstance(part, Model) and part.holds_parser for part in parts_of(value))
 
 
-def lose(value: Any, reason: str) -> None:
+def lose(value: Any, reason: str = "its parser is kept where runcard cannot follow it") -> None:
     """Note that code which is not read may change a value, or anything in it."""
     for part in parts_of(value):
         if isinstance(part, Model):

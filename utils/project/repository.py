@@ -27,6 +27,7 @@ class Repositories:
     def __init__(self, files: Files) -> None:
         self._files = files
         self._pin_files = functools.cache(pin_files)
+        self._up_to_the_root = functools.cache(self._find_root)  # Many files lie in one folder.
         self._contents: dict[str, _Contents] = {}
         self._by_pins: dict[tuple[str, ...], Repository] = {}
 
@@ -43,8 +44,11 @@ class Repositories:
             self._by_pins[key] = Repository(list(map(self._pin_files, key[1:])), contents, self._files)
         return self._by_pins[key]
 
-    def _up_to_the_root(self, start: str) -> list[str]:
-        """The root is the checkout's. Without git, it is the highest folder that has requirements or is worked in."""
+    def _find_root(self, start: str) -> list[str]:
+        """Return the folders from `start` up to the root.
+
+        The root is the checkout's. Without git, it is the highest folder that has requirements or is worked in.
+        """
         folders: list[str] = []
         for folder in _folders_up_from(start):
             folders.append(folder)

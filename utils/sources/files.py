@@ -14,6 +14,7 @@ from .text import as_text, read_bytes
 from .yaml_reader import Document, read_yaml
 
 SUFFIXES = (".yaml", ".yml", ".json", ".toml")
+LARGEST_CONFIG = 200_000  # Bytes. A larger file is data, unless the user says that it is a config.
 SCRIPT_SUFFIXES = (".sh", ".sbatch", ".slurm")
 
 

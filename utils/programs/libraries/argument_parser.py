@@ -141,7 +141,7 @@ class Parser(Model):
         if why_open:
             grammar.why_open = grammar.why_open or why_open
         if not is_command_line(words):
-            self.run.why_words_differ = f"it chooses the words that it parses ({call.origin})"
+            call.chooses_words()
         self.run.parsed(self, grammar, is_last=not why_open)
         return OPAQUE
 

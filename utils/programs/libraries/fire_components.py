@@ -85,7 +85,7 @@ def _fire(call: Call) -> Any:
     else:
         grammar = Grammar(_STYLE, why_open=f"what it gives to Fire ({call.origin}) could not be read")
     if call.get(1, "command") is not None:
-        call.run.why_words_differ = f"it chooses the words that it parses ({call.origin})"
+        call.chooses_words()
     call.run.parser_uses += 1
     call.run.parsed(Model(), grammar)
     return OPAQUE

@@ -85,7 +85,7 @@ def _parsed(call: Call, grammar: Grammar, words: Any, plain_keywords: tuple[str,
     if isinstance(words, (list, tuple)) and is_plain(words):
         return OPAQUE
     if not is_command_line(words):
-        call.run.why_words_differ = f"it chooses the words that it parses ({call.origin})"
+        call.chooses_words()
     call.run.parser_uses += 1
     call.run.parsed(Model(), grammar)
     return OPAQUE
